@@ -1,0 +1,76 @@
+//! A table's definition.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema as ArrowSchema, SchemaRef};
+
+use super::Field;
+use crate::error::{Error, Result, suggestion};
+
+/// A table's columns, keys and options.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Schema {
+    /// The columns, in order.
+    pub fields: Vec<Field>,
+    /// Names of the partition columns.
+    pub partition_keys: Vec<String>,
+    /// Names of the primary key's columns; none for an append table.
+    pub primary_keys: Vec<String>,
+    /// Java Paimon's table options.
+    pub options: BTreeMap<String, String>,
+    /// The table's comment.
+    pub comment: Option<String>,
+}
+
+impl Schema {
+    /// An unpartitioned append table with default options.
+    pub fn new(fields: impl IntoIterator<Item = Field>) -> Self {
+        Self { fields: fields.into_iter().collect(), ..Self::default() }
+    }
+
+    /// Sets the primary key.
+    #[must_use]
+    pub fn with_primary_keys(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { primary_keys: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets the partition columns.
+    #[must_use]
+    pub fn with_partition_keys(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        Self { partition_keys: names.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Sets one option.
+    #[must_use]
+    pub fn with_option(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.options.insert(key.into(), value.into());
+        self
+    }
+
+    /// The columns as scans return them.
+    pub fn to_arrow(&self) -> SchemaRef {
+        Arc::new(ArrowSchema::new(self.fields.iter().map(Field::to_arrow).collect::<Vec<_>>()))
+    }
+
+    /// The position of a column.
+    pub(crate) fn index_of(&self, name: &str) -> Result<usize> {
+        self.fields.iter().position(|field| field.name == name).ok_or_else(|| {
+            let hint = suggestion(name, self.fields.iter().map(|field| field.name.as_str()));
+            Error::invalid(format!("there is no column `{name}`{hint}"))
+        })
+    }
+
+    pub(crate) fn indices_of(
+        &self,
+        names: impl IntoIterator<Item = impl AsRef<str>>,
+    ) -> Result<Vec<usize>> {
+        names.into_iter().map(|name| self.index_of(name.as_ref())).collect()
+    }
+
+    /// The primary key less the partition columns: what files are sorted by.
+    pub(crate) fn trimmed_keys(&self) -> impl Iterator<Item = &String> {
+        self.primary_keys.iter().filter(|key| !self.partition_keys.contains(key))
+    }
+}
