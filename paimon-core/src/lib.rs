@@ -4,6 +4,7 @@
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod error;
+mod options;
 mod types;
 
 pub use error::{Error, ErrorKind, Result};

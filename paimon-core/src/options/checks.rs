@@ -1,0 +1,168 @@
+//! Whether a table with some options can be read or written, and which keys look mistyped.
+
+use super::honoured::{ColumnSettings, TableSettings};
+use super::others::{self, Access, REFUSED};
+use super::{TableOptions, column_of};
+use crate::error::{Error, Result, suggestion};
+
+const FILE_CODECS: &[&str] = &["zstd", "snappy", "lz4", "lz4_raw", "gzip", "none", "uncompressed"];
+const MANIFEST_CODECS: &[&str] = &["zstd", "zstandard", "snappy", "deflate", "null", "none"];
+
+impl TableOptions {
+    /// Refuses options under which a read would give other rows than Java's.
+    pub(crate) fn check_readable(&self) -> Result<()> {
+        self.check_refusals(Access::Reading)?;
+        at_least("read.batch-size", self.read_batch_size(), 1)?;
+        at_least("source.split.target-size", Some(self.source_split_target_size()), 1)?;
+        at_least("sort-spill-threshold", self.sort_spill_threshold(), 2)
+    }
+
+    /// Refuses options that a write could not live up to.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.check_readable()?;
+        self.check_refusals(Access::Writing)?;
+        if self.bucket() == -2 {
+            return Err(refused("bucket", "-2", "postponed buckets", Access::Writing));
+        }
+        self.check_formats()?;
+        self.check_file_names()?;
+        self.check_ranges()
+    }
+
+    /// A warning for each unknown key that is close to a known one.
+    pub(crate) fn near_misses(&self) -> Vec<String> {
+        let warning = |key: &String| {
+            let hint = nearest_known_key(key);
+            (!hint.is_empty()).then(|| format!("option '{key}' is unknown and has no effect{hint}"))
+        };
+        self.raw().keys().filter_map(warning).collect()
+    }
+
+    fn check_refusals(&self, access: Access) -> Result<()> {
+        for (key, value) in self.raw() {
+            let mut refusals = REFUSED.iter().filter(|refusal| refusal.access == access);
+            if let Some(refusal) = refusals.find(|refusal| refusal.applies_to(key, value)) {
+                return Err(refused(key, value, refusal.feature, access));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_formats(&self) -> Result<()> {
+        one_of("file.format", self.file_format(), &["parquet"])?;
+        for format in self.file_format_per_level().values() {
+            one_of("file.format.per.level", format, &["parquet"])?;
+        }
+        if let Some(format) = self.changelog_file_format() {
+            one_of("changelog-file.format", format, &["parquet"])?;
+        }
+        one_of("file.compression", self.file_compression(), FILE_CODECS)?;
+        for codec in self.file_compression_per_level().values() {
+            one_of("file.compression.per.level", codec, FILE_CODECS)?;
+        }
+        one_of("manifest.compression", self.manifest_compression(), MANIFEST_CODECS)
+    }
+
+    /// Manifests hold bare file names, and files stay inside the table's directory.
+    fn check_file_names(&self) -> Result<()> {
+        let prefixes = [
+            ("data-file.prefix", self.data_file_prefix()),
+            ("changelog-file.prefix", self.changelog_file_prefix()),
+        ];
+        if let Some((key, prefix)) = prefixes.iter().find(|(_, prefix)| prefix.contains('/')) {
+            return Err(wrong(key, prefix, "the start of a file name, without '/'"));
+        }
+        match self.data_file_path_directory() {
+            Some(path) if path.starts_with('/') || path.split('/').any(|part| part == "..") => {
+                Err(wrong("data-file.path-directory", path, "a directory inside the table's"))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn check_ranges(&self) -> Result<()> {
+        let trigger = self.num_sorted_run_compaction_trigger();
+        let amplification = self.compaction_max_size_amplification_percent();
+        for (key, value, least) in [
+            ("num-sorted-run.compaction-trigger", Some(trigger), 1),
+            ("num-sorted-run.stop-trigger", self.num_sorted_run_stop_trigger(), 1),
+            ("num-levels", self.num_levels(), 2),
+            ("compaction.max-size-amplification-percent", Some(amplification), 0),
+            ("compaction.size-ratio", Some(self.compaction_size_ratio()), 0),
+            ("compaction.min.file-num", Some(self.compaction_min_file_num()), 1),
+            ("full-compaction.delta-commits", self.full_compaction_delta_commits(), 1),
+            ("dynamic-bucket.target-row-num", Some(self.dynamic_bucket_target_row_num()), 1),
+            ("dynamic-bucket.initial-buckets", self.dynamic_bucket_initial_buckets(), 1),
+            ("manifest.merge-min-count", Some(self.manifest_merge_min_count()), 0),
+            ("commit.max-retries", self.commit_max_retries(), 0),
+        ] {
+            at_least(key, value, least)?;
+        }
+        for (key, size) in [
+            ("target-file-size", self.target_file_size()),
+            ("file.block-size", self.file_block_size()),
+            ("write-buffer-size", Some(self.write_buffer_size())),
+            ("manifest.target-file-size", Some(self.manifest_target_file_size())),
+        ] {
+            at_least(key, size, 1)?;
+        }
+        let buckets = self.dynamic_bucket_max_buckets();
+        if !matches!(buckets, -1 | 1..=32768) {
+            return Err(wrong("dynamic-bucket.max-buckets", buckets, "-1, or from 1 to 32768"));
+        }
+        let level = self.file_compression_zstd_level();
+        if level > 22 {
+            return Err(wrong("file.compression.zstd-level", level, "at most 22"));
+        }
+        let ratio = self.compaction_delete_ratio_threshold();
+        if !(0.0..=1.0).contains(&ratio) {
+            return Err(wrong("compaction.delete-ratio-threshold", ratio, "from 0 to 1"));
+        }
+        Ok(())
+    }
+}
+
+/// "; did you mean ...?" for a mistyped key, or nothing.
+fn nearest_known_key(key: &str) -> String {
+    if column_of(key).is_some() {
+        return String::new();
+    }
+    if let Some((_, option)) = key.strip_prefix("fields.").and_then(|key| key.rsplit_once('.')) {
+        return suggestion(option, ColumnSettings::DECLARATIONS.iter().map(|known| known.keys[0]));
+    }
+    let honoured = TableSettings::DECLARATIONS.iter().flat_map(|known| known.keys).copied();
+    let known: Vec<&str> = honoured.chain(others::patterns()).collect();
+    if known.contains(&key) {
+        return String::new();
+    }
+    suggestion(key, known.into_iter().filter(|known| !known.contains('*')))
+}
+
+fn refused(key: &str, value: &str, feature: &str, access: Access) -> Error {
+    let verb = if access == Access::Reading { "reads" } else { "writes" };
+    Error::unsupported(format!(
+        "option '{key}' = '{value}' asks for {feature}, which this library lacks, \
+         so it {verb} no table with that setting"
+    ))
+}
+
+fn wrong(key: &str, value: impl std::fmt::Display, expected: &str) -> Error {
+    Error::invalid(format!("option '{key}' is '{value}', but must be {expected}"))
+}
+
+fn at_least<T: Ord + std::fmt::Display>(key: &str, value: Option<T>, least: T) -> Result<()> {
+    match value {
+        Some(value) if value < least => Err(wrong(key, value, &format!("at least {least}"))),
+        _ => Ok(()),
+    }
+}
+
+fn one_of(key: &str, value: &str, written: &[&str]) -> Result<()> {
+    if written.iter().any(|known| known.eq_ignore_ascii_case(value)) {
+        return Ok(());
+    }
+    Err(Error::unsupported(format!(
+        "option '{key}' asks for '{value}', but this library writes only {}",
+        written.join(", ")
+    )))
+}

@@ -1,0 +1,135 @@
+//! Table options. Each one that Java Paimon defines is honoured, harmless or refused by name.
+
+mod checks;
+mod choices;
+mod declare;
+mod honoured;
+#[cfg(test)]
+mod manual;
+mod others;
+#[cfg(test)]
+mod tests;
+mod value;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use choices::*;
+use honoured::{ColumnSettings, TableSettings};
+
+use crate::error::Result;
+
+/// A table's options, parsed.
+#[derive(Debug, Clone)]
+pub(crate) struct TableOptions {
+    raw: Arc<BTreeMap<String, String>>,
+    settings: Arc<TableSettings>,
+    /// By the text between `fields.` and the option's name.
+    columns: Arc<BTreeMap<String, ColumnOptions>>,
+    plain_column: ColumnOptions,
+}
+
+/// The `fields.<column>.*` options of one column.
+#[derive(Debug, Clone)]
+pub(crate) struct ColumnOptions {
+    settings: Arc<ColumnSettings>,
+}
+
+impl TableOptions {
+    /// Parses every honoured option, so that no accessor can fail.
+    pub(crate) fn new(map: BTreeMap<String, String>) -> Result<Self> {
+        let column = |map: &BTreeMap<String, String>, name: &str| -> Result<ColumnOptions> {
+            let settings = ColumnSettings::read(map, &format!("fields.{name}."))?;
+            Ok(ColumnOptions { settings: Arc::new(settings) })
+        };
+        let names = map.keys().filter_map(|key| column_of(key));
+        let columns = names.map(|name| Ok((name.to_owned(), column(&map, name)?)));
+        Ok(Self {
+            settings: Arc::new(TableSettings::read(&map, "")?),
+            columns: Arc::new(columns.collect::<Result<_>>()?),
+            plain_column: column(&BTreeMap::new(), "")?,
+            raw: Arc::new(map),
+        })
+    }
+
+    /// The options as they were given.
+    pub(crate) fn raw(&self) -> &BTreeMap<String, String> {
+        &self.raw
+    }
+
+    pub(crate) fn column(&self, name: &str) -> &ColumnOptions {
+        self.columns.get(name).unwrap_or(&self.plain_column)
+    }
+
+    /// The ordering columns and the protected columns of each sequence group.
+    pub(crate) fn sequence_groups(&self) -> impl Iterator<Item = (Vec<String>, Vec<String>)> {
+        let is_group = |name: &str| self.raw.contains_key(&format!("fields.{name}.sequence-group"));
+        self.columns
+            .iter()
+            .filter(move |(ordering, _)| is_group(ordering))
+            .map(|(ordering, options)| (value::names(ordering), options.sequence_group()))
+    }
+
+    /// The statistics to keep for the table's column at `position`, in a file of `level`.
+    pub(crate) fn stats_mode(&self, column: &str, position: usize, level: i32) -> StatsMode {
+        let limit = usize::try_from(self.metadata_stats_keep_first_n_columns());
+        self.column(column).stats_mode().unwrap_or_else(|| {
+            if limit.is_ok_and(|limit| position >= limit) {
+                return StatsMode::None;
+            }
+            let of_level = self.metadata_stats_mode_per_level().get(&level).copied();
+            of_level.unwrap_or(self.metadata_stats_mode())
+        })
+    }
+
+    /// The codec of a data file of `level`, in any letter case.
+    pub(crate) fn compression_at(&self, level: i32) -> &str {
+        self.file_compression_per_level().get(&level).map_or(self.file_compression(), |c| c)
+    }
+
+    /// Whether a record above level 0 holds its key's whole merged value.
+    pub(crate) fn needs_lookup(&self) -> bool {
+        self.merge_engine() == MergeEngine::FirstRow
+            || self.changelog_producer() == ChangelogProducer::Lookup
+            || self.deletion_vectors_enabled()
+            || self.force_lookup()
+    }
+}
+
+/// Whether an option is fixed once the table has a snapshot.
+pub(crate) fn is_immutable(key: &str) -> bool {
+    IMMUTABLE.contains(&key)
+}
+
+const IMMUTABLE: &[&str] = &[
+    "aggregation.remove-record-on-delete",
+    "blob-descriptor-field",
+    "blob-field",
+    "blob-view-field",
+    "bucket-function.type",
+    "bucket-key",
+    "data-evolution.enabled",
+    "data-file.path-directory",
+    "dynamic-bucket.initial-buckets",
+    "force-lookup",
+    "index-file-in-data-file-dir",
+    "merge-engine",
+    "partial-update.remove-record-on-delete",
+    "partial-update.remove-record-on-sequence-group",
+    "partition",
+    "pk-clustering-override",
+    "primary-key",
+    "primary-key.nullable",
+    "row-tracking.enabled",
+    "rowkind.field",
+    "sequence.snapshot-ordering",
+    "type",
+    "video-frame-field",
+];
+
+/// The `<column>` of an honoured `fields.<column>.<option>`.
+pub(crate) fn column_of(key: &str) -> Option<&str> {
+    let (column, option) = key.strip_prefix("fields.")?.rsplit_once('.')?;
+    let mut declared = ColumnSettings::DECLARATIONS.iter();
+    declared.any(|declaration| declaration.keys.contains(&option)).then_some(column)
+}

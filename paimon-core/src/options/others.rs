@@ -1,0 +1,240 @@
+//! Java's options that this library does not act on: each is refused or harmless.
+//!
+//! Keys are separated by spaces, and `*` stands for any text. A refused key may be followed by `=`
+//! and the values, separated by `|`, with which it asks for nothing.
+
+use super::value::{duration, size};
+
+/// What a refused option rules out. A table that cannot be read cannot be written either.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Access {
+    Reading,
+    Writing,
+}
+
+pub(super) struct Refusal {
+    pub access: Access,
+    /// What the options ask for.
+    pub feature: &'static str,
+    keys: &'static str,
+}
+
+impl Refusal {
+    /// Each key with its inert values.
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.keys.split(' ').map(|entry| entry.split_once('=').unwrap_or((entry, "")))
+    }
+
+    pub(super) fn applies_to(&self, key: &str, value: &str) -> bool {
+        let value = value.trim();
+        let is_inert = |inert: &str| {
+            inert.eq_ignore_ascii_case(value)
+                || size(inert).is_some_and(|inert| size(value) == Some(inert))
+                || duration(inert).is_some_and(|inert| duration(value) == Some(inert))
+        };
+        self.entries()
+            .any(|(pattern, inert)| matches(pattern, key) && !inert.split('|').any(is_inert))
+    }
+}
+
+pub(super) fn matches(pattern: &str, key: &str) -> bool {
+    match pattern.split_once('*') {
+        None => pattern == key,
+        Some((start, rest)) => key.strip_prefix(start).is_some_and(|tail| {
+            (0..=tail.len()).filter_map(|skip| tail.get(skip..)).any(|tail| matches(rest, tail))
+        }),
+    }
+}
+
+/// Every key or pattern of this file.
+pub(super) fn patterns() -> impl Iterator<Item = &'static str> {
+    let refused = REFUSED.iter().flat_map(Refusal::entries).map(|(pattern, _)| pattern);
+    refused.chain(HARMLESS.iter().flat_map(|(_, keys)| keys.split(' ')))
+}
+
+const fn reading(feature: &'static str, keys: &'static str) -> Refusal {
+    Refusal { access: Access::Reading, feature, keys }
+}
+
+const fn writing(feature: &'static str, keys: &'static str) -> Refusal {
+    Refusal { access: Access::Writing, feature, keys }
+}
+
+pub(super) const REFUSED: &[Refusal] = &[
+    reading("other kinds of table", "type=table|materialized-table"),
+    reading("branches", "branch=main scan.fallback-branch scan.primary-branch"),
+    reading(
+        "chain tables",
+        "chain-table.enabled=false scan.fallback-snapshot-branch scan.fallback-delta-branch",
+    ),
+    reading(
+        "tags",
+        "scan.tag-name scan.version incremental-to-auto-tag \
+            incremental-between-tag-to-snapshot=false \
+            scan.plan-auto-tag-for-read.time-retained",
+    ),
+    reading("consumers", "consumer-id"),
+    reading(
+        "this way of choosing what to read",
+        "scan.timestamp scan.watermark scan.file-creation-time-millis \
+            scan.creation-time-millis incremental-between-timestamp scan.bucket \
+            scan.partitions scan.plan-sort-partition=false read.changelog=false \
+            stream-scan-mode=none batch-scan-mode=none",
+    ),
+    reading(
+        "skipping of damaged or lost files",
+        "scan.ignore-corrupt-files=false scan.ignore-lost-files=false",
+    ),
+    reading(
+        "sequence numbers as a column",
+        "table-read.sequence-number.enabled=false key-value.sequence_number.enabled=false",
+    ),
+    reading("data evolution", "data-evolution.enabled=false"),
+    reading(
+        "blob and vector storage",
+        "blob-field blob-descriptor-field blob.stored-descriptor-fields blob-view-field \
+            video-frame-field vector-field vector.file.format",
+    ),
+    reading("shredded maps", "fields.*.map.storage-layout=default"),
+    reading("files that are not in key order", "pk-clustering-override=false"),
+    reading("ordering of rows by snapshot", "sequence.snapshot-ordering=false"),
+    reading("null keys", "primary-key.nullable=false"),
+    reading("a catalog's row and column rules", "query-auth.enabled=false"),
+    reading("merging of postponed buckets", "postpone.merge-on-read=false"),
+    writing(
+        "snapshot expiry",
+        "snapshot.num-retained.min=10 snapshot.num-retained.max=2147483647 \
+            snapshot.time-retained=1h",
+    ),
+    writing(
+        "changelog expiry",
+        "changelog.num-retained.min changelog.num-retained.max changelog.time-retained",
+    ),
+    writing("partition expiry", "partition.expiration-time"),
+    writing("consumer expiry", "consumer.expiration-time"),
+    writing(
+        "creation and expiry of tags",
+        "tag.automatic-creation=none tag.num-retained-max tag.default-time-retained \
+            tag.create-success-file=false",
+    ),
+    writing(
+        "marking of finished partitions",
+        "partition.idle-time-to-done partition.end-input-to-done=false",
+    ),
+    writing("checking of partition values as times", "partition.timestamp-format.strict=false"),
+    writing(
+        "partitions in a metastore",
+        "metastore.partitioned-table=false metastore.tag-to-partition \
+            metastore.tag-to-partition.preview=none",
+    ),
+    writing("callbacks", "commit.callbacks tag.callbacks visibility-callback.enabled=false"),
+    writing(
+        "this commit rule",
+        "commit.force-create-snapshot=false snapshot.ignore-empty-commit=true \
+            commit.discard-duplicate-files=false commit.last-safe-snapshot \
+            commit.strict-mode.last-safe-snapshot write.sequence-number-init-mode=scan",
+    ),
+    writing(
+        "Iceberg metadata",
+        "metadata.iceberg.storage=disabled metadata.iceberg-compatible=false",
+    ),
+    writing("an external log", "log.system=none"),
+    writing("data files outside the table's directory", "data-file.external-paths.strategy=none"),
+    writing("file indexes", "file-index.*.columns parquet.bloom.filter.enabled*=false"),
+    writing("primary-key indexes", "pk-*.index.columns"),
+    writing("encryption", "parquet.crypto.* parquet.encryption.*"),
+    writing("row tracking", "row-tracking.enabled=false"),
+    writing(
+        "variant shredding",
+        "variant.shreddingSchema parquet.variant.shreddingSchema \
+            variant.inferShreddingSchema=false",
+    ),
+    writing(
+        "clustering during writes",
+        "clustering.columns sink.clustering.by-columns clustering.incremental=false",
+    ),
+    writing(
+        "this manifest layout",
+        "manifest.format=avro manifest-sort.enabled=false manifest.sidecar.enabled=false \
+            manifest.merge.skip-on-write-only=false",
+    ),
+    writing(
+        "this file layout",
+        "target-file-row-num=9223372036854775807 changelog-file.compression \
+            changelog-file.stats-mode zorder.var-length-contribution=8",
+    ),
+    writing(
+        "this compaction rule",
+        "compaction.small-file-ratio=0.7 compaction.incremental-size-threshold \
+            compaction.offpeak.start.hour=-1 compaction.offpeak.end.hour=-1",
+    ),
+    writing("a limit on spilled data", "write-buffer-spill.max-disk-size=9223372036854775807"),
+    writing(
+        "filtering of the changelog",
+        "changelog-producer.ignore-update-before=false \
+            changelog-producer.ignore-delete=false",
+    ),
+    writing("expiry of the cross-partition index", "cross-partition-upsert.index-ttl"),
+    writing(
+        "this rule for ALTER TABLE",
+        "alter-column-null-to-not-null.disabled=true disable-explicit-type-casting=false \
+            add-column-before-partition=false",
+    ),
+    writing(
+        "what Java Paimon has since removed",
+        "upsert-key sequence.auto-padding=none fields.*.default-value",
+    ),
+];
+
+/// Why some keys change no result, and the keys. An honoured or refused key is never harmless.
+pub(super) const HARMLESS: &[(&str, &str)] = &[
+    (
+        "Steer Flink, Spark or Hive",
+        "auto-create connector sink.* source.* scan.parallelism scan.infer-parallelism* \
+            scan.dedicated-split-generation scan.max-splits-per-task scan.push-down \
+            scan.remove-normalize scan.split-enumerator.* scan.watermark.* scan.bounded* \
+            scan.max-snapshot.count continuous.discovery-interval \
+            continuous-compaction.initial-scan-mode streaming.read.snapshot.delay \
+            streaming-read-* read.stream.* read.allow.fullScan write.merge-schema* \
+            write.use-v2-write end-input.* precommit-compact changelog.precommit-compact* \
+            changelog-producer.compaction-interval unaware-bucket.* \
+            filesystem.job-level-settings.enabled partition.sink-strategy \
+            partition.idle-time-to-report-statistic dynamic-bucket.assigner-parallelism \
+            cross-partition-upsert.bootstrap-parallelism sort-compaction.* lookup-wait \
+            changelog-producer.lookup-wait lookup-compact lookup-compact.max-interval \
+            delete.force-produce-changelog local-merge-buffer-size bucket-append-ordered \
+            snapshot.watermark-idle-timeout",
+    ),
+    (
+        "Tune Java's memory, caches, threads and libraries",
+        "lookup.* rocksdb.* local-kv-db.* page-size cache-page-size sort-engine \
+            sort-spill-buffer-size spill-compression spill-compression.zstd-level \
+            local-sort.max-num-file-handles write-buffer-for-append write-max-writers-to-spill \
+            write-manifest-cache write.batch-size write.batch-memory async-file-write \
+            file-reader-async-threshold file-operation.thread-num delete-file.thread-num \
+            scan.manifest.parallelism manifest.delete-file-drop-stats \
+            manifest.merge-optimize.enabled compaction.file-num-limit \
+            deletion-vector.index-file.target-size overwrite-upgrade parquet.* orc.* avro.*",
+    ),
+    (
+        "Matter only to a feature that is refused above, or to an index that a reader may skip",
+        "snapshot.expire.* snapshot.clean-empty-directories partition.expiration-* \
+            partition.timestamp-formatter partition.timestamp-pattern partition.time-interval \
+            partition.mark-done-action* compaction.skip-expired-partitions \
+            compaction.offpeak-ratio tag.* consumer.* commit.callback.* \
+            commit.strict-mode.enabled visibility-callback.* chain-table.* \
+            scan.fallback-branch.read-fail-fast data-file.external-paths \
+            data-file.external-paths.* file-index.* global-index.* scalar-index.* \
+            vector-index.* full-text-index.* vector-search.* vector.target-file-size \
+            fields.*.pk-* fields.*.map.* variant.shredding.* blob.* blob-* data-evolution.* \
+            row-tracking.* clustering.* postpone.* manifest-sort.* metadata.iceberg.* \
+            format-table.* log.* kafka.*",
+    ),
+    ("Describe the table", "path owner comment materialized-table.*"),
+    ("Guard what this library checks for itself", "deletion-vectors.modifiable"),
+    (
+        "Are gone from Java Paimon, which ignores them too",
+        "write-mode compaction.max.file-num compaction.early-max.file-num \
+            record-level.time-field-type",
+    ),
+];
