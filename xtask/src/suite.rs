@@ -1,0 +1,102 @@
+//! The stages of the test run.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+
+use crate::minio::Minio;
+use crate::process::run;
+use crate::workspace::{Profile, Workspace};
+use crate::{extension, tools};
+
+const SQL_CASES: &str = "integration-tests/sql";
+/// Every Python file. The runner has no extension by which ruff and mypy would find it.
+const PYTHON_SOURCES: [&str; 1] = ["integration-tests/sql/run"];
+
+/// Runs all stages even if one fails, so that one run shows every failure.
+pub(crate) fn everything(workspace: &Workspace) -> Result<()> {
+    tools::install_all(workspace)?;
+    build(workspace, "--all-targets")?;
+    let stages: [(&str, &dyn Fn() -> Result<()>); 5] = [
+        ("Rust tests", &|| rust_tests(workspace, "--tests", &[])),
+        ("documentation tests", &|| rust_tests(workspace, "--doc", &[])),
+        ("conformance", &|| run(harness_command(workspace).arg("conformance"))),
+        ("SQL cases", &|| sql_cases(workspace)),
+        ("scale", &|| run(harness_command(workspace).args(["scale", "--rows", "50000"]))),
+    ];
+    let mut summary = String::new();
+    let mut failed = Vec::new();
+    for (name, stage) in stages {
+        eprintln!("\n== {name}");
+        let start = Instant::now();
+        let outcome = stage().inspect_err(|error| eprintln!("error: {error:#}"));
+        let verdict = if outcome.is_ok() { "ok" } else { "FAILED" };
+        summary += &format!("{name:<22}{verdict:<8}{:>4} s\n", start.elapsed().as_secs());
+        failed.extend(outcome.is_err().then_some(name));
+    }
+    eprint!("\n{summary}");
+    ensure!(failed.is_empty(), "failed: {}", failed.join(", "));
+    Ok(())
+}
+
+pub(crate) fn matching(workspace: &Workspace, filters: &[&str]) -> Result<()> {
+    tools::install_all(workspace)?;
+    build(workspace, "--all-targets")?;
+    rust_tests(workspace, "--tests", filters)
+}
+
+/// Runs a subcommand of the `harness` binary of `integration-tests`.
+pub(crate) fn harness(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
+    tools::python_tools(workspace)?;
+    tools::java_reference(workspace)?;
+    build(workspace, "--bins")?;
+    run(harness_command(workspace).args(arguments))
+}
+
+pub(crate) fn lint(workspace: &Workspace) -> Result<()> {
+    run(workspace.command("cargo").args(["fmt", "--all", "--check"]))?;
+    run(workspace.cargo("clippy", Profile::Dev).args(["--all-targets", "--", "-D", "warnings"]))?;
+    let python = tools::python_tools(workspace)?;
+    let cache = |name: &str| workspace.target.join("tools").join(name);
+    run(workspace
+        .command(python.join("ruff"))
+        .args(["check", "--cache-dir"])
+        .arg(cache("ruff-cache"))
+        .arg(".")
+        .args(PYTHON_SOURCES))?;
+    run(workspace
+        .command(python.join("mypy"))
+        .args(["--strict", "--scripts-are-modules", "--cache-dir"])
+        .arg(cache("mypy-cache"))
+        .args(PYTHON_SOURCES))
+}
+
+/// Builds the libraries, the extension and the given kind of target.
+fn build(workspace: &Workspace, targets: &str) -> Result<PathBuf> {
+    run(workspace.cargo("build", Profile::Dev).args(["--lib", targets]))?;
+    extension::package(workspace, Profile::Dev)
+}
+
+fn harness_command(workspace: &Workspace) -> Command {
+    workspace.command(workspace.outputs(Profile::Dev).join("harness"))
+}
+
+fn rust_tests(workspace: &Workspace, targets: &str, filters: &[&str]) -> Result<()> {
+    let minio = Minio::start(workspace)?;
+    run(workspace
+        .cargo("test", Profile::Dev)
+        .args([targets, "--no-fail-fast", "--"])
+        .args(filters)
+        .envs(minio.environment())
+        // Otherwise insta looks in the checkout that the tests were compiled in.
+        .env("INSTA_WORKSPACE_ROOT", &workspace.root))
+}
+
+fn sql_cases(workspace: &Workspace) -> Result<()> {
+    run(workspace
+        .command(tools::python_tools(workspace)?.join("python"))
+        .arg(workspace.root.join(SQL_CASES).join("run"))
+        .arg(workspace.outputs(Profile::Dev).join("paimon")))
+}
