@@ -127,7 +127,7 @@ fn nearest_known_key(key: &str) -> String {
     if column_of(key).is_some() {
         return String::new();
     }
-    if let Some((_, option)) = key.strip_prefix("fields.").and_then(|key| key.rsplit_once('.')) {
+    if let Some((_, option)) = key.strip_prefix("fields.").and_then(|key| key.split_once('.')) {
         return suggestion(option, ColumnSettings::DECLARATIONS.iter().map(|known| known.keys[0]));
     }
     let honoured = TableSettings::DECLARATIONS.iter().flat_map(|known| known.keys).copied();

@@ -218,6 +218,10 @@ declare! {
     /// With `partial-update`, the columns that change only when this column does not go down.
     /// The key may name several ordering columns, separated by commas.
     sequence_group: Vec<String> = "sequence-group";
+    /// An integer `sum` that overflows fails the merge instead of wrapping around.
+    sum_fail_on_overflow: bool = "sum.fail-on-overflow", default "false";
+    /// An integer `product` that overflows fails the merge instead of wrapping around.
+    product_fail_on_overflow: bool = "product.fail-on-overflow", default "false";
     /// What `listagg` puts between values.
     list_agg_delimiter: String = "list-agg-delimiter", default ",";
     /// `listagg` and `collect` drop repeated values.

@@ -128,8 +128,8 @@ const IMMUTABLE: &[&str] = &[
 ];
 
 /// The `<column>` of an honoured `fields.<column>.<option>`.
-pub(crate) fn column_of(key: &str) -> Option<&str> {
-    let (column, option) = key.strip_prefix("fields.")?.rsplit_once('.')?;
-    let mut declared = ColumnSettings::DECLARATIONS.iter();
-    declared.any(|declaration| declaration.keys.contains(&option)).then_some(column)
+fn column_of(key: &str) -> Option<&str> {
+    let path = key.strip_prefix("fields.")?;
+    let mut options = ColumnSettings::DECLARATIONS.iter().flat_map(|option| option.keys);
+    options.find_map(|option| path.strip_suffix(option)?.strip_suffix('.'))
 }
