@@ -4,8 +4,10 @@
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod error;
+mod merge;
 mod options;
 mod types;
+mod validate;
 
 pub use error::{Error, ErrorKind, Result};
 pub use types::{DataType, Field, RowKind, Schema, TypeKind};

@@ -76,7 +76,7 @@ pub struct Field {
     pub default_value: Option<String>,
 }
 
-pub(super) const MAX_LENGTH: u32 = i32::MAX as u32;
+pub(crate) const MAX_LENGTH: u32 = i32::MAX as u32;
 
 impl TypeKind {
     /// `STRING`, the longest `VARCHAR`.

@@ -7,7 +7,9 @@ mod parse;
 mod row_kind;
 mod schema;
 
+pub(crate) use data_type::MAX_LENGTH;
 pub use data_type::{DataType, Field, TypeKind};
 pub(crate) use datum::Datum;
+pub(crate) use parse::MAX_NESTING;
 pub use row_kind::RowKind;
 pub use schema::Schema;

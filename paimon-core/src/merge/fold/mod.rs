@@ -1,0 +1,154 @@
+//! The `partial-update` and `aggregation` engines, a column at a time.
+//!
+//! Row kinds and ordering columns are looked at once, to write a [`script`] of what each record
+//! does to its key's state. Every column then replays a script in a loop of its own type.
+
+mod bitmaps;
+mod collections;
+mod function;
+mod listagg;
+mod nested_partial;
+mod numbers;
+mod picks;
+mod plan;
+mod script;
+mod statements;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::compute::take;
+
+use function::Function;
+use plan::{Column, Deletes, SequenceGroup};
+use script::{Script, Scripts};
+pub(crate) use statements::{check_delete, check_update, check_updated_rows, rows_to_delete};
+
+use crate::error::{Error, Result};
+use crate::options::MergeEngine;
+use crate::types::RowKind;
+
+/// The records of each key: group `g` is rows `order[starts[g]..starts[g + 1]]`, oldest first.
+#[derive(Debug)]
+pub(crate) struct Groups {
+    pub order: Vec<u32>,
+    pub starts: Vec<u32>,
+}
+
+/// One row for each group, with the columns of the input.
+#[derive(Debug)]
+pub(crate) struct Folded {
+    pub columns: Vec<ArrayRef>,
+    pub kinds: Vec<RowKind>,
+}
+
+/// A table's rules for making one row of a key's records.
+#[derive(Debug)]
+pub(crate) struct Folder {
+    engine: MergeEngine,
+    columns: Vec<Column>,
+    sequence_groups: Vec<SequenceGroup>,
+    deletes: Deletes,
+}
+
+impl Folder {
+    /// The table columns that must be read besides `wanted` in order to merge them.
+    pub(crate) fn extra_columns(&self, wanted: &[usize]) -> Vec<usize> {
+        let is_wanted = |group| wanted.iter().any(|&at| self.columns[at].group == Some(group));
+        (self.sequence_groups.iter().enumerate())
+            .filter(|(index, group)| group.removes_row || is_wanted(*index))
+            .flat_map(|(_, group)| group.ordering.iter().copied())
+            .filter(|position| !wanted.contains(position))
+            .collect()
+    }
+
+    /// Merges each group. `columns[i]` is the table's column `positions[i]`.
+    ///
+    /// With `pass_single`, a group of one record keeps its values and its kind.
+    pub(crate) fn fold(
+        &self,
+        positions: &[usize],
+        columns: &[ArrayRef],
+        kinds: &[RowKind],
+        groups: &Groups,
+        pass_single: bool,
+    ) -> Result<Folded> {
+        let scripts = Scripts::write(self, positions, columns, kinds, groups, pass_single)?;
+        // Columns without nulls that follow one rule take the same rows.
+        let mut shared_picks = HashMap::new();
+        let mut fold_column = |column: &Column, array: &ArrayRef| -> Result<ArrayRef> {
+            let script = scripts.of(column.group)?;
+            let folded = match column.function {
+                Function::Pick(pick) if array.null_count() == 0 => {
+                    let rows =
+                        match shared_picks.entry((column.group, pick, column.ignores_retract)) {
+                            Entry::Occupied(known) => known.into_mut(),
+                            Entry::Vacant(new) => {
+                                new.insert(picks::rows(pick, column, array, script)?)
+                            }
+                        };
+                    take(array, rows, None)?
+                }
+                _ => column.replay(array, script)?,
+            };
+            if !column.nullable && folded.null_count() > 0 {
+                return Err(Error::invalid(
+                    "it is NOT NULL, but merging a key's rows left it null",
+                ));
+            }
+            Ok(folded)
+        };
+        let columns = (positions.iter().map(|&at| &self.columns[at]).zip(columns))
+            .map(|(column, array)| fold_column(column, array).map_err(|error| column.blame(error)))
+            .collect::<Result<_>>()?;
+        Ok(Folded { columns, kinds: scripts.kinds })
+    }
+
+    /// Refuses to write a `-U` or `-D` that would make a later merge fail.
+    pub(crate) fn check_retraction(&self, kind: RowKind) -> Result<()> {
+        if !kind.is_retraction() || self.deletes.drops(kind) {
+            return Ok(());
+        }
+        if self.engine == MergeEngine::Aggregation {
+            if kind == RowKind::Delete && self.deletes.remove_row {
+                return Ok(());
+            }
+            return self.columns.iter().try_for_each(|column| column.check_retraction(kind));
+        }
+        if self.sequence_groups.is_empty() && !self.deletes.remove_row {
+            return Err(unexpected_retraction(kind));
+        }
+        let mut grouped = self.columns.iter().filter(|column| column.group.is_some());
+        grouped.try_for_each(|column| column.check_retraction(kind))
+    }
+
+    /// Refuses to write values that would make a later merge fail, such as bytes that are no
+    /// bitmap. `columns` are all the table's.
+    pub(crate) fn check_values(&self, columns: &[ArrayRef]) -> Result<()> {
+        for (column, array) in self.columns.iter().zip(columns) {
+            if column.function.rejects_some_values() {
+                let script = Script::each_row_twice(array.len());
+                column.replay(array, &script).map_err(|error| column.blame(error))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Groups {
+    fn iter(&self) -> impl ExactSizeIterator<Item = &[u32]> {
+        self.starts.windows(2).map(|ends| &self.order[ends[0] as usize..ends[1] as usize])
+    }
+}
+
+fn unexpected_retraction(kind: RowKind) -> Error {
+    Error::invalid(format!(
+        "a partial-update table takes a {} row only when an option says what it means: \
+         'ignore-delete', 'partial-update.remove-record-on-delete', or \
+         'fields.<column>.sequence-group'",
+        kind.as_str()
+    ))
+}
