@@ -1,13 +1,44 @@
 //! Apache Paimon tables without a JVM.
+//!
+//! Open a [`Table`] from a path or through a [`Catalog`], write Arrow batches to it with
+//! [`Table::begin_write`], and read them back with [`Table::scan`]. Every future here runs on any
+//! executor, or under [`block_on`].
 
 #![warn(missing_docs)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+mod catalog;
+mod commit;
+mod compact;
 mod error;
+mod format;
+#[cfg(feature = "kernels")]
+pub mod kernels;
+mod lsm;
+mod maintenance;
 mod merge;
+mod metadata;
 mod options;
+mod predicate;
+mod procedure;
+mod read;
+mod runtime;
+mod scan;
+mod spec;
+mod storage;
+mod table;
 mod types;
 mod validate;
+mod write;
 
+pub use arrow;
+pub use catalog::{Catalog, Identifier, SchemaChange, open_catalog};
+pub use commit::CommitMessage;
 pub use error::{Error, ErrorKind, Result};
-pub use types::{DataType, Field, RowKind, Schema, TypeKind};
+pub use predicate::{Comparison, Predicate};
+pub use procedure::call_procedure;
+pub use read::ScanMetrics;
+pub use runtime::block_on;
+pub use scan::{Scan, ScanRequest, ScanStatistics, Split};
+pub use table::{CommitSummary, Table, Write, WriteMode};
+pub use types::{DataType, Field, Literal, RowKind, Schema, TypeKind};

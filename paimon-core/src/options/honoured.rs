@@ -21,6 +21,9 @@ declare! {
     partition_legacy_name: bool = "partition.legacy-name", default "true";
     /// An overwrite replaces only the partitions that it writes to.
     dynamic_partition_overwrite: bool = "dynamic-partition-overwrite", default "true";
+    /// Whether an overwrite puts a bucket's files straight on the top level when they need no
+    /// merging.
+    overwrite_upgrade: bool = "overwrite-upgrade", default "true";
 
     /// Buckets per partition. With -1, a primary-key table adds buckets as it grows and an append
     /// table has none.

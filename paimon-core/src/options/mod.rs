@@ -133,3 +133,9 @@ fn column_of(key: &str) -> Option<&str> {
     let mut options = ColumnSettings::DECLARATIONS.iter().flat_map(|option| option.keys);
     options.find_map(|option| path.strip_suffix(option)?.strip_suffix('.'))
 }
+
+/// Whether an option says how stored files are to be read, so that no single job may differ on it.
+pub(crate) fn describes_layout(key: &str) -> bool {
+    ["bucket", "deletion-vectors.enabled", "partition.default-name", "partition.legacy-name"]
+        .contains(&key)
+}

@@ -214,7 +214,7 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
             file-reader-async-threshold file-operation.thread-num delete-file.thread-num \
             scan.manifest.parallelism manifest.delete-file-drop-stats \
             manifest.merge-optimize.enabled compaction.file-num-limit \
-            deletion-vector.index-file.target-size overwrite-upgrade parquet.* orc.* avro.*",
+            deletion-vector.index-file.target-size parquet.* orc.* avro.*",
     ),
     (
         "Matter only to a feature that is refused above, or to an index that a reader may skip",

@@ -1,15 +1,22 @@
 //! Data types, their Arrow mapping, single values, binary rows and hashing.
 
 mod arrow_mapping;
+pub(crate) mod binary_row;
+pub(crate) mod columns;
+pub(crate) mod convert;
 mod data_type;
 mod datum;
+pub(crate) mod hash;
+mod literal;
 mod parse;
 mod row_kind;
 mod schema;
 
+pub(crate) use arrow_mapping::nanos_per;
 pub(crate) use data_type::MAX_LENGTH;
 pub use data_type::{DataType, Field, TypeKind};
 pub(crate) use datum::Datum;
+pub use literal::Literal;
 pub(crate) use parse::MAX_NESTING;
 pub use row_kind::RowKind;
 pub use schema::Schema;

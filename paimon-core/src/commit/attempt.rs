@@ -1,0 +1,215 @@
+//! The commit loop: build on the newest snapshot, claim the next number, and try again if beaten.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::manifest_merge::merged_base;
+use crate::error::{Error, ErrorKind, Result};
+use crate::metadata::manifests::{self, ManifestWriter};
+use crate::metadata::{Context, snapshots};
+use crate::runtime::sleep;
+use crate::spec::{CommitKind, IndexEntry, ManifestEntry, Snapshot};
+
+/// Unless `commit.timeout` or `commit.max-retries` says otherwise.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+
+/// Tells one writer's commits from all others.
+#[derive(Debug, Clone)]
+pub(crate) struct Author {
+    pub user: String,
+    pub identifier: i64,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Change {
+    pub kind: CommitKind,
+    /// Deletions must come first: Java's expiry would otherwise erase a file that was upgraded.
+    pub data: Vec<ManifestEntry>,
+    pub changelog: Vec<ManifestEntry>,
+    /// The whole index, if it changes.
+    pub index: Option<Vec<IndexEntry>>,
+}
+
+#[async_trait]
+pub(crate) trait Proposal: Send {
+    /// What to commit on top of `base`, if anything. It is asked again after each lost race.
+    async fn change(&mut self, base: Option<&Snapshot>) -> Result<Option<Change>>;
+}
+
+enum Outcome {
+    Done(Option<Box<Snapshot>>),
+    Beaten,
+}
+
+impl Author {
+    pub(crate) fn new(context: &Context, identifier: i64) -> Self {
+        let id = context.storage.ambient().uuid();
+        let prefix = context.options.commit_user_prefix().map(|prefix| format!("{prefix}_"));
+        Self { user: format!("{}{id}", prefix.unwrap_or_default()), identifier }
+    }
+}
+
+/// Gives the new snapshot. After any error but [`ErrorKind::OutcomeUnknown`], nothing is committed.
+pub(crate) async fn commit(
+    context: &Arc<Context>,
+    author: &Author,
+    proposal: &mut dyn Proposal,
+) -> Result<Option<Snapshot>> {
+    let (options, table) = (&context.options, &context.storage);
+    let started = table.ambient().now_millis();
+    let mut retries = 0;
+    loop {
+        let base = snapshots::latest(table).await?;
+        match attempt(context, author, proposal, base.as_ref()).await {
+            Ok(Outcome::Done(snapshot)) => return Ok(snapshot.map(|snapshot| *snapshot)),
+            Ok(Outcome::Beaten) => {}
+            // The base's files may expire once it is no longer the newest.
+            Err(e)
+                if e.kind() == ErrorKind::NotFound && snapshots::latest(table).await? != base => {}
+            Err(error) => return Err(error),
+        }
+        let waited = Duration::from_millis((table.ambient().now_millis() - started).max(0) as u64);
+        if options.commit_max_retries().is_some_and(|most| retries >= most)
+            || waited > options.commit_timeout().unwrap_or(DEFAULT_TIMEOUT)
+        {
+            return Err(Error::conflict(format!(
+                "other writers committed first {} times; see 'commit.max-retries' and 'commit.timeout'",
+                retries + 1
+            )));
+        }
+        // A slowly growing random wait spreads rivals out without leaving the table idle.
+        let ceiling = options.commit_min_retry_wait().saturating_mul(1 << (retries / 2).min(5));
+        let extra = ceiling.mul_f64(f64::from(table.ambient().random()) / f64::from(u32::MAX));
+        sleep(
+            options
+                .commit_min_retry_wait()
+                .saturating_add(extra)
+                .min(options.commit_max_retry_wait()),
+        )
+        .await?;
+        retries += 1;
+    }
+}
+
+async fn attempt(
+    context: &Arc<Context>,
+    author: &Author,
+    proposal: &mut dyn Proposal,
+    base: Option<&Snapshot>,
+) -> Result<Outcome> {
+    let table = &context.storage;
+    let Some(change) = proposal.change(base).await? else { return Ok(Outcome::Done(None)) };
+    let mut writer = ManifestWriter::new(context);
+    let staged = stage(context, &mut writer, author, &change, base).await;
+    let snapshot = match (writer.flush().await, staged) {
+        (Ok(()), Ok(snapshot)) => snapshot,
+        (Err(error), _) | (_, Err(error)) => {
+            writer.scratch.discard().await;
+            return Err(error);
+        }
+    };
+    let files = writer.scratch.release();
+    let published = context.publisher.publish(table, &snapshot).await;
+    let unknown = |cause: &dyn std::fmt::Display| {
+        let message = format!("snapshot {} may or may not be committed: {cause}", snapshot.id);
+        Error::new(ErrorKind::OutcomeUnknown, message)
+    };
+    if !matches!(published, Ok(true)) {
+        // A request can land although its reply is lost, and its repetition then finds the name taken.
+        match (snapshots::find(table, snapshot.id).await, published) {
+            (Ok(Some(found)), _) if found == snapshot => {}
+            (Ok(Some(_)), _) => {
+                table.discard(files).await;
+                return Ok(Outcome::Beaten);
+            }
+            (Err(error), _) | (_, Err(error)) => return Err(unknown(&error)),
+            (Ok(None), Ok(_)) => return Err(unknown(&"it expired as it was being published")),
+        }
+    }
+    match follows_its_base(context, &snapshot, base).await {
+        Ok(true) => snapshots::note_latest(table, snapshot.id).await,
+        Ok(false) => return Err(unknown(&"the snapshot before it expired or was rolled back")),
+        Err(error) => return Err(unknown(&error)),
+    }
+    Ok(Outcome::Done(Some(Box::new(snapshot))))
+}
+
+/// Expiry frees numbers and rollback reuses them, so a stalled writer can claim one that is no
+/// longer next.
+async fn follows_its_base(
+    context: &Context,
+    snapshot: &Snapshot,
+    base: Option<&Snapshot>,
+) -> Result<bool> {
+    let table = &context.storage;
+    let Some(base) = base else {
+        return Ok(snapshots::earliest_hint(table)
+            .await?
+            .is_none_or(|earliest| earliest <= snapshot.id));
+    };
+    match snapshots::find(table, base.id).await? {
+        Some(found) => Ok(found == *base),
+        None => Ok(snapshots::ids(table).await? == [snapshot.id]),
+    }
+}
+
+async fn stage(
+    context: &Arc<Context>,
+    writer: &mut ManifestWriter<'_>,
+    author: &Author,
+    change: &Change,
+    base: Option<&Snapshot>,
+) -> Result<Snapshot> {
+    let table = &context.storage;
+    let delta = writer.manifests(&change.data)?;
+    let (delta_name, delta_size) = writer.list(&delta)?;
+    let changelog = writer.manifests(&change.changelog)?;
+    let changelog = (!changelog.is_empty()).then(|| writer.list(&changelog)).transpose()?;
+    let index_manifest = match &change.index {
+        Some(entries) => (!entries.is_empty()).then(|| writer.index(entries)).transpose()?,
+        None => base.and_then(|base| base.index_manifest.clone()),
+    };
+    let previous = match base {
+        Some(base) => manifests::of_snapshot(table, base).await?,
+        None => Vec::new(),
+    };
+    let previous_rows = match base.map_or(Some(0), |base| base.total_record_count) {
+        Some(rows) => rows,
+        None => manifests::read_entries(table, &previous).await?.iter().map(|e| net_rows(e)).sum(),
+    };
+    let merged = merged_base(context, writer, previous).await?;
+    let (base_name, base_size) = writer.list(&merged)?;
+    let schema_id = context.refreshed().await?.stored.id;
+    let same_schema = base.filter(|base| base.schema_id == schema_id);
+    Ok(Snapshot {
+        version: Some(Snapshot::VERSION),
+        id: base.map_or(1, |base| base.id + 1),
+        schema_id,
+        base_manifest_list: base_name,
+        base_manifest_list_size: Some(base_size),
+        delta_manifest_list: delta_name,
+        delta_manifest_list_size: Some(delta_size),
+        changelog_manifest_list_size: changelog.as_ref().map(|(_, size)| *size),
+        changelog_manifest_list: changelog.map(|(name, _)| name),
+        index_manifest,
+        commit_user: author.user.clone(),
+        commit_identifier: author.identifier,
+        commit_kind: change.kind,
+        // Travel by time needs times that never fall, whatever the writers' clocks say.
+        time_millis: table.ambient().now_millis().max(base.map_or(0, |base| base.time_millis)),
+        log_offsets: Some(Default::default()),
+        total_record_count: Some(previous_rows + net_rows(&change.data)),
+        delta_record_count: Some(net_rows(&change.data)),
+        changelog_record_count: Some(net_rows(&change.changelog)),
+        watermark: base.and_then(|base| base.watermark),
+        statistics: same_schema.and_then(|base| base.statistics.clone()),
+        properties: None,
+        next_row_id: base.and_then(|base| base.next_row_id),
+    })
+}
+
+fn net_rows(entries: &[ManifestEntry]) -> i64 {
+    entries.iter().map(|entry| entry.file.rows as i64 * if entry.is_delete { -1 } else { 1 }).sum()
+}

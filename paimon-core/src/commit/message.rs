@@ -1,0 +1,127 @@
+//! The files of a checkpoint, in a form that can be stored and committed later.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::Author;
+use crate::error::{Error, Result};
+use crate::metadata::{Context, snapshots};
+use crate::spec::{AvroCodec, IndexEntry, ManifestEntry};
+use crate::write::Written;
+
+const MAGIC: &[u8] = b"paimon-commit-1\n";
+
+/// Rows that are written but not yet committed. See [`Write::prepare_commit`](crate::Write).
+#[derive(Debug, Clone)]
+pub struct CommitMessage {
+    pub(crate) author: Author,
+    pub(crate) rows: u64,
+    /// The message can only have been committed after this snapshot.
+    pub(crate) prepared_after: i64,
+    /// The creation time of the table's first schema, which tells tables apart.
+    pub(crate) table: i64,
+    pub(crate) written: Written,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Header {
+    user: String,
+    identifier: i64,
+    rows: u64,
+    prepared_after: i64,
+    table: i64,
+    flush_ends: Vec<usize>,
+    probed_snapshot: i64,
+    /// Of the four Avro files that follow.
+    lengths: [usize; 4],
+}
+
+impl CommitMessage {
+    /// Serialises the message, for a checkpoint.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let (written, codec) = (&self.written, AvroCodec::Zstandard);
+        let files = [
+            ManifestEntry::write(&written.data, codec, u64::MAX)?.0,
+            ManifestEntry::write(&written.changelog, codec, u64::MAX)?.0,
+            IndexEntry::write_all(&written.index_before, codec)?,
+            IndexEntry::write_all(&written.index_after, codec)?,
+        ];
+        let header = Header {
+            user: self.author.user.clone(),
+            identifier: self.author.identifier,
+            rows: self.rows,
+            prepared_after: self.prepared_after,
+            table: self.table,
+            flush_ends: written.flush_ends.clone(),
+            probed_snapshot: written.probed_snapshot,
+            lengths: files.each_ref().map(Bytes::len),
+        };
+        let header =
+            serde_json::to_vec(&header).map_err(|error| Error::internal(error.to_string()))?;
+        let mut bytes = [MAGIC, &header, b"\n", &files.concat()].concat();
+        bytes.extend(crc32fast::hash(&bytes).to_be_bytes());
+        Ok(bytes)
+    }
+
+    /// The inverse of [`CommitMessage::to_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let split = || {
+            let (body, checksum) = bytes.split_last_chunk()?;
+            let body = (crc32fast::hash(body).to_be_bytes() == *checksum).then_some(body)?;
+            let mut lines = body.strip_prefix(MAGIC)?.splitn(2, |byte| *byte == b'\n');
+            let header: Header = serde_json::from_slice(lines.next()?).ok()?;
+            let mut rest = lines.next()?;
+            let files =
+                header.lengths.map(|length| rest.split_off(..length).map(Bytes::copy_from_slice));
+            let [Some(data), Some(changelog), Some(before), Some(after)] = files else {
+                return None;
+            };
+            Some((header, data, changelog, before, after))
+        };
+        let (header, data, changelog, before, after) =
+            split().ok_or_else(|| Error::invalid("the bytes are not a whole commit message"))?;
+        Ok(Self {
+            author: Author { user: header.user, identifier: header.identifier },
+            rows: header.rows,
+            prepared_after: header.prepared_after,
+            table: header.table,
+            written: Written {
+                data: ManifestEntry::read_all(data)?,
+                flush_ends: header.flush_ends,
+                changelog: ManifestEntry::read_all(changelog)?,
+                index_before: IndexEntry::read_all(before)?,
+                index_after: IndexEntry::read_all(after)?,
+                probed_snapshot: header.probed_snapshot,
+            },
+        })
+    }
+}
+
+impl Author {
+    /// The snapshot among `after + 1 ..= newest` in which this author committed rows under this
+    /// identifier.
+    pub(super) async fn find_commit(
+        &self,
+        context: &Context,
+        after: i64,
+        newest: i64,
+    ) -> Result<Option<i64>> {
+        for id in (after + 1..=newest).rev() {
+            let Some(snapshot) = snapshots::find(&context.storage, id).await? else {
+                return Err(Error::new(
+                    crate::ErrorKind::OutcomeUnknown,
+                    format!(
+                        "snapshot {id} has expired, and may have held commit {}",
+                        self.identifier
+                    ),
+                ));
+            };
+            let is_same =
+                snapshot.commit_user == self.user && snapshot.commit_identifier == self.identifier;
+            if is_same && snapshot.changes_rows() {
+                return Ok(Some(id));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -1,0 +1,11 @@
+//! Publishes changes as snapshots. Commits win in snapshot order.
+
+mod attempt;
+mod manifest_merge;
+mod message;
+mod placement;
+mod rows;
+
+pub(crate) use attempt::{Author, Change, Proposal, commit};
+pub use message::CommitMessage;
+pub(crate) use rows::{Guard, Replace, RowsCommit};

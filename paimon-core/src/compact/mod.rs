@@ -1,0 +1,12 @@
+//! Compaction. It always works on committed files, and lands as a COMPACT snapshot of its own.
+
+mod changelog;
+mod compactor;
+mod expiry;
+mod job;
+mod policy;
+mod publish;
+mod rewrite;
+
+pub(crate) use compactor::{Compactor, compact, settled_guard};
+pub(crate) use policy::Effort;

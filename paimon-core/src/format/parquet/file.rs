@@ -1,0 +1,206 @@
+//! An open Parquet file: its footer and page index, and ranged reads.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType as ArrowType, FieldRef, Schema};
+use bytes::Bytes;
+use parquet::DecodeResult;
+use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::Type as Physical;
+use parquet::file::metadata::{
+    PageIndexPolicy, ParquetMetaData, ParquetMetaDataOptions, ParquetMetaDataPushDecoder,
+};
+use parquet::schema::types::SchemaDescriptor;
+
+use super::fetched::Fetched;
+use super::guarded;
+use super::schema::with_int96_as_binary;
+use crate::error::{Error, Result};
+use crate::storage::Storage;
+
+/// How much of the end of a file the first request reads. A small file then needs no other.
+const LOCAL_TAIL: u64 = 64 << 10;
+const REMOTE_TAIL: u64 = 512 << 10;
+
+#[derive(Debug, Clone)]
+pub(crate) struct ParquetFile {
+    storage: Storage,
+    path: Arc<str>,
+    footer: Arc<Footer>,
+    tail: Fetched,
+}
+
+#[derive(Debug)]
+struct Footer {
+    /// As stored.
+    stored: Arc<ParquetMetaData>,
+    /// With INT96 as binary, and strings as views.
+    decoding: ArrowReaderMetadata,
+    /// The rows of each row group.
+    groups: Vec<Range<u64>>,
+}
+
+impl ParquetFile {
+    pub(crate) async fn open(storage: &Storage, path: &str, size: u64) -> Result<Self> {
+        let location = storage.locate(path);
+        let mut tail = Fetched { file_size: size, parts: Vec::new() };
+        let footer = match storage.cache().get::<Footer>(&location) {
+            Some(footer) => footer,
+            None => {
+                let footer = Footer::load(storage, path, &mut tail).await;
+                let footer = footer.map_err(|error| error.in_file(&location))?;
+                let bytes = footer.stored.memory_size() * 2;
+                storage.cache().insert(location, footer, bytes)
+            }
+        };
+        Ok(Self { storage: storage.clone(), path: path.into(), footer, tail })
+    }
+
+    pub(crate) fn rows(&self) -> u64 {
+        self.footer.groups.last().map_or(0, |group| group.end)
+    }
+
+    /// The position of a top-level column.
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        self.footer.decoding.schema().fields().iter().position(|field| field.name() == name)
+    }
+
+    pub(super) fn is_local(&self) -> bool {
+        self.storage.is_local()
+    }
+
+    pub(super) fn size(&self) -> u64 {
+        self.tail.file_size
+    }
+
+    pub(super) fn metadata(&self) -> &ParquetMetaData {
+        &self.footer.stored
+    }
+
+    pub(super) fn decoding(&self) -> &ArrowReaderMetadata {
+        &self.footer.decoding
+    }
+
+    pub(super) fn groups(&self) -> &[Range<u64>] {
+        &self.footer.groups
+    }
+
+    /// The leaves under some top-level columns.
+    pub(super) fn leaves(&self, columns: &[usize]) -> Vec<usize> {
+        let schema = self.metadata().file_metadata().schema_descr();
+        let is_wanted = |leaf: &usize| columns.contains(&schema.get_column_root_idx(*leaf));
+        (0..schema.num_columns()).filter(is_wanted).collect()
+    }
+
+    /// The rows and the bytes of each data page of a chunk, if the file has a page index.
+    pub(super) fn pages(
+        &self,
+        group: usize,
+        leaf: usize,
+    ) -> Option<impl Iterator<Item = (Range<u64>, Range<u64>)> + Clone> {
+        let pages = self.metadata().offset_index()?.get(group)?.get(leaf)?.page_locations();
+        let Range { start, end } = self.groups()[group];
+        let first_row = move |page: usize| {
+            pages.get(page).map_or(end, |page| start.saturating_add(page.first_row_index as u64))
+        };
+        let page = move |page: usize| {
+            let (offset, size) =
+                (pages[page].offset as u64, pages[page].compressed_page_size as u64);
+            (first_row(page)..first_row(page + 1), offset..offset.saturating_add(size))
+        };
+        (!pages.is_empty()).then(|| (0..pages.len()).map(page))
+    }
+
+    pub(super) fn chunk_bytes(&self, group: usize, leaf: usize) -> Range<u64> {
+        let chunk = self.metadata().row_group(group).column(leaf);
+        let start = chunk.dictionary_page_offset().unwrap_or(chunk.data_page_offset()) as u64;
+        start..start.saturating_add(chunk.compressed_size() as u64)
+    }
+
+    /// `spans` ascend.
+    pub(super) async fn fetch(self, spans: Vec<Range<u64>>) -> Result<Fetched> {
+        let parts = fetch(&self.storage, &self.path, &self.tail, &spans).await?;
+        let parts = spans.iter().map(|span| span.start).zip(parts).collect();
+        Ok(Fetched { file_size: self.size(), parts })
+    }
+}
+
+async fn fetch(
+    storage: &Storage,
+    path: &str,
+    tail: &Fetched,
+    spans: &[Range<u64>],
+) -> Result<Vec<Bytes>> {
+    if spans.iter().any(|span| span.start > span.end || span.end > tail.file_size) {
+        return Err(Error::corrupt("its footer points outside it"));
+    }
+    let held: Option<Vec<Bytes>> = spans.iter().map(|span| tail.get(span)).collect();
+    match held {
+        Some(held) => Ok(held),
+        None => storage.read_ranges(path, spans.to_vec()).await,
+    }
+}
+
+impl Footer {
+    async fn load(storage: &Storage, path: &str, tail: &mut Fetched) -> Result<Self> {
+        let length = if storage.is_local() { LOCAL_TAIL } else { REMOTE_TAIL };
+        let span = tail.file_size.saturating_sub(length)..tail.file_size;
+        let bytes = storage.read_ranges(path, vec![span.clone()]).await?;
+        tail.parts = bytes.into_iter().map(|bytes| (span.start, bytes)).collect();
+
+        let stored = Arc::new(decode(storage, path, tail, None).await?);
+        let schema = stored.file_metadata().schema_descr();
+        let mut decoding = stored.clone();
+        if schema.columns().iter().any(|column| column.physical_type() == Physical::INT96) {
+            let binary = SchemaDescriptor::new(with_int96_as_binary(&schema.root_schema_ptr())?);
+            let options = ParquetMetaDataOptions::new().with_schema(Arc::new(binary));
+            decoding = Arc::new(decode(storage, path, tail, Some(options)).await?);
+        }
+        let decoding = guarded(|| {
+            let plain = parquet_to_arrow_schema(decoding.file_metadata().schema_descr(), None)?;
+            let hint = Schema::new(plain.fields().iter().map(with_views).collect::<Vec<_>>());
+            let options = ArrowReaderOptions::new().with_schema(Arc::new(hint));
+            Ok(ArrowReaderMetadata::try_new(decoding, options)?)
+        })?;
+        let groups = stored.row_groups().iter().scan(0_u64, |next, group| {
+            let start = std::mem::replace(next, next.saturating_add(group.num_rows() as u64));
+            Some(start..*next)
+        });
+        Ok(Self { groups: groups.collect(), stored, decoding })
+    }
+}
+
+async fn decode(
+    storage: &Storage,
+    path: &str,
+    tail: &Fetched,
+    options: Option<ParquetMetaDataOptions>,
+) -> Result<ParquetMetaData> {
+    let mut decoder = ParquetMetaDataPushDecoder::try_new(tail.file_size)?
+        .with_page_index_policy(PageIndexPolicy::Optional)
+        .with_metadata_options(options.map(Arc::new));
+    loop {
+        match guarded(|| Ok(decoder.try_decode()?))? {
+            DecodeResult::Data(metadata) => return Ok(metadata),
+            DecodeResult::NeedsData(spans) => {
+                let parts = fetch(storage, path, tail, &spans).await?;
+                decoder.push_ranges(spans, parts)?;
+            }
+            DecodeResult::Finished => return Err(Error::corrupt("it has no footer")),
+        }
+    }
+}
+
+fn with_views(field: &FieldRef) -> FieldRef {
+    let data_type = match field.data_type() {
+        ArrowType::Utf8 => ArrowType::Utf8View,
+        ArrowType::Binary => ArrowType::BinaryView,
+        ArrowType::List(item) => ArrowType::List(with_views(item)),
+        ArrowType::Map(entries, sorted) => ArrowType::Map(with_views(entries), *sorted),
+        ArrowType::Struct(fields) => ArrowType::Struct(fields.iter().map(with_views).collect()),
+        _ => return field.clone(),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}

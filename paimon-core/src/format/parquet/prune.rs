@@ -1,0 +1,73 @@
+//! Skips row groups and pages by their statistics.
+
+use std::ops::Range;
+
+use super::{ParquetFile, bounds};
+use crate::format::RowRanges;
+use crate::predicate::{ColumnStats, Filter, Test};
+use crate::types::{Datum, TypeKind};
+
+impl ParquetFile {
+    /// The rows that may pass. `column` gives a table column's position in this file and its type,
+    /// where the file's statistics speak for it.
+    pub(crate) fn matching_rows<'a>(
+        &self,
+        filter: &Filter,
+        column: &impl Fn(usize) -> Option<(usize, &'a TypeKind)>,
+    ) -> RowRanges {
+        let all = RowRanges::from(0..self.rows());
+        let rows = |part| self.matching_rows(part, column);
+        match filter {
+            Filter::And(parts) => parts.iter().fold(all, |all, part| all.intersection(&rows(part))),
+            Filter::Or(parts) => {
+                parts.iter().fold(RowRanges::default(), |any, p| any.union(&rows(p)))
+            }
+            Filter::Column(tested, test) => match column(*tested) {
+                Some((position, kind)) if !kind.is_nested() => match self.leaves(&[position])[..] {
+                    [leaf] => self.matching_pages(leaf, kind, test),
+                    _ => all,
+                },
+                _ => all,
+            },
+        }
+    }
+
+    /// The least value of each page of a column that is not nested, or else of each row group.
+    pub(crate) fn page_minimums(&self, position: usize, kind: &TypeKind) -> Vec<Datum> {
+        let Some(leaf) = self.leaves(&[position]).pop() else { return Vec::new() };
+        let groups = 0..self.groups().len();
+        groups
+            .flat_map(|group| self.page_stats(group, leaf, kind))
+            .map(|(_, stats)| stats.min)
+            .collect()
+    }
+
+    fn matching_pages(&self, leaf: usize, kind: &TypeKind, test: &Test) -> RowRanges {
+        let may_match = |group: &usize| {
+            test.may_match(bounds::of_chunk(self.metadata().row_group(*group).column(leaf), kind))
+        };
+        (0..self.groups().len())
+            .filter(may_match)
+            .flat_map(|group| self.page_stats(group, leaf, kind))
+            .filter_map(|(rows, stats)| test.may_match(stats).then_some(rows))
+            .collect()
+    }
+
+    fn page_stats(
+        &self,
+        group: usize,
+        leaf: usize,
+        kind: &TypeKind,
+    ) -> Vec<(Range<u64>, ColumnStats)> {
+        let chunk = self.metadata().row_group(group).column(leaf);
+        let index = self.metadata().column_index().and_then(|index| index.get(group)?.get(leaf));
+        let (Some(index), Some(pages)) = (index, self.pages(group, leaf)) else {
+            return vec![(self.groups()[group].clone(), bounds::of_chunk(chunk, kind))];
+        };
+        let stats = |(page, (rows, _)): (usize, (Range<u64>, _))| {
+            let count = rows.end.saturating_sub(rows.start);
+            (rows, bounds::of_page(index, page, count, chunk.column_descr(), kind))
+        };
+        pages.enumerate().map(stats).collect()
+    }
+}

@@ -1,0 +1,237 @@
+//! Sorts and merges keys. Values are not touched here.
+
+use std::hint::select_unpredictable;
+use std::ops::Range;
+
+use arrow::array::ArrayRef;
+
+use super::keys::{Kernel, Key, with_keys};
+use crate::error::Result;
+
+/// A row of one of several parts.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct RowRef {
+    pub part: u32,
+    pub row: u32,
+}
+
+/// Rows in key order, with those of one key oldest first.
+#[derive(Debug, Default)]
+pub(crate) struct KeyGroups {
+    pub rows: Vec<RowRef>,
+    /// Where each key's rows start, and then the number of rows.
+    pub starts: Vec<u32>,
+}
+
+impl KeyGroups {
+    pub(crate) fn len(&self) -> usize {
+        self.starts.len().saturating_sub(1)
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = &[RowRef]> {
+        self.starts.windows(2).map(|span| &self.rows[span[0] as usize..span[1] as usize])
+    }
+
+    /// Adds a group, which must not be empty.
+    pub(crate) fn push(&mut self, rows: impl IntoIterator<Item = RowRef>) {
+        if self.starts.is_empty() {
+            self.starts.push(0);
+        }
+        self.rows.extend(rows);
+        self.starts.push(self.rows.len() as u32);
+    }
+
+    pub(crate) fn slice(&self, groups: Range<usize>) -> Self {
+        let starts = &self.starts[groups.start..=groups.end];
+        let rows = self.rows[starts[0] as usize..starts[groups.len()] as usize].to_vec();
+        Self { rows, starts: starts.iter().map(|start| start - starts[0]).collect() }
+    }
+}
+
+/// Sorts each span of `order`, which holds rows of `keys`, keeping equal keys in their order.
+pub(crate) fn sort_spans(
+    keys: &[ArrayRef],
+    order: &mut [u32],
+    spans: &[Range<usize>],
+) -> Result<()> {
+    with_keys(&[keys], SortSpans { order, spans })
+}
+
+/// Merges sorted parts, given oldest first. A part may repeat a key.
+pub(crate) fn group_by_key(parts: &[&[ArrayRef]]) -> Result<KeyGroups> {
+    with_keys(parts, GroupByKey)
+}
+
+/// For each row of sorted parts with no repeated keys, whether no later part has its key.
+pub(crate) fn survivors(parts: &[&[ArrayRef]]) -> Result<Vec<Vec<bool>>> {
+    with_keys(parts, Survivors)
+}
+
+struct SortSpans<'a> {
+    order: &'a mut [u32],
+    spans: &'a [Range<usize>],
+}
+
+impl Kernel for SortSpans<'_> {
+    type Output = ();
+
+    fn run<K: Key>(self, parts: Vec<Vec<K>>) {
+        let Some(keys) = parts.first() else { return };
+        let mut pairs = Vec::new();
+        for span in self.spans {
+            let rows = &mut self.order[span.clone()];
+            pairs.clear();
+            pairs.extend(rows.iter().map(|row| (keys[*row as usize], *row)));
+            pairs.sort_by_key(|(key, _)| *key);
+            rows.iter_mut().zip(&pairs).for_each(|(row, (_, sorted))| *row = *sorted);
+        }
+    }
+}
+
+struct GroupByKey;
+
+impl Kernel for GroupByKey {
+    type Output = KeyGroups;
+
+    fn run<K: Key>(self, parts: Vec<Vec<K>>) -> KeyGroups {
+        let merged = merge_all(&parts, 0);
+        let mut starts = vec![0; merged.len() + 1];
+        let mut groups = usize::from(!merged.is_empty());
+        for (index, pair) in merged.windows(2).enumerate() {
+            starts[groups] = index as u32 + 1;
+            groups += usize::from(pair[0].0 != pair[1].0);
+        }
+        starts[groups] = merged.len() as u32;
+        starts.truncate(groups + 1);
+        KeyGroups { rows: merged.iter().map(|(_, row)| *row).collect(), starts }
+    }
+}
+
+/// A tree of two-way merges, balanced by rows so that a large part is copied once.
+fn merge_all<K: Key>(parts: &[Vec<K>], first_part: usize) -> Vec<(K, RowRef)> {
+    if parts.len() <= 1 {
+        let keys = parts.first().map_or(&[][..], Vec::as_slice);
+        let part = first_part as u32;
+        return keys.iter().zip(0..).map(|(key, row)| (*key, RowRef { part, row })).collect();
+    }
+    let half = parts.iter().map(Vec::len).sum::<usize>() / 2;
+    let mut before = 0;
+    let is_early = |part: &&Vec<K>| {
+        before += part.len();
+        before - part.len() / 2 <= half
+    };
+    let middle = parts.iter().take_while(is_early).count().clamp(1, parts.len() - 1);
+    let (older, newer) = parts.split_at(middle);
+    merge_two(&merge_all(older, first_part), &merge_all(newer, first_part + middle))
+}
+
+/// Works from both ends at once, so that two chains of dependent loads overlap in the processor.
+fn merge_two<K: Key>(older: &[(K, RowRef)], newer: &[(K, RowRef)]) -> Vec<(K, RowRef)> {
+    let mut merged = vec![Default::default(); older.len() + newer.len()];
+    let (mut old, mut new) = (0..older.len(), 0..newer.len());
+    while old.start + 1 < old.end && new.start + 1 < new.end {
+        let (front, back) = (old.start + new.start, old.end + new.end - 1);
+        let takes_newer = newer[new.start].0 < older[old.start].0;
+        merged[front] = *select_unpredictable(takes_newer, &newer[new.start], &older[old.start]);
+        new.start += usize::from(takes_newer);
+        old.start += usize::from(!takes_newer);
+        let takes_older = newer[new.end - 1].0 < older[old.end - 1].0;
+        merged[back] = *select_unpredictable(takes_older, &older[old.end - 1], &newer[new.end - 1]);
+        old.end -= usize::from(takes_older);
+        new.end -= usize::from(!takes_older);
+    }
+    for slot in &mut merged[old.start + new.start..old.end + new.end] {
+        let takes_newer =
+            old.is_empty() || !new.is_empty() && newer[new.start].0 < older[old.start].0;
+        let (source, span) = if takes_newer { (newer, &mut new) } else { (older, &mut old) };
+        *slot = source[span.start];
+        span.start += 1;
+    }
+    merged
+}
+
+struct Survivors;
+
+impl Kernel for Survivors {
+    type Output = Vec<Vec<bool>>;
+
+    fn run<K: Key>(self, parts: Vec<Vec<K>>) -> Vec<Vec<bool>> {
+        let Some((oldest, newer)) = parts.split_first() else { return Vec::new() };
+        let mut keep: Vec<_> = parts.iter().map(|part| vec![true; part.len()]).collect();
+        let newer = merge_all(newer, 1);
+        for pair in newer.windows(2) {
+            keep[pair[0].1.part as usize][pair[0].1.row as usize] = pair[0].0 != pair[1].0;
+        }
+        // The oldest part is usually the largest by far, so it is only compared, never copied.
+        let (mut old, mut new, keep_oldest) = (0, 0, &mut keep[0]);
+        while old < oldest.len() && new < newer.len() {
+            let (key, rival) = (oldest[old], newer[new].0);
+            keep_oldest[old] = key != rival;
+            old += usize::from(key <= rival);
+            new += usize::from(rival <= key);
+        }
+        keep
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::{BTreeMap, BTreeSet};
+
+    use arrow::compute::concat;
+    use rand::rngs::StdRng;
+    use rand::seq::IndexedRandom;
+    use rand::{Rng, SeedableRng};
+
+    use super::*;
+    use crate::types::{Datum, TypeKind};
+
+    fn value(kind: &TypeKind, random: &mut StdRng) -> Datum {
+        let floats = [-f64::NAN, f64::NAN, -0.0, 0.0, -1.5, 2.0, f64::NEG_INFINITY];
+        let texts = ["", "\0", "a", "ab", "common prefix 1", "common prefix 10", "湖"];
+        match kind {
+            TypeKind::Boolean => Datum::Int(random.random_range(0..2)),
+            _ if kind.is_float() => Datum::float(*floats.choose(random).unwrap()),
+            _ if kind.is_text() => Datum::Bytes(texts.choose(random).unwrap().as_bytes().into()),
+            _ => Datum::Int(random.random_range(-20..20)),
+        }
+    }
+
+    #[test]
+    fn kernels_agree_with_an_ordered_map_for_every_form_of_key() {
+        use TypeKind::*;
+        let shapes = [
+            vec![BigInt],
+            vec![Boolean, TinyInt, Int],
+            vec![Float, Decimal(9, 2)],
+            vec![TypeKind::STRING],
+            vec![Double, TypeKind::STRING, Decimal(30, 0)],
+        ];
+        for (seed, kinds) in (0..100).zip(shapes.iter().cycle()) {
+            let random = &mut StdRng::seed_from_u64(seed);
+            let mut model: BTreeMap<Vec<Datum>, Vec<RowRef>> = BTreeMap::new();
+            let mut parts = Vec::new();
+            for part in 0..random.random_range(1..7) {
+                let keys: BTreeSet<Vec<Datum>> = (0..random.random_range(1..40))
+                    .map(|_| kinds.iter().map(|kind| value(kind, random)).collect())
+                    .collect();
+                let column = |(index, kind)| {
+                    let cell = |key: &Vec<Datum>| Datum::to_array(&key[index], kind, 1).unwrap();
+                    let cells: Vec<_> = keys.iter().map(cell).collect();
+                    concat(&cells.iter().map(AsRef::as_ref).collect::<Vec<_>>()).unwrap()
+                };
+                parts.push(kinds.iter().enumerate().map(column).collect::<Vec<_>>());
+                for (key, row) in keys.into_iter().zip(0..) {
+                    model.entry(key).or_default().push(RowRef { part, row });
+                }
+            }
+            let parts: Vec<_> = parts.iter().map(Vec::as_slice).collect();
+            assert!(group_by_key(&parts).unwrap().iter().eq(model.values()), "seed {seed}");
+            let keep = survivors(&parts).unwrap();
+            for (rows, row) in model.values().flat_map(|rows| rows.iter().map(move |r| (rows, r))) {
+                let survives = keep[row.part as usize][row.row as usize];
+                assert_eq!(survives, rows.last() == Some(row), "seed {seed}");
+            }
+        }
+    }
+}

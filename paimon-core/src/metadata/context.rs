@@ -1,0 +1,179 @@
+//! What every operation on a table needs to know of it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+
+use super::{Layout, SnapshotPublisher, schemas};
+use crate::error::{Error, Result};
+use crate::merge::Merger;
+use crate::options::TableOptions;
+use crate::predicate::Filter;
+use crate::spec::partition::PartitionNaming;
+use crate::spec::{AvroCodec, BucketId, Snapshot, TableSchema};
+use crate::storage::Storage;
+use crate::types::{Datum, Literal, Schema, binary_row};
+
+/// A table under one of its schemas, with the caller's dynamic options applied.
+#[derive(Debug)]
+pub(crate) struct Context {
+    /// As messages show it.
+    pub name: String,
+    pub storage: Storage,
+    pub publisher: Arc<dyn SnapshotPublisher>,
+    pub stored: Arc<TableSchema>,
+    pub dynamic_options: BTreeMap<String, String>,
+    pub schema: Schema,
+    pub options: TableOptions,
+    pub layout: Layout,
+    pub merger: Merger,
+    pub partitions: PartitionNaming,
+    other_schemas: Mutex<HashMap<i64, Arc<TableSchema>>>,
+}
+
+impl Context {
+    pub(crate) fn new(
+        name: String,
+        storage: Storage,
+        publisher: Arc<dyn SnapshotPublisher>,
+        stored: Arc<TableSchema>,
+        dynamic_options: BTreeMap<String, String>,
+    ) -> Result<Arc<Self>> {
+        let mut schema = stored.definition.clone();
+        schema.options.extend(dynamic_options.clone());
+        let options = TableOptions::new(schema.options.clone())?;
+        let layout = Layout::new(&schema, &options)?;
+        let partitions = PartitionNaming {
+            fields: layout.partition.iter().map(|column| schema.fields[*column].clone()).collect(),
+            default_name: options.partition_default_name().to_owned(),
+            is_legacy: options.partition_legacy_name(),
+        };
+        Ok(Arc::new(Self {
+            merger: Merger::new(&schema, &options)?,
+            other_schemas: Mutex::default(),
+            name,
+            storage,
+            publisher,
+            stored,
+            dynamic_options,
+            schema,
+            options,
+            layout,
+            partitions,
+        }))
+    }
+
+    pub(crate) fn with(
+        &self,
+        stored: Arc<TableSchema>,
+        dynamic_options: BTreeMap<String, String>,
+    ) -> Result<Arc<Self>> {
+        let (name, storage) = (self.name.clone(), self.storage.clone());
+        Self::new(name, storage, self.publisher.clone(), stored, dynamic_options)
+    }
+
+    /// The same table under its newest schema. An error if it was dropped meanwhile.
+    pub(crate) async fn refreshed(self: &Arc<Self>) -> Result<Arc<Self>> {
+        let (own, next) = (schemas::path(self.stored.id), schemas::path(self.stored.id + 1));
+        let (own, has_newer) =
+            futures::try_join!(self.storage.read_if_exists(&own), self.storage.exists(&next))?;
+        if own.and_then(|json| TableSchema::from_json(&json).ok()).as_ref() != Some(&self.stored) {
+            return Err(Error::not_found("it was dropped or replaced after it was opened"));
+        }
+        match has_newer {
+            true => match schemas::latest(&self.storage).await? {
+                Some(latest) => self.with(Arc::new(latest), self.dynamic_options.clone()),
+                None => Err(Error::not_found("it was dropped after it was opened")),
+            },
+            false => Ok(self.clone()),
+        }
+    }
+
+    /// For reading a snapshot that is newer than this schema: these columns, under the options
+    /// that the snapshot was written with, which may for instance have turned on deletion vectors.
+    pub(crate) async fn for_snapshot(
+        self: &Arc<Self>,
+        snapshot: Option<&Snapshot>,
+    ) -> Result<Arc<Self>> {
+        let Some(newer) = snapshot.map(|s| s.schema_id).filter(|id| *id > self.stored.id) else {
+            return Ok(self.clone());
+        };
+        let mut stored = (*self.stored).clone();
+        stored.definition.options = self.schema_at(newer).await?.definition.options.clone();
+        let context = self.with(Arc::new(stored), self.dynamic_options.clone())?;
+        context.options.check_readable()?;
+        Ok(context)
+    }
+
+    pub(crate) async fn schema_at(&self, id: i64) -> Result<Arc<TableSchema>> {
+        if id == self.stored.id {
+            return Ok(self.stored.clone());
+        }
+        if let Some(known) = self.other_schemas.lock().get(&id) {
+            return Ok(known.clone());
+        }
+        let schema = Arc::new(schemas::read(&self.storage, id).await?);
+        self.other_schemas.lock().insert(id, schema.clone());
+        Ok(schema)
+    }
+
+    /// Names the table in an error that is about to reach the caller.
+    pub(crate) fn blame(&self, error: Error) -> Error {
+        error.within(format_args!("table {}", self.name))
+    }
+
+    pub(crate) fn all_columns(&self) -> Vec<usize> {
+        (0..self.schema.fields.len()).collect()
+    }
+
+    pub(crate) fn partition_values(&self, partition: &[u8]) -> Result<Vec<Datum>> {
+        binary_row::decode(partition, &self.layout.partition_kinds)
+    }
+
+    /// Holds for the partitions that have these values.
+    pub(crate) fn partition_filter(&self, values: &[(String, Literal)]) -> Result<Filter> {
+        let test = |(name, value): &(String, Literal)| {
+            let column = self.schema.index_of(name)?;
+            if !self.layout.partition.contains(&column) {
+                return Err(Error::invalid(format!("`{name}` is not a partition column")));
+            }
+            Ok(Filter::equal_to(column, value.stored_in(&self.schema.fields[column])?))
+        };
+        Ok(Filter::all(values.iter().map(test).collect::<Result<Vec<_>>>()?))
+    }
+
+    pub(crate) fn bucket_folder(&self, id: &BucketId) -> Result<String> {
+        let partition = self.partitions.path(&self.partition_values(&id.partition)?)?;
+        let bucket = match id.bucket {
+            -2 => "bucket-postpone".to_owned(),
+            number => format!("bucket-{number}"),
+        };
+        let parts = [self.options.data_file_path_directory().unwrap_or(""), &partition, &bucket];
+        Ok(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("/"))
+    }
+
+    pub(crate) fn manifest_codec(&self) -> Result<AvroCodec> {
+        AvroCodec::from_name(self.options.manifest_compression())
+    }
+
+    pub(crate) fn top_level(&self) -> i32 {
+        let trigger = self.options.num_sorted_run_compaction_trigger();
+        self.options.num_levels().map_or(trigger, |levels| levels - 1).max(1) as i32
+    }
+
+    pub(crate) fn target_file_size(&self) -> u64 {
+        let default = if self.layout.has_key() { 128 << 20 } else { 256 << 20 };
+        self.options.target_file_size().unwrap_or(default)
+    }
+
+    /// Whether each key is live in one file above level 0 at most, and batch reads see only those.
+    pub(crate) fn hides_level_0(&self) -> bool {
+        let options = &self.options;
+        let by_vectors =
+            options.deletion_vectors_enabled() && !options.deletion_vectors_merge_on_read();
+        let by_engine = options.merge_engine() == crate::options::MergeEngine::FirstRow;
+        self.layout.has_key() && (by_vectors || by_engine)
+    }
+}

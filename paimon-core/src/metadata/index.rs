@@ -1,0 +1,90 @@
+//! Reads and writes index files: key hashes and deletion vectors.
+
+use std::collections::BTreeMap;
+
+use bytes::Bytes;
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::lsm::Deletions;
+use crate::spec::deletion_vector::{self, DeletionVector, FRAMING};
+use crate::spec::{BucketId, IndexEntry, IndexKind};
+use crate::storage::{Scratch, Storage};
+
+pub(crate) fn path(context: &Context, entry: &IndexEntry) -> Result<String> {
+    if let Some(external) = &entry.external_path {
+        return Err(Error::unsupported(format!(
+            "the external index file {external} cannot be read"
+        )));
+    }
+    Ok(format!("{}/{}", folder(context, &entry.bucket)?, entry.name))
+}
+
+fn folder(context: &Context, bucket: &BucketId) -> Result<String> {
+    match context.options.index_file_in_data_file_dir() {
+        true => context.bucket_folder(bucket),
+        false => Ok("index".to_owned()),
+    }
+}
+
+pub(crate) async fn read_hashes(context: &Context, entry: &IndexEntry) -> Result<Vec<i32>> {
+    let path = path(context, entry)?;
+    let file = context.storage.read(&path).await?;
+    if Some(file.len() as u64) != entry.rows.checked_mul(4) {
+        let fault = Error::corrupt(format!("{} bytes are not {} hashes", file.len(), entry.rows));
+        return Err(fault.in_file(context.storage.locate(&path)));
+    }
+    Ok(file.as_chunks().0.iter().map(|hash| i32::from_be_bytes(*hash)).collect())
+}
+
+pub(crate) async fn write_hashes(
+    context: &Context,
+    scratch: &Scratch,
+    bucket: BucketId,
+    hashes: Vec<i32>,
+) -> Result<IndexEntry> {
+    let entry = IndexEntry { bucket, rows: hashes.len() as u64, ..Default::default() };
+    let file: Vec<[u8; 4]> = hashes.into_iter().map(i32::to_be_bytes).collect();
+    write(context, scratch, entry, file.into_flattened().into()).await
+}
+
+pub(crate) async fn read_vector(table: &Storage, deletions: &Deletions) -> Result<DeletionVector> {
+    let Deletions { index_path, index_size, range } = deletions;
+    let start = u64::from(range.offset);
+    let end = (start + u64::from(range.length) + u64::from(FRAMING)).min(*index_size).max(start);
+    let span = start..end;
+    let vector = table.read_ranges(index_path, vec![span]).await;
+    let vector = vector.and_then(|parts| deletion_vector::decode(&parts.concat()));
+    vector.map_err(|error| error.in_file(table.locate(index_path)))
+}
+
+/// Writes all of a bucket's vectors, by the names of their data files.
+pub(crate) async fn write_vectors(
+    context: &Context,
+    scratch: &Scratch,
+    bucket: BucketId,
+    vectors: BTreeMap<String, DeletionVector>,
+) -> Result<IndexEntry> {
+    let (file, ranges) =
+        deletion_vector::encode(vectors, context.options.deletion_vectors_bitmap64())?;
+    let entry = IndexEntry {
+        bucket,
+        kind: IndexKind::DeletionVectors,
+        rows: ranges.len() as u64,
+        deletion_ranges: Some(ranges),
+        ..Default::default()
+    };
+    write(context, scratch, entry, file).await
+}
+
+async fn write(
+    context: &Context,
+    scratch: &Scratch,
+    entry: IndexEntry,
+    file: Bytes,
+) -> Result<IndexEntry> {
+    let (name, path) = scratch.new_file(&folder(context, &entry.bucket)?, "index-", "");
+    let size = file.len() as u64;
+    context.storage.write_new(&path, file).await?;
+    Ok(IndexEntry { name, size, ..entry })
+}

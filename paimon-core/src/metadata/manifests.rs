@@ -1,0 +1,175 @@
+//! Reads and writes the `manifest` folder.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::Context;
+use crate::error::{Error, Result};
+use crate::predicate::ColumnStats;
+use crate::runtime::{Task, in_waves, on_cpu};
+use crate::spec::{IndexEntry, ManifestEntry, ManifestMeta, Snapshot, Stats};
+use crate::storage::{Scratch, Storage};
+use crate::types::Datum;
+
+const FOLDER: &str = "manifest";
+/// Roughly what a decoded entry takes.
+const ENTRY_BYTES: usize = 1024;
+/// A larger manifest is worth decoding on another core.
+const INLINE_BYTES: u64 = 32 << 10;
+
+pub(crate) fn path(name: &str) -> String {
+    format!("{FOLDER}/{name}")
+}
+
+pub(crate) async fn read_list(
+    table: &Storage,
+    name: &str,
+    size: Option<u64>,
+) -> Result<Arc<Vec<ManifestMeta>>> {
+    read_cached(table, name, size, ManifestMeta::read_all).await
+}
+
+/// The manifests that make up a snapshot, oldest first.
+pub(crate) async fn of_snapshot(table: &Storage, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
+    let (base, delta) = futures::try_join!(
+        read_list(table, &snapshot.base_manifest_list, snapshot.base_manifest_list_size),
+        read_list(table, &snapshot.delta_manifest_list, snapshot.delta_manifest_list_size),
+    )?;
+    Ok(base.iter().chain(delta.iter()).cloned().collect())
+}
+
+/// The entries of each manifest.
+pub(crate) async fn read_entries(
+    table: &Storage,
+    manifests: &[ManifestMeta],
+) -> Result<Vec<Arc<Vec<ManifestEntry>>>> {
+    in_waves(manifests.iter().map(|meta| read_manifest(table, meta)).collect()).await
+}
+
+pub(crate) async fn read_index(
+    table: &Storage,
+    snapshot: Option<&Snapshot>,
+) -> Result<Arc<Vec<IndexEntry>>> {
+    match snapshot.and_then(|snapshot| snapshot.index_manifest.as_ref()) {
+        Some(name) => read_cached(table, name, None, IndexEntry::read_all).await,
+        None => Ok(Arc::default()),
+    }
+}
+
+async fn read_manifest(table: &Storage, meta: &ManifestMeta) -> Result<Arc<Vec<ManifestEntry>>> {
+    let entries = if meta.size <= INLINE_BYTES {
+        read_cached(table, &meta.name, Some(meta.size), ManifestEntry::read_all).await?
+    } else {
+        let (table, name, size) = (table.clone(), meta.name.clone(), Some(meta.size));
+        on_cpu(async move { read_cached(&table, &name, size, ManifestEntry::read_all).await })
+            .await?
+    };
+    let expected = meta.added.saturating_add(meta.deleted);
+    if entries.len() as u64 != expected {
+        let fault = Error::corrupt(format!("it has {} entries, not {expected}", entries.len()));
+        return Err(fault.in_file(table.locate(&path(&meta.name))));
+    }
+    Ok(entries)
+}
+
+async fn read_cached<T: Send + Sync + 'static>(
+    table: &Storage,
+    name: &str,
+    size: Option<u64>,
+    decode: fn(Bytes) -> Result<Vec<T>>,
+) -> Result<Arc<Vec<T>>> {
+    let location = table.locate(&path(name));
+    if let Some(records) = table.cache().get(&location) {
+        return Ok(records);
+    }
+    let file = table.read(&path(name)).await?;
+    let records = match size {
+        Some(size) if size != file.len() as u64 => {
+            Err(Error::corrupt(format!("it has {} bytes, not {size}", file.len())))
+        }
+        _ => decode(file),
+    };
+    let records = records.map_err(|error| error.in_file(&location))?;
+    let bytes = records.len() * ENTRY_BYTES;
+    Ok(table.cache().insert(location, records, bytes))
+}
+
+/// Writes the metadata files of one attempt to commit, all at the same time.
+pub(crate) struct ManifestWriter<'a> {
+    context: &'a Context,
+    pub scratch: Scratch,
+    writes: Vec<Task<()>>,
+}
+
+impl<'a> ManifestWriter<'a> {
+    pub(crate) fn new(context: &'a Context) -> Self {
+        Self { context, scratch: Scratch::new(&context.storage), writes: Vec::new() }
+    }
+
+    pub(crate) fn manifests(&mut self, mut entries: &[ManifestEntry]) -> Result<Vec<ManifestMeta>> {
+        let codec = self.context.manifest_codec()?;
+        let target_size = self.context.options.manifest_target_file_size();
+        let mut written = Vec::new();
+        while !entries.is_empty() {
+            let (file, count) = ManifestEntry::write(entries, codec, target_size)?;
+            let held;
+            (held, entries) = entries.split_at(count);
+            let (name, size) = self.write("manifest-", file);
+            written.push(ManifestMeta { name, size, ..self.summary(held)? });
+        }
+        Ok(written)
+    }
+
+    /// Gives the list's name and size.
+    pub(crate) fn list(&mut self, manifests: &[ManifestMeta]) -> Result<(String, u64)> {
+        let file = ManifestMeta::write_all(manifests, self.context.manifest_codec()?)?;
+        Ok(self.write("manifest-list-", file))
+    }
+
+    pub(crate) fn index(&mut self, entries: &[IndexEntry]) -> Result<String> {
+        let file = IndexEntry::write_all(entries, self.context.manifest_codec()?)?;
+        Ok(self.write("index-manifest-", file).0)
+    }
+
+    /// Waits until all files so far are durable.
+    pub(crate) async fn flush(&mut self) -> Result<()> {
+        futures::future::join_all(self.writes.drain(..)).await.into_iter().collect()
+    }
+
+    fn write(&mut self, prefix: &str, file: Bytes) -> (String, u64) {
+        let (name, path) = self.scratch.new_file(FOLDER, prefix, "");
+        let size = file.len() as u64;
+        self.writes.push(self.context.storage.write_new(&path, file));
+        (name, size)
+    }
+
+    fn summary(&self, entries: &[ManifestEntry]) -> Result<ManifestMeta> {
+        let kinds = &self.context.layout.partition_kinds;
+        let mut columns: Vec<_> =
+            kinds.iter().map(|kind| (ColumnStats::all_null(0), kind)).collect();
+        for same in entries.chunk_by(|left, right| left.bucket.partition == right.bucket.partition)
+        {
+            let values = self.context.partition_values(&same[0].bucket.partition)?;
+            for ((stats, _), value) in columns.iter_mut().zip(values) {
+                let rows = same.len() as u64;
+                let nulls = Some(if value == Datum::Null { rows } else { 0 });
+                stats.extend(ColumnStats { min: value.clone(), max: value, nulls, rows });
+            }
+        }
+        let buckets = entries.iter().map(|entry| entry.bucket.bucket);
+        let levels = entries.iter().map(|entry| entry.file.level);
+        let deleted = entries.iter().filter(|entry| entry.is_delete).count() as u64;
+        Ok(ManifestMeta {
+            added: entries.len() as u64 - deleted,
+            deleted,
+            partition_stats: Stats::new(&columns)?,
+            schema_id: entries.iter().map(|entry| entry.file.schema_id).max().unwrap_or(0),
+            min_bucket: buckets.clone().min(),
+            max_bucket: buckets.max(),
+            min_level: levels.clone().min(),
+            max_level: levels.max(),
+            ..Default::default()
+        })
+    }
+}

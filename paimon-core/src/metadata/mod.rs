@@ -1,0 +1,17 @@
+//! A table's metadata on storage: schemas, the snapshot log, manifests and index files.
+
+mod context;
+mod file_stats;
+pub(crate) mod index;
+mod layout;
+mod live;
+pub(crate) mod manifests;
+mod publisher;
+pub(crate) mod schemas;
+pub(crate) mod snapshots;
+
+pub(crate) use context::Context;
+pub(crate) use file_stats::FileStats;
+pub(crate) use layout::{BucketMode, Layout};
+pub(crate) use live::{LiveBucket, Selection, live_buckets, live_entries, net_entries};
+pub(crate) use publisher::{FilePublisher, SnapshotPublisher};

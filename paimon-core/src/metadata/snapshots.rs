@@ -1,0 +1,83 @@
+//! The snapshot log. Nothing here is cached, because expiry and rollback free numbers for reuse.
+
+use crate::error::{Error, Result};
+use crate::spec::Snapshot;
+use crate::storage::Storage;
+
+const LATEST: &str = "snapshot/LATEST";
+const EARLIEST: &str = "snapshot/EARLIEST";
+/// How far past a stale hint to step before listing the folder instead.
+const PROBES: i64 = 4;
+
+pub(crate) fn path(id: i64) -> String {
+    format!("snapshot/snapshot-{id}")
+}
+
+pub(crate) async fn ids(table: &Storage) -> Result<Vec<i64>> {
+    table.numbered_files("snapshot", "snapshot-").await
+}
+
+pub(crate) async fn find(table: &Storage, id: i64) -> Result<Option<Snapshot>> {
+    let Some(json) = table.read_if_exists(&path(id)).await? else { return Ok(None) };
+    let snapshot = Snapshot::from_json(&json).and_then(|snapshot| match snapshot.id {
+        found if found == id => Ok(Some(snapshot)),
+        found => Err(Error::corrupt(format!("it holds snapshot {found}"))),
+    });
+    snapshot.map_err(|error| error.in_file(table.locate(&path(id))))
+}
+
+/// The error for a missing one names those that remain.
+pub(crate) async fn read(table: &Storage, id: i64) -> Result<Snapshot> {
+    if let Some(snapshot) = find(table, id).await? {
+        return Ok(snapshot);
+    }
+    let ids = ids(table).await?;
+    Err(Error::not_found(match ids.first().zip(ids.last()) {
+        Some((first, last)) => format!("there is no snapshot {id}; there are {first} to {last}"),
+        None => format!("there is no snapshot {id}; nothing has been committed"),
+    }))
+}
+
+pub(crate) async fn latest(table: &Storage) -> Result<Option<Snapshot>> {
+    let hinted = hint(table, LATEST).await?;
+    if let Some(hinted) = hinted {
+        for id in hinted..hinted.saturating_add(PROBES) {
+            let next = path(id.saturating_add(1));
+            let (snapshot, has_next) = futures::join!(find(table, id), table.exists(&next));
+            if !has_next? {
+                match snapshot? {
+                    Some(snapshot) => return Ok(Some(snapshot)),
+                    None => break,
+                }
+            }
+        }
+    }
+    // The newest in a listing can vanish only if the log changes, so a second listing differs.
+    let mut vanished = None;
+    loop {
+        match ids(table).await?.last().copied() {
+            None => return Ok(None),
+            Some(id) if vanished == Some(id) => return read(table, id).await.map(Some),
+            Some(id) => match find(table, id).await? {
+                Some(snapshot) => return Ok(Some(snapshot)),
+                None => vanished = Some(id),
+            },
+        }
+    }
+}
+
+pub(crate) async fn earliest_hint(table: &Storage) -> Result<Option<i64>> {
+    hint(table, EARLIEST).await
+}
+
+/// Hints only save a listing, so failing to write one fails nothing.
+pub(crate) async fn note_latest(table: &Storage, id: i64) {
+    if let Err(error) = table.write_hint(LATEST, id.to_string().into()).await {
+        tracing::warn!("{error}");
+    }
+}
+
+async fn hint(table: &Storage, path: &str) -> Result<Option<i64>> {
+    let text = table.read_if_exists(path).await?;
+    Ok(text.and_then(|text| str::from_utf8(&text).ok()?.trim().parse().ok()))
+}

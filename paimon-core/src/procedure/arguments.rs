@@ -1,0 +1,124 @@
+//! Matches a call's arguments with a procedure's parameters.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, Identifier};
+use crate::error::{Error, Result, suggestion};
+use crate::metadata::{Context, Selection};
+use crate::predicate::Filter;
+use crate::types::Literal;
+
+pub(super) struct Arguments<'a> {
+    pub catalog: &'a dyn Catalog,
+    database: &'a str,
+    /// By each parameter's first spelling. Nulls are left out.
+    values: BTreeMap<&'static str, Literal>,
+}
+
+impl<'a> Arguments<'a> {
+    pub(super) fn bind(
+        catalog: &'a dyn Catalog,
+        database: &'a str,
+        parameters: &'static [&'static str],
+        given: Vec<(Option<String>, Literal)>,
+    ) -> Result<Self> {
+        let mut values = BTreeMap::new();
+        for (position, (name, value)) in given.into_iter().enumerate() {
+            let parameter = match &name {
+                None => parameters.get(position).ok_or_else(|| {
+                    Error::invalid(format!("it takes at most {} arguments", parameters.len()))
+                }),
+                Some(name) => {
+                    let is_named =
+                        |p: &&&str| p.split('|').any(|known| known.eq_ignore_ascii_case(name));
+                    parameters.iter().find(is_named).ok_or_else(|| {
+                        let hint = suggestion(name, parameters.iter().flat_map(|p| p.split('|')));
+                        Error::invalid(format!("it has no parameter `{name}`{hint}"))
+                    })
+                }
+            }?;
+            let parameter = parameter.split('|').next().unwrap_or(parameter);
+            if values.insert(parameter, value).is_some() {
+                return Err(Error::invalid(format!("`{parameter}` is given twice")));
+            }
+        }
+        values.retain(|_, value| *value != Literal::Null);
+        Ok(Self { catalog, database, values })
+    }
+
+    /// Empty text counts as absent, because Flink users pass it to skip a position.
+    pub(super) fn text(&self, name: &str) -> Result<Option<&str>> {
+        Ok(self.text_or_empty(name)?.filter(|text| !text.trim().is_empty()))
+    }
+
+    pub(super) fn text_or_empty(&self, name: &str) -> Result<Option<&str>> {
+        match self.values.get(name) {
+            None => Ok(None),
+            Some(Literal::String(text)) => Ok(Some(text)),
+            Some(other) => Err(Error::invalid(format!("`{name}` must be text, not {other}"))),
+        }
+    }
+
+    pub(super) fn required_text(&self, name: &str) -> Result<&str> {
+        self.text(name)?.ok_or_else(|| Error::invalid(format!("it needs the argument `{name}`")))
+    }
+
+    pub(super) fn integer(&self, name: &str) -> Result<Option<i64>> {
+        match self.values.get(name) {
+            None => Ok(None),
+            Some(Literal::Int(value)) => Ok(Some(*value)),
+            Some(other) => Err(Error::invalid(format!("`{name}` must be an integer, not {other}"))),
+        }
+    }
+
+    /// Refuses parameters that Java has and this library lacks.
+    pub(super) fn refuse(&self, names: &[&str]) -> Result<()> {
+        let is_given = |name: &&&str| !matches!(self.text(name), Ok(None));
+        match names.iter().find(is_given) {
+            Some(name) => {
+                Err(Error::unsupported(format!("the argument `{name}` is not supported")))
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub(super) fn identifier(&self) -> Result<Identifier> {
+        let name = self.required_text("table")?;
+        let (database, table) = name.split_once('.').unwrap_or((self.database, name));
+        Ok(Identifier::new(database.trim_matches('`'), table.trim_matches('`')))
+    }
+
+    /// The table, with the `options` argument applied.
+    pub(super) async fn table(&self) -> Result<Arc<Context>> {
+        let table = self.catalog.table(&self.identifier()?).await?;
+        let options = self.text("options")?.map(pairs).transpose()?.unwrap_or_default();
+        Ok(table.with_options(options.into_iter().collect()).await?.context)
+    }
+
+    /// From text such as `dt=20250301,hh=8;dt=20250302`. All partitions if it is absent.
+    pub(super) fn partitions(&self, name: &str, context: &Context) -> Result<Selection> {
+        let Some(text) = self.text(name)? else { return Ok(Selection::default()) };
+        let literal =
+            |(column, value): (String, String)| match value == context.partitions.default_name {
+                true => (column, Literal::Null),
+                false => (column, Literal::String(value)),
+            };
+        let filter = |spec: &str| {
+            context.partition_filter(&Vec::from_iter(pairs(spec)?.into_iter().map(literal)))
+        };
+        let specs = text.split(';').filter(|spec| !spec.trim().is_empty());
+        Ok(Selection::matching(Filter::Or(specs.map(filter).collect::<Result<_>>()?)))
+    }
+}
+
+/// Parses `key=value,key=value`. Spark quotes its values.
+fn pairs(text: &str) -> Result<Vec<(String, String)>> {
+    let pair = |pair: &str| {
+        let (key, value) = pair
+            .split_once('=')
+            .ok_or_else(|| Error::invalid(format!("'{pair}' is not key=value")))?;
+        Ok((key.trim().to_owned(), value.trim().trim_matches(['\'', '"']).to_owned()))
+    };
+    text.split(',').map(pair).collect()
+}

@@ -1,0 +1,22 @@
+//! Procedures that change columns.
+
+use arrow::array::RecordBatch;
+
+use super::{Arguments, Procedure, success};
+use crate::catalog::SchemaChange;
+use crate::error::Result;
+
+pub(super) const PROCEDURES: &[Procedure] = &[Procedure {
+    name: "alter_column_default_value",
+    parameters: &["table", "column", "default_value"],
+    run: |arguments| Box::pin(alter_column_default_value(arguments)),
+}];
+
+async fn alter_column_default_value(arguments: &Arguments<'_>) -> Result<RecordBatch> {
+    let change = SchemaChange::SetDefault {
+        column: arguments.required_text("column")?.to_owned(),
+        value: arguments.text_or_empty("default_value")?.map(str::to_owned),
+    };
+    arguments.catalog.alter_table(&arguments.identifier()?, &[change]).await?;
+    success()
+}

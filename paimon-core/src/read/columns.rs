@@ -1,0 +1,165 @@
+//! Finds a projection's columns in one data file, by field id, and converts them to today's types.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Int8Array, Int64Array, NullArray};
+use arrow::datatypes::Int8Type;
+
+use crate::error::{Error, Result};
+use crate::format::RowRanges;
+use crate::format::parquet::{ColumnsReader, ParquetFile};
+use crate::merge::Column;
+use crate::metadata::Context;
+use crate::spec::{DataFile, TableSchema};
+use crate::types::columns::Batch;
+use crate::types::{DataType, Field, RowKind, TypeKind, convert};
+
+pub(crate) const SEQUENCE_COLUMN: &str = "_SEQUENCE_NUMBER";
+pub(crate) const KIND_COLUMN: &str = "_VALUE_KIND";
+
+/// An open data file with the schema that it was written under.
+pub(super) struct StoredFile {
+    pub context: Arc<Context>,
+    pub parquet: ParquetFile,
+    pub meta: Arc<DataFile>,
+    pub schema: Arc<TableSchema>,
+}
+
+/// Yields some columns of some rows of a file.
+pub(super) struct FileColumns {
+    sources: Vec<Source>,
+    /// `None` if nothing needs decoding.
+    reader: Option<ColumnsReader>,
+    batch_rows: usize,
+}
+
+enum Source {
+    /// `position` counts first the file's columns, and then the reader's.
+    Stored {
+        position: usize,
+        stored: DataType,
+        field: Field,
+    },
+    /// Added to the table after the file was written.
+    Absent(Field),
+    Sequence(i64),
+    Inserts,
+    Position,
+}
+
+impl StoredFile {
+    /// A table column's position in the file, if it is there with today's type.
+    pub(super) fn unchanged_column(&self, column: usize) -> Option<(usize, &TypeKind)> {
+        let field = &self.context.schema.fields[column];
+        let old = self.old_field(field).filter(|old| old.kind() == field.kind())?;
+        Some((self.parquet.find(&old.name)?, field.kind()))
+    }
+
+    /// With `exact_kinds` unset, `+U` may read as `+I`.
+    pub(super) fn read(
+        &self,
+        columns: &[Column],
+        rows: &RowRanges,
+        exact_kinds: bool,
+    ) -> Result<FileColumns> {
+        let sources = columns.iter().map(|column| self.source(*column, exact_kinds));
+        let mut sources = sources.collect::<Result<Vec<_>>>()?;
+        let mut positions: Vec<&mut usize> = (sources.iter_mut())
+            .filter_map(|source| match source {
+                Source::Stored { position, .. } => Some(position),
+                _ => None,
+            })
+            .collect();
+        positions.sort();
+        let wanted: Vec<usize> = positions
+            .into_iter()
+            .zip(0..)
+            .map(|(position, rank)| std::mem::replace(position, rank))
+            .collect();
+        let batch_rows = self.batch_rows();
+        let reader = (!wanted.is_empty())
+            .then(|| ColumnsReader::new(&self.parquet, wanted, rows, batch_rows));
+        Ok(FileColumns { sources, reader, batch_rows })
+    }
+
+    /// Fewer for wide rows, so that a batch stays a few megabytes.
+    fn batch_rows(&self) -> usize {
+        let fitting = (4 << 20) / (self.meta.size / self.meta.rows.max(1)).max(1);
+        let chosen = self.context.options.read_batch_size().map(|rows| rows as usize);
+        chosen.unwrap_or(fitting.min(8192) as usize).max(1)
+    }
+
+    fn old_field(&self, field: &Field) -> Option<&Field> {
+        self.schema.definition.fields.iter().find(|old| old.id == field.id)
+    }
+
+    fn source(&self, column: Column, exact_kinds: bool) -> Result<Source> {
+        let stored = |name: &str, stored: DataType, field: Field| match self.parquet.find(name) {
+            Some(position) => Ok(Source::Stored { position, stored, field }),
+            None => Err(Error::corrupt(format!("it lacks column `{name}`"))),
+        };
+        let system = |name: &str, kind: TypeKind| {
+            let data_type = DataType::new(kind).with_nullable(false);
+            stored(name, data_type.clone(), Field::new(name, data_type))
+        };
+        let (meta, has_key) = (&self.meta, self.context.layout.has_key());
+        match column {
+            Column::Position => Ok(Source::Position),
+            Column::Sequence if !has_key || meta.min_sequence == meta.max_sequence => {
+                Ok(Source::Sequence(meta.min_sequence))
+            }
+            Column::Sequence => system(SEQUENCE_COLUMN, TypeKind::BigInt),
+            Column::Kind if !has_key || !exact_kinds && !meta.may_hold_retractions() => {
+                Ok(Source::Inserts)
+            }
+            Column::Kind => system(KIND_COLUMN, TypeKind::TinyInt),
+            Column::Table(column) => {
+                let field = self.context.schema.fields[column].clone();
+                match self.old_field(&field) {
+                    Some(old) => stored(&old.name, old.data_type.clone(), field),
+                    None => Ok(Source::Absent(field)),
+                }
+            }
+        }
+    }
+}
+
+impl FileColumns {
+    pub(super) fn take_bytes_read(&mut self) -> u64 {
+        self.reader.as_mut().map_or(0, ColumnsReader::take_bytes_read)
+    }
+
+    /// The next rows, which start at `position` in the file and follow each other for `limit` rows.
+    pub(super) async fn next(&mut self, position: u64, limit: u64) -> Result<Batch> {
+        let limit = limit.min(self.batch_rows as u64) as usize;
+        let decoded = match &mut self.reader {
+            Some(reader) => reader.next(limit).await?,
+            None => Batch::new(Vec::new(), limit),
+        };
+        let rows = decoded.rows;
+        let column = |source: &Source| -> Result<ArrayRef> {
+            Ok(match source {
+                Source::Stored { position, stored, field } => {
+                    let array = convert::from_file(
+                        &decoded.columns[*position],
+                        stored,
+                        &field.data_type,
+                    )
+                    .map_err(|error| error.within(format_args!("column `{}`", field.name)))?;
+                    if field.name == KIND_COLUMN {
+                        let kinds = array.as_primitive::<Int8Type>().values();
+                        RowKind::from_byte(kinds.iter().fold(0, |all, kind| all | kind))?;
+                    }
+                    array
+                }
+                Source::Absent(field) => field.convert(&(Arc::new(NullArray::new(rows)) as _))?,
+                Source::Sequence(number) => Arc::new(Int64Array::from_value(*number, rows)),
+                Source::Inserts => Arc::new(Int8Array::from_value(RowKind::Insert as i8, rows)),
+                Source::Position => {
+                    Arc::new(Int64Array::from_iter_values((position as i64..).take(rows)))
+                }
+            })
+        };
+        Ok(Batch::new(self.sources.iter().map(column).collect::<Result<_>>()?, rows))
+    }
+}

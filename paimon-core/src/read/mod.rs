@@ -1,0 +1,16 @@
+//! Turns data files into batches: one file at a time, or merged.
+
+mod columns;
+mod file;
+mod merged;
+mod metrics;
+mod section;
+mod windows;
+
+pub(crate) use columns::{KIND_COLUMN, SEQUENCE_COLUMN};
+pub(crate) use file::FileRead;
+pub(crate) use merged::keep_nearest_level;
+pub use metrics::ScanMetrics;
+pub(crate) use metrics::SharedMetrics;
+pub(crate) use section::{Section, SectionReader};
+pub(crate) use windows::Windows;

@@ -1,0 +1,158 @@
+//! Finds the files that a scan must read, and which of them must be merged.
+
+use std::sync::Arc;
+
+use arrow::array::ArrayRef;
+use hashbrown::HashMap;
+
+use super::splits::{exact_rows, into_splits};
+use super::{Scan, ScanRequest, ScanStatistics};
+use crate::error::Result;
+use crate::lsm::{TreeFile, sections, total_size};
+use crate::metadata::{Context, FileStats, Selection, live_buckets, live_entries};
+use crate::predicate::Filter;
+use crate::read::{Section, SectionReader, SharedMetrics};
+use crate::runtime::cores;
+use crate::spec::{ManifestEntry, Snapshot};
+use crate::types::columns::Batch;
+
+/// With more combinations of bucket-key values than this, every bucket is likely to have one.
+const MOST_BUCKET_KEYS: usize = 1024;
+
+pub(crate) async fn plan(
+    context: &Arc<Context>,
+    snapshot: Option<&Snapshot>,
+    request: ScanRequest,
+) -> Result<Scan> {
+    let columns = match &request.columns {
+        Some(names) => context.schema.indices_of(names)?,
+        None => context.all_columns(),
+    };
+    let filter = request.filter.map(|filter| Filter::bind(&filter, &context.schema)).transpose()?;
+    let filter = filter.unwrap_or_default();
+    let mut reader = SectionReader::new(context, &columns);
+    let mut sections = plan_sections(context, snapshot, &filter, &reader.metrics).await?;
+    reader.filter = filter.split(&context.layout.partition).1;
+
+    let counts =
+        |section: &Section| exact_rows(context, section).filter(|_| reader.filter.is_always());
+    if let Some(limit) = request.limit {
+        let mut certain = 0;
+        let is_needed = |section: &&Section| {
+            let before = certain;
+            certain += counts(section).unwrap_or(0);
+            before < limit as u64
+        };
+        sections.truncate(sections.iter().take_while(is_needed).count());
+    }
+    let exact: Option<u64> = sections.iter().map(counts).sum();
+    let files = || sections.iter().flat_map(|section| &section.files);
+    let statistics = ScanStatistics {
+        rows: exact.unwrap_or_else(|| files().map(|file| file.meta.rows).sum()),
+        exact: exact.is_some_and(|rows| request.limit.is_none_or(|limit| rows <= limit as u64)),
+        bytes: total_size(files()),
+    };
+    // A point read is over before a second thread could help.
+    let keys = &context.layout.keys;
+    let is_point = !keys.is_empty() && keys.iter().all(|key| filter.listed_values(*key).is_some());
+    let wanted = if is_point { 1 } else { request.target_splits.unwrap_or_else(cores) };
+    Ok(Scan {
+        schema: Arc::new(context.schema.to_arrow().project(&columns)?),
+        snapshot_id: snapshot.map(|snapshot| snapshot.id),
+        splits: into_splits(context, sections, wanted.max(1)).await?.into(),
+        limit: request.limit,
+        reader: Arc::new(reader),
+        statistics,
+    })
+}
+
+/// The sections that may hold rows passing `filter`. Its partition conjuncts hold for all of them.
+pub(crate) async fn plan_sections(
+    context: &Arc<Context>,
+    snapshot: Option<&Snapshot>,
+    filter: &Filter,
+    metrics: &SharedMetrics,
+) -> Result<Vec<Section>> {
+    let layout = &context.layout;
+    let (on_partition, filter) = filter.split(&layout.partition);
+    let mut entries = live_entries(context, snapshot, &Selection::matching(on_partition)).await?;
+    let hides_level_0 = context.hides_level_0();
+    entries.retain(|entry| entry.bucket.bucket >= 0 && !(hides_level_0 && entry.file.level == 0));
+    let files = entries.len();
+    let rows: u64 = entries.iter().map(|entry| entry.file.rows).sum();
+
+    let stats =
+        FileStats::load(context, entries.iter().map(|e| e.file.schema_id).collect()).await?;
+    prune_buckets(context, &filter, &stats, &mut entries)?;
+    let (on_keys, on_values) = filter.split(&layout.keys);
+    entries.retain(|entry| stats.may_match(&entry.file, &on_keys));
+
+    let mut planned = Vec::new();
+    for bucket in live_buckets(context, snapshot, entries).await? {
+        let groups = if layout.has_key() && !hides_level_0 {
+            sections(bucket.files)
+        } else {
+            bucket.files.into_iter().map(|file| vec![file]).collect()
+        };
+        // A merged row can pass although none of its records does, unless it is one of them.
+        let may_match = |files: &Vec<TreeFile>| {
+            files.len() > 1 && context.merger.folder().is_some()
+                || files.iter().any(|file| stats.may_match(&file.meta, &on_values))
+        };
+        planned
+            .extend(groups.into_iter().filter(may_match).map(|f| Section::new(&bucket.folder, f)));
+    }
+    let kept = || planned.iter().flat_map(|section| &section.files);
+    let mut metrics = metrics.lock();
+    metrics.files_skipped += (files - kept().count()) as u64;
+    metrics.rows_skipped += rows - kept().map(|file| file.meta.rows).sum::<u64>();
+    Ok(planned)
+}
+
+/// Goes by each entry's own bucket count, which a pending rescale leaves different from the table's.
+fn prune_buckets(
+    context: &Context,
+    filter: &Filter,
+    stats: &FileStats<'_>,
+    entries: &mut Vec<ManifestEntry>,
+) -> Result<()> {
+    let layout = &context.layout;
+    let Some(keys) = listed_bucket_keys(context, filter)? else { return Ok(()) };
+    let mut wanted: HashMap<i32, Vec<i32>> = HashMap::new();
+    for count in entries.iter().map(|entry| entry.total_buckets).filter(|count| *count > 0) {
+        if !wanted.contains_key(&count) {
+            wanted.insert(count, layout.buckets(&keys.columns, keys.rows, count)?);
+        }
+    }
+    entries.retain(|entry| {
+        wanted
+            .get(&entry.total_buckets)
+            .is_none_or(|buckets| buckets.contains(&entry.bucket.bucket))
+            || !stats.has_same_types(&entry.file, &layout.bucket_keys)
+    });
+    Ok(())
+}
+
+/// Every combination of bucket-key values that can pass the filter, if they are few.
+fn listed_bucket_keys(context: &Context, filter: &Filter) -> Result<Option<Batch>> {
+    let layout = &context.layout;
+    let kind = |column: usize| context.schema.fields[column].kind();
+    // Equal floats can hash differently.
+    let count = |key: &usize| filter.listed_values(*key).filter(|_| !kind(*key).is_float());
+    let rows =
+        layout.bucket_keys.iter().try_fold(1_usize, |rows, key| rows.checked_mul(count(key)?));
+    let Some(rows @ 1..=MOST_BUCKET_KEYS) = rows else { return Ok(None) };
+    if layout.total_buckets() <= 0 || layout.bucket_keys.is_empty() {
+        return Ok(None);
+    }
+    let mut columns: Vec<ArrayRef> = Vec::new();
+    let mut repeat = 1;
+    for key in &layout.bucket_keys {
+        let values = filter.possible_values(*key).unwrap_or_default();
+        let cell = |row: usize| values[row / repeat % values.len()].to_array(kind(*key), 1);
+        let cells = (0..rows).map(cell).collect::<Result<Vec<_>>>()?;
+        columns.push(arrow::compute::concat(&cells.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);
+        repeat *= values.len();
+    }
+    Ok(Some(Batch::new(columns, rows)))
+}

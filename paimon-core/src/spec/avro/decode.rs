@@ -1,0 +1,228 @@
+//! Reads Avro's binary encoding under the schema that the file declares.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+
+/// What decoding needs of an Avro schema.
+#[derive(Debug, Clone)]
+pub(crate) enum Shape {
+    Null,
+    /// `int`, `long` and `enum`.
+    Integer,
+    /// `bytes` and `string`.
+    Bytes,
+    /// `boolean`, `float`, `double` and `fixed`.
+    Fixed(usize),
+    Array(Arc<Shape>),
+    Map(Arc<Shape>),
+    Union(Arc<[Shape]>),
+    Record(Arc<[(String, Shape)]>),
+}
+
+impl Shape {
+    pub(super) fn parse(json: &[u8]) -> Result<Self> {
+        let json = serde_json::from_slice(json).map_err(|e| Error::corrupt(e.to_string()))?;
+        Self::from_json(&json, &mut HashMap::new())
+            .ok_or_else(|| Error::corrupt("its Avro schema is not valid"))
+    }
+
+    /// A name is known only after its definition ends, so no shape contains itself.
+    fn from_json<'a>(json: &'a Value, named: &mut HashMap<&'a str, Self>) -> Option<Self> {
+        let short = |name: &'a str| name.rsplit('.').next();
+        if let Value::Array(branches) = json {
+            let branches = branches.iter().map(|branch| Self::from_json(branch, named));
+            return branches.collect::<Option<_>>().map(Self::Union);
+        }
+        let shape = match json.as_str().or_else(|| json.get("type")?.as_str())? {
+            "null" => Self::Null,
+            "int" | "long" | "enum" => Self::Integer,
+            "bytes" | "string" => Self::Bytes,
+            "boolean" => Self::Fixed(1),
+            "float" => Self::Fixed(4),
+            "double" => Self::Fixed(8),
+            "fixed" => Self::Fixed(json.get("size")?.as_u64().filter(|size| *size > 0)? as usize),
+            "array" => Self::Array(Self::from_json(json.get("items")?, named)?.into()),
+            "map" => Self::Map(Self::from_json(json.get("values")?, named)?.into()),
+            "record" => {
+                let fields = json.get("fields")?.as_array()?.iter().map(|field| {
+                    let name = field.get("name")?.as_str()?.to_owned();
+                    Some((name, Self::from_json(field.get("type")?, named)?))
+                });
+                Self::Record(fields.collect::<Option<_>>()?)
+            }
+            name => return named.get(short(name)?).cloned(),
+        };
+        if let Some(name) = json.get("name").and_then(Value::as_str) {
+            named.insert(short(name)?, shape.clone());
+        }
+        Some(shape)
+    }
+}
+
+pub(crate) struct Decoder {
+    input: Bytes,
+    position: usize,
+}
+
+impl Decoder {
+    pub(super) fn new(input: Bytes) -> Self {
+        Self { input, position: 0 }
+    }
+
+    pub(super) fn remaining(&self) -> usize {
+        self.input.len() - self.position
+    }
+
+    /// A length or count from the file, which cannot exceed the bytes left.
+    pub(super) fn bounded(&self, count: i64) -> Result<usize> {
+        usize::try_from(count).ok().filter(|count| *count <= self.remaining()).ok_or_else(cut_short)
+    }
+
+    fn advance(&mut self, length: i64) -> Result<std::ops::Range<usize>> {
+        let start = self.position;
+        self.position += self.bounded(length)?;
+        Ok(start..self.position)
+    }
+
+    pub(super) fn take(&mut self, length: usize) -> Result<Bytes> {
+        let span = self.advance(length as i64)?;
+        Ok(self.input.slice(span))
+    }
+
+    pub(super) fn raw_long(&mut self) -> Result<i64> {
+        let mut zigzag = 0_u64;
+        for (index, byte) in self.input[self.position..].iter().take(10).enumerate() {
+            zigzag |= u64::from(byte & 0x7f) << (7 * index);
+            if byte & 0x80 == 0 {
+                self.position += index + 1;
+                return Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
+            }
+        }
+        Err(cut_short())
+    }
+
+    pub(super) fn raw_bytes(&mut self) -> Result<Bytes> {
+        let length = self.raw_long()?;
+        let span = self.advance(length)?;
+        Ok(self.input.slice(span))
+    }
+
+    /// Calls `item` for each element of an array or map.
+    pub(super) fn blocks(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+        loop {
+            let count = self.raw_long()?;
+            if count == 0 {
+                return Ok(());
+            }
+            if count < 0 {
+                self.raw_long()?;
+            }
+            for _ in 0..self.bounded(count.saturating_abs())? {
+                item(self)?;
+            }
+        }
+    }
+
+    /// Steps into a union's branch.
+    fn resolve<'s>(&mut self, shape: &'s Shape) -> Result<&'s Shape> {
+        let Shape::Union(branches) = shape else { return Ok(shape) };
+        let branch = branches.get(self.raw_long()? as usize);
+        branch.ok_or_else(|| Error::corrupt("a value picks a branch that its union lacks"))
+    }
+
+    pub(crate) fn optional<T>(
+        &mut self,
+        shape: &Shape,
+        read: impl FnOnce(&mut Self, &Shape) -> Result<T>,
+    ) -> Result<Option<T>> {
+        match self.resolve(shape)? {
+            Shape::Null => Ok(None),
+            shape => read(self, shape).map(Some),
+        }
+    }
+
+    pub(crate) fn integer<T: TryFrom<i64>>(&mut self, shape: &Shape) -> Result<T> {
+        let Shape::Integer = self.resolve(shape)? else { return Err(expected("an integer")) };
+        let value = self.raw_long()?;
+        value.try_into().map_err(|_| Error::corrupt(format!("{value} is out of range")))
+    }
+
+    pub(crate) fn bytes(&mut self, shape: &Shape) -> Result<Bytes> {
+        let Shape::Bytes = self.resolve(shape)? else { return Err(expected("bytes")) };
+        self.raw_bytes()
+    }
+
+    pub(crate) fn string(&mut self, shape: &Shape) -> Result<String> {
+        let Shape::Bytes = self.resolve(shape)? else { return Err(expected("text")) };
+        let length = self.raw_long()?;
+        let span = self.advance(length)?;
+        str::from_utf8(&self.input[span]).map(str::to_owned).map_err(|_| expected("UTF-8"))
+    }
+
+    pub(crate) fn strings(&mut self, shape: &Shape) -> Result<Vec<String>> {
+        self.array(shape, Self::string)
+    }
+
+    pub(crate) fn array<T>(
+        &mut self,
+        shape: &Shape,
+        mut read: impl FnMut(&mut Self, &Shape) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let Shape::Array(item) = self.resolve(shape)? else { return Err(expected("an array")) };
+        let mut items = Vec::new();
+        self.blocks(|input| read(input, item).map(|item| items.push(item)))?;
+        Ok(items)
+    }
+
+    /// Calls `field` with each field's name and shape; it must read or skip the value.
+    pub(crate) fn record(
+        &mut self,
+        shape: &Shape,
+        mut field: impl FnMut(&mut Self, &str, &Shape) -> Result<()>,
+    ) -> Result<()> {
+        let Shape::Record(fields) = self.resolve(shape)? else { return Err(expected("a record")) };
+        fields.iter().try_for_each(|(name, shape)| {
+            field(self, name, shape).map_err(|error| error.within(name))
+        })
+    }
+
+    /// Passes over a value, and says whether it was anything but null.
+    pub(crate) fn skip(&mut self, shape: &Shape) -> Result<bool> {
+        match self.resolve(shape)? {
+            Shape::Null => return Ok(false),
+            Shape::Integer => drop(self.raw_long()?),
+            Shape::Bytes => drop(self.raw_bytes()?),
+            Shape::Fixed(length) => drop(self.take(*length)?),
+            Shape::Array(item) => self.blocks(|input| input.skip(item).map(drop))?,
+            Shape::Map(value) => {
+                self.blocks(|input| input.raw_bytes().and_then(|_| input.skip(value)).map(drop))?;
+            }
+            Shape::Record(fields) => {
+                fields.iter().try_for_each(|(_, field)| self.skip(field).map(drop))?;
+            }
+            Shape::Union(_) => return Err(expected("no union inside a union")),
+        }
+        Ok(true)
+    }
+
+    /// Reads a record's `_VERSION`.
+    pub(crate) fn version(&mut self, shape: &Shape, known: i32) -> Result<()> {
+        match self.integer::<i32>(shape)? {
+            version if version == known => Ok(()),
+            other => Err(Error::unsupported(format!("version {other} is not supported"))),
+        }
+    }
+}
+
+fn cut_short() -> Error {
+    Error::corrupt("it ends in the middle of a value")
+}
+
+fn expected(what: &str) -> Error {
+    Error::corrupt(format!("expected {what}"))
+}

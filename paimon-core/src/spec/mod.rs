@@ -1,0 +1,19 @@
+//! Codecs for the metadata files of a table.
+
+mod avro;
+pub(crate) mod deletion_vector;
+mod index_manifest;
+mod manifest;
+mod manifest_list;
+pub(crate) mod partition;
+mod schema;
+mod snapshot;
+mod stats;
+
+pub(crate) use avro::Codec as AvroCodec;
+pub(crate) use index_manifest::{DeletionRange, IndexEntry, IndexKind};
+pub(crate) use manifest::{BucketId, DataFile, FileSource, ManifestEntry};
+pub(crate) use manifest_list::ManifestMeta;
+pub(crate) use schema::TableSchema;
+pub(crate) use snapshot::{BATCH_IDENTIFIER, CommitKind, Snapshot};
+pub(crate) use stats::{Stats, truncate_bounds};

@@ -1,0 +1,56 @@
+//! Keeps what was decoded from files that never change.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
+use parking_lot::Mutex;
+
+const GENERATION_BYTES: usize = 64 << 20;
+
+/// Two generations: when the young one fills up, the old one goes, less what was used meanwhile.
+#[derive(Default)]
+pub(crate) struct Cache(Mutex<Generations>);
+
+type Entries = HashMap<String, (Arc<dyn Any + Send + Sync>, usize)>;
+
+#[derive(Default)]
+struct Generations {
+    young: Entries,
+    young_bytes: usize,
+    old: Entries,
+}
+
+impl Cache {
+    pub(crate) fn get<T: Any + Send + Sync>(&self, key: &str) -> Option<Arc<T>> {
+        let mut generations = self.0.lock();
+        if let Some((value, _)) = generations.young.get(key) {
+            return value.clone().downcast().ok();
+        }
+        let (key, (value, bytes)) = generations.old.remove_entry(key)?;
+        generations.insert(key, value.clone(), bytes);
+        value.downcast().ok()
+    }
+
+    pub(crate) fn insert<T: Any + Send + Sync>(
+        &self,
+        key: String,
+        value: T,
+        bytes: usize,
+    ) -> Arc<T> {
+        let value = Arc::new(value);
+        self.0.lock().insert(key, value.clone(), bytes);
+        value
+    }
+}
+
+impl Generations {
+    fn insert(&mut self, key: String, value: Arc<dyn Any + Send + Sync>, bytes: usize) {
+        if self.young_bytes + bytes > GENERATION_BYTES {
+            self.old = std::mem::take(&mut self.young);
+            self.young_bytes = 0;
+        }
+        self.young_bytes += bytes + key.len();
+        self.young.insert(key, (value, bytes));
+    }
+}

@@ -1,0 +1,108 @@
+//! Folder operations. A disk has real folders; on an object store a folder is a key prefix.
+
+use std::io::ErrorKind;
+
+use futures::{StreamExt, TryStreamExt};
+use object_store::ObjectStoreExt;
+use object_store::path::Path;
+
+use super::local_disk::{create_folder, sync_parent};
+use super::{Storage, failure};
+use crate::error::Result;
+use crate::runtime::on_blocking;
+
+/// Keeps an empty folder in being on an object store. Java passes over it, as it does any file.
+const MARKER: &str = ".folder";
+
+/// The names directly inside a folder, sorted.
+#[derive(Debug, Default)]
+pub(crate) struct Listing {
+    pub files: Vec<String>,
+    pub folders: Vec<String>,
+}
+
+impl Storage {
+    /// A missing folder is empty.
+    pub(crate) async fn list(&self, folder: &str) -> Result<Listing> {
+        let listing = self.spawn(folder, "list", |store, key| async move {
+            store.list_with_delimiter(Some(&key)).await
+        });
+        let listing = listing.await?;
+        let names = |paths: &mut dyn Iterator<Item = &Path>| {
+            let mut names: Vec<_> = paths.filter_map(Path::filename).map(str::to_owned).collect();
+            names.sort();
+            names
+        };
+        Ok(Listing {
+            files: names(&mut listing.objects.iter().map(|object| &object.location)),
+            folders: names(&mut listing.common_prefixes.iter()),
+        })
+    }
+
+    /// The numbers `N` of the files `<prefix>N` in a folder, ascending.
+    pub(crate) async fn numbered_files(&self, folder: &str, prefix: &str) -> Result<Vec<i64>> {
+        let files = self.list(folder).await?.files;
+        let mut numbers: Vec<i64> =
+            files.iter().filter_map(|name| name.strip_prefix(prefix)?.parse().ok()).collect();
+        numbers.sort_unstable();
+        Ok(numbers)
+    }
+
+    pub(crate) async fn create_folder(&self, folder: &str) -> Result<()> {
+        if self.is_local() {
+            return self.on_disk(folder, "create", create_folder).await;
+        }
+        self.write_new(&format!("{folder}/{MARKER}"), bytes::Bytes::new()).await
+    }
+
+    pub(crate) async fn delete_folder(&self, folder: &str) -> Result<()> {
+        if self.is_local() {
+            let remove = |path: &std::path::Path| match std::fs::remove_dir_all(path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+                other => other.and_then(|()| sync_parent(path)),
+            };
+            return self.on_disk(folder, "delete", remove).await;
+        }
+        let deletion = self.spawn(folder, "delete", |store, key| async move {
+            let keys = store.list(Some(&key)).map_ok(|object| object.location).boxed();
+            store.delete_stream(keys).try_for_each(|_| async { Ok(()) }).await
+        });
+        deletion.await
+    }
+
+    /// Atomic on a disk. On an object store everything is copied before anything is deleted.
+    pub(crate) async fn rename_folder(&self, from: &str, to: &str) -> Result<()> {
+        if self.is_local() {
+            let target = std::path::PathBuf::from(self.locate(to));
+            let rename = move |path: &std::path::Path| {
+                target.parent().map_or(Ok(()), create_folder)?;
+                std::fs::rename(path, &target)?;
+                sync_parent(&target).and_then(|()| sync_parent(path))
+            };
+            return self.on_disk(from, "rename", rename).await;
+        }
+        let target = self.key(to)?;
+        let copy = self.spawn(from, "copy", |store, source| async move {
+            let objects: Vec<_> = store.list(Some(&source)).try_collect().await?;
+            for object in objects {
+                let inside = object.location.prefix_match(&source).into_iter().flatten();
+                let destination: Path = target.parts().chain(inside).collect();
+                store.copy(&object.location, &destination).await?;
+            }
+            Ok(())
+        });
+        copy.await?;
+        self.delete_folder(from).await
+    }
+
+    async fn on_disk(
+        &self,
+        folder: &str,
+        action: &'static str,
+        call: impl FnOnce(&std::path::Path) -> std::io::Result<()> + Send + 'static,
+    ) -> Result<()> {
+        self.key(folder)?;
+        let path = self.locate(folder);
+        on_blocking(move || call(path.as_ref()).map_err(|e| failure(action, &path, &e))).await
+    }
+}

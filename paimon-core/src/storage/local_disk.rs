@@ -1,0 +1,222 @@
+//! `object_store`'s local store, with the `fsync` that it lacks and reads on the calling thread.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::{Path as DiskPath, PathBuf};
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
+use object_store::local::LocalFileSystem;
+use object_store::path::Path;
+use object_store::{
+    CopyOptions, Error, GetOptions, GetResult, GetResultPayload, ListResult, MultipartUpload,
+    ObjectMeta, ObjectStore, PutMode, PutMultipartOptions, PutOptions, PutPayload, PutResult,
+    Result, UploadPart,
+};
+
+/// How a put reaches the disk. Object stores are always atomic and durable.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Care {
+    /// Durable, under its final name from the start.
+    InPlace,
+    /// Durable, and never seen in part.
+    Atomic,
+    /// Never seen in part, but a crash may lose it.
+    Hint,
+}
+
+const NO_VERSION: PutResult = PutResult { e_tag: None, version: None };
+
+#[derive(Debug, Default)]
+pub(super) struct LocalDisk(LocalFileSystem);
+
+#[async_trait]
+impl ObjectStore for LocalDisk {
+    async fn put_opts(
+        &self,
+        key: &Path,
+        payload: PutPayload,
+        opts: PutOptions,
+    ) -> Result<PutResult> {
+        let care = opts.extensions.get().copied().unwrap_or(Care::Atomic);
+        let is_exclusive = opts.mode == PutMode::Create;
+        blocking(on_disk(key), move |path| put(path, &payload, care, is_exclusive)).await?;
+        Ok(NO_VERSION)
+    }
+
+    async fn put_multipart_opts(
+        &self,
+        key: &Path,
+        _: PutMultipartOptions,
+    ) -> Result<Box<dyn MultipartUpload>> {
+        let file = Arc::new(blocking(on_disk(key), create_file).await?);
+        Ok(Box::new(GrowingFile { path: on_disk(key), file }))
+    }
+
+    async fn get_opts(&self, key: &Path, options: GetOptions) -> Result<GetResult> {
+        if options.range.is_some() {
+            return self.0.get_opts(key, options).await;
+        }
+        let path = on_disk(key);
+        let (meta, contents) = read(&path, key, options.head).map_err(|e| translate(&path, e))?;
+        let range = 0..contents.len() as u64;
+        let payload =
+            GetResultPayload::Stream(futures::stream::iter([Ok(contents.into())]).boxed());
+        Ok(GetResult { payload, meta, range, attributes: Default::default() })
+    }
+
+    async fn get_ranges(&self, key: &Path, spans: &[Range<u64>]) -> Result<Vec<Bytes>> {
+        let path = on_disk(key);
+        read_ranges(&path, spans).map_err(|error| translate(&path, error))
+    }
+
+    fn delete_stream(
+        &self,
+        keys: BoxStream<'static, Result<Path>>,
+    ) -> BoxStream<'static, Result<Path>> {
+        self.0.delete_stream(keys)
+    }
+
+    fn list(&self, prefix: Option<&Path>) -> BoxStream<'static, Result<ObjectMeta>> {
+        self.0.list(prefix)
+    }
+
+    async fn list_with_delimiter(&self, prefix: Option<&Path>) -> Result<ListResult> {
+        self.0.list_with_delimiter(prefix).await
+    }
+
+    async fn copy_opts(&self, from: &Path, to: &Path, options: CopyOptions) -> Result<()> {
+        self.0.copy_opts(from, to, options).await
+    }
+}
+
+impl std::fmt::Display for LocalDisk {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("disk")
+    }
+}
+
+/// Appends each part as it is awaited, so the caller must await them in order.
+#[derive(Debug)]
+struct GrowingFile {
+    path: PathBuf,
+    file: Arc<File>,
+}
+
+#[async_trait]
+impl MultipartUpload for GrowingFile {
+    fn put_part(&mut self, part: PutPayload) -> UploadPart {
+        let file = self.file.clone();
+        blocking(self.path.clone(), move |_| append(&file, &part)).boxed()
+    }
+
+    async fn complete(&mut self) -> Result<PutResult> {
+        let file = self.file.clone();
+        blocking(self.path.clone(), move |path| file.sync_data().and_then(|()| sync_parent(path)))
+            .await?;
+        Ok(NO_VERSION)
+    }
+
+    async fn abort(&mut self) -> Result<()> {
+        blocking(self.path.clone(), |path| fs::remove_file(path)).await
+    }
+}
+
+fn put(path: &DiskPath, payload: &PutPayload, care: Care, is_exclusive: bool) -> io::Result<()> {
+    let write = |path: &DiskPath| {
+        let file = create_file(path)?;
+        append(&file, payload)?;
+        if care == Care::Hint { Ok(()) } else { file.sync_data() }
+    };
+    if care == Care::InPlace {
+        write(path)?;
+    } else {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let staged = path.with_file_name(format!(".{name}.{}.tmp", uuid::Uuid::new_v4()));
+        // A link fails if its name is taken, whereas a rename replaces.
+        let published = write(&staged).and_then(|()| match is_exclusive {
+            true => fs::hard_link(&staged, path),
+            false => fs::rename(&staged, path),
+        });
+        if is_exclusive || published.is_err() {
+            let _ = fs::remove_file(&staged);
+        }
+        published?;
+    }
+    if care == Care::Hint { Ok(()) } else { sync_parent(path) }
+}
+
+fn append(mut file: &File, payload: &PutPayload) -> io::Result<()> {
+    payload.iter().try_for_each(|part| file.write_all(part))
+}
+
+fn create_file(path: &DiskPath) -> io::Result<File> {
+    match (File::create(path), path.parent()) {
+        (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
+            create_folder(folder)?;
+            File::create(path)
+        }
+        (result, _) => result,
+    }
+}
+
+/// Creates a folder and its missing ancestors, durably.
+pub(super) fn create_folder(folder: &DiskPath) -> io::Result<()> {
+    let missing: Vec<_> = folder.ancestors().take_while(|ancestor| !ancestor.is_dir()).collect();
+    fs::create_dir_all(folder).map_err(io::Error::other)?;
+    missing.into_iter().try_for_each(sync_parent)
+}
+
+/// A file's name survives a crash only once its folder is synced.
+pub(super) fn sync_parent(path: &DiskPath) -> io::Result<()> {
+    path.parent().map_or(Ok(()), |folder| File::open(folder)?.sync_all())
+}
+
+fn read(path: &DiskPath, key: &Path, is_head: bool) -> io::Result<(ObjectMeta, Vec<u8>)> {
+    let meta = fs::metadata(path)?;
+    let contents = if is_head { Vec::new() } else { fs::read(path)? };
+    let (location, last_modified) = (key.clone(), meta.modified()?.into());
+    let meta = ObjectMeta { location, last_modified, size: meta.len(), e_tag: None, version: None };
+    Ok((meta, contents))
+}
+
+/// A range that passes the end of the file comes back short.
+fn read_ranges(path: &DiskPath, spans: &[Range<u64>]) -> io::Result<Vec<Bytes>> {
+    let mut file = File::open(path)?;
+    let size = file.metadata()?.len();
+    let read = |span: &Range<u64>| {
+        let length = span.end.min(size).saturating_sub(span.start);
+        let mut bytes = Vec::with_capacity(length as usize);
+        file.seek(SeekFrom::Start(span.start))?;
+        (&file).take(length).read_to_end(&mut bytes)?;
+        Ok(bytes.into())
+    };
+    spans.iter().map(read).collect()
+}
+
+async fn blocking<T: Send + 'static>(
+    path: PathBuf,
+    call: impl FnOnce(&DiskPath) -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    tokio::task::spawn_blocking(move || call(&path).map_err(|error| translate(&path, error)))
+        .await?
+}
+
+fn on_disk(key: &Path) -> PathBuf {
+    DiskPath::new("/").join(key.as_ref())
+}
+
+fn translate(path: &DiskPath, error: io::Error) -> Error {
+    let path = path.display().to_string();
+    match error.kind() {
+        ErrorKind::NotFound | ErrorKind::NotADirectory => {
+            Error::NotFound { path, source: error.into() }
+        }
+        ErrorKind::AlreadyExists => Error::AlreadyExists { path, source: error.into() },
+        _ => Error::Generic { store: "disk", source: error.into() },
+    }
+}

@@ -1,0 +1,217 @@
+//! A folder on a local disk or an object store.
+
+mod ambient;
+mod cache;
+mod connect;
+mod folders;
+mod local_disk;
+mod scratch;
+mod spill;
+mod upload;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(crate) use ambient::Ambient;
+use ambient::FileNames;
+use bytes::Bytes;
+pub(crate) use cache::Cache;
+pub(crate) use connect::is_storage_option;
+use futures::StreamExt;
+use local_disk::Care;
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutOptions};
+pub(crate) use scratch::Scratch;
+pub(crate) use spill::{SpillFile, Spilled};
+pub(crate) use upload::Upload;
+
+use crate::error::{Error, Result};
+use crate::runtime::{Task, on_io};
+
+/// A folder. The paths that its methods take are relative to it.
+#[derive(Clone)]
+pub(crate) struct Storage {
+    backend: Arc<Backend>,
+    /// Empty, or ends in a slash.
+    prefix: String,
+}
+
+struct Backend {
+    store: Arc<dyn ObjectStore>,
+    /// What stands before a key in a full path: `/` or `s3://bucket/`.
+    origin: String,
+    is_local: bool,
+    ambient: Arc<dyn Ambient>,
+    cache: Cache,
+}
+
+impl Storage {
+    pub(crate) fn child(&self, folder: &str) -> Self {
+        Self { backend: self.backend.clone(), prefix: format!("{}{folder}/", self.prefix) }
+    }
+
+    /// The full path, as messages and system tables show it.
+    pub(crate) fn locate(&self, path: &str) -> String {
+        format!("{}{}{path}", self.backend.origin, self.prefix).trim_end_matches('/').to_owned()
+    }
+
+    pub(crate) fn is_local(&self) -> bool {
+        self.backend.is_local
+    }
+
+    pub(crate) fn ambient(&self) -> &dyn Ambient {
+        self.backend.ambient.as_ref()
+    }
+
+    /// For what was decoded from files with unique names, which never change.
+    pub(crate) fn cache(&self) -> &Cache {
+        &self.backend.cache
+    }
+
+    pub(crate) async fn read(&self, path: &str) -> Result<Bytes> {
+        self.read_if_exists(path).await?.ok_or_else(|| self.missing(path))
+    }
+
+    pub(crate) async fn read_if_exists(&self, path: &str) -> Result<Option<Bytes>> {
+        self.look(path, |store, key| async move { store.get(&key).await?.bytes().await }).await
+    }
+
+    pub(crate) async fn read_ranges(
+        &self,
+        path: &str,
+        spans: Vec<Range<u64>>,
+    ) -> Result<Vec<Bytes>> {
+        let lengths: Vec<u64> = spans.iter().map(|span| span.end - span.start).collect();
+        let read =
+            self.look(path, |store, key| async move { store.get_ranges(&key, &spans).await });
+        let parts = read.await?.ok_or_else(|| self.missing(path))?;
+        if !parts.iter().map(|part| part.len() as u64).eq(lengths) {
+            return Err(Error::corrupt("it is shorter than its recorded size"));
+        }
+        Ok(parts)
+    }
+
+    pub(crate) async fn exists(&self, path: &str) -> Result<bool> {
+        Ok(self.look(path, |store, key| async move { store.head(&key).await }).await?.is_some())
+    }
+
+    /// Durably writes a file whose name nothing refers to yet. The write starts at once.
+    pub(crate) fn write_new(&self, path: &str, contents: Bytes) -> Task<()> {
+        self.spawn(path, "write", move |store, key| async move {
+            let options = put_options(PutMode::Overwrite, Care::InPlace);
+            store.put_opts(&key, contents.into(), options).await.map(drop)
+        })
+    }
+
+    /// Atomically and durably creates a file. False if it exists.
+    pub(crate) async fn create(&self, path: &str, contents: Bytes) -> Result<bool> {
+        self.put(path, contents, put_options(PutMode::Create, Care::Atomic)).await
+    }
+
+    /// Atomically replaces a file that may be lost in a crash.
+    pub(crate) async fn write_hint(&self, path: &str, contents: Bytes) -> Result<()> {
+        self.put(path, contents, put_options(PutMode::Overwrite, Care::Hint)).await.map(drop)
+    }
+
+    /// Deletes files. One that is gone already is no error.
+    pub(crate) async fn delete(&self, paths: &[String]) -> Result<()> {
+        let keys = paths.iter().map(|path| self.key(path)).collect::<Result<Vec<_>>>()?;
+        let deletion = self.spawn("", "delete files in", |store, _| async move {
+            let mut results = store.delete_stream(futures::stream::iter(keys).map(Ok).boxed());
+            while let Some(result) = results.next().await {
+                found(result)?;
+            }
+            Ok(())
+        });
+        deletion.await
+    }
+
+    /// Deletes files that were never committed. Failing leaves harmless orphans.
+    pub(crate) async fn discard(&self, paths: Vec<String>) {
+        if !paths.is_empty()
+            && let Err(error) = self.delete(&paths).await
+        {
+            tracing::warn!("uncommitted files stay behind: {error}");
+        }
+    }
+
+    fn put(&self, path: &str, contents: Bytes, options: PutOptions) -> Task<bool> {
+        self.spawn(path, "write", move |store, key| async move {
+            match store.put_opts(&key, contents.into(), options).await {
+                Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
+                other => other.map(|_| true),
+            }
+        })
+    }
+
+    /// A read, which gives `None` for a missing file. A local one is cheaper than changing threads.
+    async fn look<T, F>(
+        &self,
+        path: &str,
+        call: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
+    ) -> Result<Option<T>>
+    where
+        T: Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send + 'static,
+    {
+        if self.is_local() {
+            let result = call(self.backend.store.clone(), self.key(path)?).await;
+            return found(result).map_err(|error| failure("read", &self.locate(path), &error));
+        }
+        let read = |store, key| {
+            let call = call(store, key);
+            async move { found(call.await) }
+        };
+        self.spawn(path, "read", read).await
+    }
+
+    fn spawn<T, F>(
+        &self,
+        path: &str,
+        action: &'static str,
+        call: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,
+    ) -> Task<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send + 'static,
+    {
+        let call = self.key(path).map(|key| call(self.backend.store.clone(), key));
+        let location = self.locate(path);
+        on_io(async move { call?.await.map_err(|error| failure(action, &location, &error)) })
+    }
+
+    fn key(&self, path: &str) -> Result<Path> {
+        Path::parse(format!("{}{path}", self.prefix))
+            .map_err(|error| Error::invalid(format!("the path is not valid: {error}")))
+    }
+
+    fn missing(&self, path: &str) -> Error {
+        Error::not_found(format!("file {} is missing", self.locate(path)))
+    }
+}
+
+fn put_options(mode: PutMode, care: Care) -> PutOptions {
+    let mut options = PutOptions::from(mode);
+    options.extensions.insert(care);
+    options
+}
+
+fn found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> {
+    match result {
+        Err(object_store::Error::NotFound { .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+fn failure(action: &str, location: &str, cause: &dyn fmt::Display) -> Error {
+    let cause = cause.to_string();
+    let cause = cause.strip_prefix("Generic disk error: ").unwrap_or(&cause);
+    Error::storage(format!("cannot {action} {location}: {cause}"))
+}
+
+impl fmt::Debug for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.locate(""))
+    }
+}

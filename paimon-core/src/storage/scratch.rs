@@ -1,0 +1,47 @@
+//! Tracks files that are written but not committed, so that a failure leaves none behind.
+
+use parking_lot::Mutex;
+
+use super::{FileNames, Storage};
+use crate::runtime::on_io;
+
+/// Dropping it deletes the files that it still tracks.
+#[derive(Debug)]
+pub(crate) struct Scratch {
+    storage: Storage,
+    names: FileNames,
+    paths: Mutex<Vec<String>>,
+}
+
+impl Scratch {
+    pub(crate) fn new(storage: &Storage) -> Self {
+        let names = FileNames::new(storage.ambient());
+        Self { storage: storage.clone(), names, paths: Mutex::default() }
+    }
+
+    /// The name and the path of a new file.
+    pub(crate) fn new_file(&self, folder: &str, prefix: &str, suffix: &str) -> (String, String) {
+        let name = self.names.next(prefix) + suffix;
+        let path = format!("{folder}/{name}");
+        self.paths.lock().push(path.clone());
+        (name, path)
+    }
+
+    /// Stops tracking the files so far. Call it before a commit may come to refer to them.
+    pub(crate) fn release(&self) -> Vec<String> {
+        std::mem::take(&mut self.paths.lock())
+    }
+
+    pub(crate) async fn discard(&self) {
+        self.storage.discard(self.release()).await;
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let (storage, paths) = (self.storage.clone(), self.release());
+        if !paths.is_empty() {
+            on_io(async move { storage.delete(&paths).await }).detach();
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! Writes a new file as its contents are produced.
+
+use bytes::Bytes;
+use object_store::{MultipartUpload, ObjectStoreExt, PutPayload};
+
+use super::Storage;
+use crate::error::Result;
+use crate::runtime::{Task, on_io};
+
+/// Above the 5 MiB that S3 asks of every part but the last.
+const PART_SIZE: usize = 6 << 20;
+
+/// A small file goes out in one request, and a large one in parts, one of them in flight.
+pub(crate) struct Upload {
+    storage: Storage,
+    path: String,
+    unsent: Vec<Bytes>,
+    sending: Option<Task<Box<dyn MultipartUpload>>>,
+}
+
+impl Upload {
+    pub(crate) fn new(storage: &Storage, path: String) -> Self {
+        Self { storage: storage.clone(), path, unsent: Vec::new(), sending: None }
+    }
+
+    pub(crate) async fn write(&mut self, bytes: Bytes) -> Result<()> {
+        self.unsent.push(bytes);
+        if self.unsent.iter().map(Bytes::len).sum::<usize>() >= PART_SIZE {
+            self.sending = Some(self.send(false).await?);
+        }
+        Ok(())
+    }
+
+    /// Sends the rest. The file is durable once the task ends.
+    pub(crate) async fn finish(mut self) -> Result<Task<()>> {
+        if self.sending.is_none() {
+            return Ok(self.storage.write_new(&self.path, self.unsent.concat().into()));
+        }
+        let completed = self.send(true).await?;
+        Ok(on_io(async { completed.await.map(drop) }))
+    }
+
+    async fn send(&mut self, is_last: bool) -> Result<Task<Box<dyn MultipartUpload>>> {
+        let begun = match self.sending.take() {
+            Some(previous) => Some(previous.await?),
+            None => None,
+        };
+        let part: PutPayload = self.unsent.drain(..).collect();
+        Ok(self.storage.spawn(&self.path, "write", move |store, key| async move {
+            let mut upload = match begun {
+                Some(upload) => upload,
+                None => store.put_multipart(&key).await?,
+            };
+            let mut sent = Ok(());
+            if part.content_length() > 0 {
+                sent = upload.put_part(part).await;
+            }
+            if is_last && sent.is_ok() {
+                sent = upload.complete().await.map(drop);
+            }
+            if sent.is_err() {
+                let _ = upload.abort().await;
+            }
+            sent.map(|()| upload)
+        }))
+    }
+}
+
+impl Drop for Upload {
+    /// An object store charges for the parts of an upload until it is aborted.
+    fn drop(&mut self) {
+        if let Some(sending) = self.sending.take() {
+            on_io(async { Ok(sending.await?.abort().await.is_ok()) }).detach();
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! A write from its first batch to its commit.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+
+use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit};
+use crate::compact::{Compactor, settled_guard};
+use crate::error::{Error, ErrorKind, Result};
+use crate::merge::{check_delete, check_update};
+use crate::metadata::{Context, Selection, snapshots};
+use crate::predicate::Filter;
+use crate::scan::travels_in_time;
+use crate::spec::BATCH_IDENTIFIER;
+use crate::storage::Scratch;
+use crate::types::Literal;
+use crate::write::{Input, Purpose, View, Writer};
+
+/// What a write does to the rows that are there.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub enum WriteMode {
+    /// Inserts; with a primary key it upserts, and deletes by [`RowKind`](crate::RowKind).
+    Append,
+    /// Replaces the partitions that it has rows for, or the whole of an unpartitioned table.
+    ///
+    /// With `dynamic-partition-overwrite` off, it replaces all partitions that match `partition`.
+    Overwrite {
+        /// Values of partition columns that every row must have.
+        partition: Vec<(String, Literal)>,
+    },
+    /// SQL's `UPDATE` of a table with a primary key: write the whole new rows.
+    ///
+    /// Begin it before planning the read. If the table's rows change before the commit, that fails
+    /// with [`ErrorKind::Conflict`], and the statement must run again.
+    Update {
+        /// The columns that the statement sets.
+        columns: Vec<String>,
+    },
+    /// SQL's `DELETE`: write the whole old rows. Conflicts are as for [`WriteMode::Update`].
+    Delete,
+}
+
+/// What a commit did.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct CommitSummary {
+    /// The snapshot that holds the rows; `None` if there was nothing to commit.
+    pub snapshot_id: Option<i64>,
+    /// The rows that were given.
+    pub rows: u64,
+}
+
+/// An open write. It uses all cores by itself, so feed it one stream: of two rows with one key, the
+/// later is the newer. Dropping it commits nothing, and deletes its files.
+pub struct Write {
+    context: Arc<Context>,
+    author: Author,
+    input: Input,
+    scratch: Arc<Scratch>,
+    writer: Writer,
+    replace: Replace,
+    guard: Option<Guard>,
+    compactor: Compactor,
+    rows: u64,
+    /// Set while buffered rows are on the move, so that an interrupted write cannot commit part.
+    is_torn: bool,
+}
+
+impl Write {
+    pub(super) async fn begin(opened: &Arc<Context>, mode: WriteMode) -> Result<Self> {
+        if travels_in_time(opened) {
+            return Err(Error::invalid("an earlier version cannot be written to"));
+        }
+        let context = opened.refreshed().await?;
+        context.options.check_writable()?;
+        let (mut replace, mut view, mut guard) = (Replace::Nothing, View::Latest, None);
+        let purpose = match mode {
+            WriteMode::Append => Purpose::Insert(Filter::ALWAYS),
+            WriteMode::Overwrite { partition } => {
+                let filter = context.partition_filter(&partition)?;
+                let is_dynamic = context.options.dynamic_partition_overwrite();
+                replace = match is_dynamic && !context.layout.partition.is_empty() {
+                    true => Replace::Written,
+                    false => Replace::These(Selection::matching(filter.clone())),
+                };
+                view = View::Replacing;
+                Purpose::Insert(filter)
+            }
+            WriteMode::Update { columns } => {
+                check_update(&context.schema, &context.options, &columns)?;
+                guard = Some(settled_guard(&context, Selection::default()).await?);
+                Purpose::Update(columns)
+            }
+            WriteMode::Delete => {
+                check_delete(&context.schema, &context.options)?;
+                guard = Some(settled_guard(&context, Selection::default()).await?);
+                Purpose::Delete
+            }
+        };
+        let scratch = Arc::new(Scratch::new(&context.storage));
+        Ok(Self {
+            author: Author::new(&context, i64::MIN),
+            input: Input::new(&context, purpose)?,
+            writer: Writer::new(&context, &scratch, view),
+            context,
+            compactor: Compactor::default(),
+            rows: 0,
+            is_torn: false,
+            scratch,
+            replace,
+            guard,
+        })
+    }
+
+    /// The bytes of rows that it may hold before it flushes: `write-buffer-size` at first.
+    pub fn buffer_size(&self) -> usize {
+        self.writer.budget
+    }
+
+    /// For an engine that draws the buffer from a memory pool of its own.
+    pub fn set_buffer_size(&mut self, bytes: usize) {
+        self.writer.budget = bytes;
+    }
+
+    /// Adds rows. Columns match by name and are converted as by [`Field::convert`](crate::Field);
+    /// missing ones are null. A batch with a bad value is refused whole, and the write can go on.
+    pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
+        let written = async {
+            let accepted = self.input.accept(&batch)?;
+            self.begin_step()?;
+            self.writer.write(accepted).await?;
+            self.rows += batch.num_rows() as u64;
+            self.is_torn = false;
+            Ok(())
+        };
+        let result: Result<()> = written.await;
+        result.map_err(|error| self.context.blame(error))
+    }
+
+    /// Commits the rows as one snapshot, and then compacts what is due.
+    pub async fn commit(mut self) -> Result<CommitSummary> {
+        let committed = async {
+            let message = self.checkpoint(BATCH_IDENTIFIER).await?;
+            let files = self.scratch.release();
+            self.publish(message, Some(files)).await
+        };
+        let result = committed.await;
+        self.scratch.discard().await;
+        result.map_err(|error| self.context.blame(error))
+    }
+
+    /// Ends a checkpoint of a long-lived write: makes the rows so far durable, but not visible.
+    ///
+    /// Identifiers must rise. The write can take more rows at once.
+    pub async fn prepare_commit(&mut self, identifier: i64) -> Result<CommitMessage> {
+        let prepared = async {
+            if !matches!(self.replace, Replace::Nothing) || self.guard.is_some() {
+                return Err(Error::invalid("only an appending write has checkpoints"));
+            }
+            if identifier <= self.author.identifier || identifier == BATCH_IDENTIFIER {
+                return Err(Error::invalid(format!(
+                    "commit identifier {identifier} is out of order"
+                )));
+            }
+            let latest = snapshots::latest(&self.context.storage).await?;
+            let table = self.context.schema_at(0).await?.time_millis;
+            let message = self.checkpoint(identifier).await?;
+            self.scratch.release();
+            Ok(CommitMessage {
+                prepared_after: latest.map_or(0, |latest| latest.id),
+                table,
+                ..message
+            })
+        };
+        let result = prepared.await;
+        result.map_err(|error| self.context.blame(error))
+    }
+
+    /// Commits a checkpoint, of this write or of an earlier one. A message that is committed
+    /// already is not committed again.
+    ///
+    /// Compaction goes on in the background, and lands with a later checkpoint or with
+    /// [`Write::commit`].
+    pub async fn commit_prepared(&mut self, message: CommitMessage) -> Result<CommitSummary> {
+        let committed = async {
+            if message.table != self.context.schema_at(0).await?.time_millis {
+                return Err(Error::invalid("the commit message is for another table"));
+            }
+            self.publish(message, None).await
+        };
+        let result = committed.await;
+        result.map_err(|error| self.context.blame(error))
+    }
+
+    /// Deletes the files of rows that are neither committed nor prepared.
+    pub async fn abort(self) -> Result<()> {
+        let Self { context, scratch, writer, .. } = self;
+        drop(writer);
+        context.storage.delete(&scratch.release()).await.map_err(|error| context.blame(error))
+    }
+
+    fn begin_step(&mut self) -> Result<()> {
+        match std::mem::replace(&mut self.is_torn, true) {
+            true => Err(Error::invalid("an earlier step of this write failed or was cancelled")),
+            false => Ok(()),
+        }
+    }
+
+    async fn checkpoint(&mut self, identifier: i64) -> Result<CommitMessage> {
+        self.begin_step()?;
+        let written = self.writer.checkpoint().await?;
+        (self.is_torn, self.author.identifier) = (false, identifier);
+        let rows = std::mem::take(&mut self.rows);
+        Ok(CommitMessage {
+            author: self.author.clone(),
+            rows,
+            prepared_after: 0,
+            table: 0,
+            written,
+        })
+    }
+
+    /// `own_files` is given for a message that nobody can commit again.
+    async fn publish(
+        &mut self,
+        message: CommitMessage,
+        own_files: Option<Vec<String>>,
+    ) -> Result<CommitSummary> {
+        let context = self.context.clone();
+        let CommitMessage { author, rows, prepared_after, written, .. } = message;
+        let mut proposal = RowsCommit::new(&context, written, self.replace.clone());
+        proposal.guard = self.guard.clone();
+        proposal.once = own_files.is_none().then(|| (author.clone(), prepared_after));
+        let snapshot = proposal.run(&author, own_files.unwrap_or_default()).await?;
+        if proposal.met_rival_keys || proposal.committed_in.is_some() {
+            self.writer.forget_index();
+        }
+
+        // The table may have been switched to another mode since the write began.
+        let snapshot_id = snapshot.as_ref().map(|snapshot| snapshot.id).or(proposal.committed_in);
+        let mut current = context.clone();
+        let compacted = async {
+            if snapshot.is_some_and(|snapshot| snapshot.schema_id != context.stored.id) {
+                current = context.refreshed().await?;
+            }
+            let emits_changelog = matches!(self.replace, Replace::Nothing);
+            self.compactor
+                .after_commit(&current, &author, &proposal.written.data, emits_changelog)
+                .await
+        };
+        match compacted.await {
+            Err(error) if current.hides_level_0() => {
+                let message =
+                    format!("the rows are stored, but hidden until a compaction succeeds: {error}");
+                return Err(Error::new(ErrorKind::OutcomeUnknown, message));
+            }
+            Err(error) => tracing::warn!(
+                "the rows are committed, but not compacted: {}",
+                context.blame(error)
+            ),
+            Ok(()) => {}
+        }
+        Ok(CommitSummary { snapshot_id, rows })
+    }
+}
+
+impl std::fmt::Debug for Write {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Write").field("table", &self.context.name).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,134 @@
+//! Helpers over Arrow arrays that have the types of table columns.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray};
+use arrow::buffer::{BooleanBuffer, ScalarBuffer};
+use arrow::compute::FilterBuilder;
+use arrow::datatypes::{ArrowNativeType, DataType as ArrowType};
+
+use crate::error::Result;
+
+/// Some columns of equal length. The count stands apart because there may be no columns.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Batch {
+    pub columns: Vec<ArrayRef>,
+    pub rows: usize,
+}
+
+impl Batch {
+    pub(crate) fn new(columns: Vec<ArrayRef>, rows: usize) -> Self {
+        Self { columns, rows }
+    }
+
+    pub(crate) fn slice(&self, start: usize, rows: usize) -> Self {
+        if rows == self.rows {
+            return self.clone();
+        }
+        Self::new(self.columns.iter().map(|column| column.slice(start, rows)).collect(), rows)
+    }
+
+    pub(crate) fn select(&self, positions: &[usize]) -> Vec<ArrayRef> {
+        positions.iter().map(|position| self.columns[*position].clone()).collect()
+    }
+
+    pub(crate) fn filter(self, keep: BooleanBuffer) -> Result<Self> {
+        let rows = keep.count_set_bits();
+        if rows == self.rows {
+            return Ok(self);
+        }
+        let mut builder = FilterBuilder::new(&BooleanArray::new(keep, None));
+        if self.columns.len() > 1 {
+            builder = builder.optimize();
+        }
+        let predicate = builder.build();
+        let columns = self.columns.iter().map(|column| predicate.filter(column));
+        Ok(Self::new(columns.collect::<Result<_, _>>()?, rows))
+    }
+
+    pub(crate) fn take(&self, rows: Vec<u32>) -> Result<Self> {
+        let rows = arrow::array::UInt32Array::from(rows);
+        Ok(Self::new(arrow::compute::take_arrays(&self.columns, &rows, None)?, rows.len()))
+    }
+
+    pub(crate) fn concat(batches: &[Self]) -> Result<Self> {
+        let width = batches.iter().map(|batch| batch.columns.len()).min().unwrap_or(0);
+        let columns = (0..width).map(|column| concat_column(batches, column));
+        Ok(Self::new(columns.collect::<Result<_>>()?, batches.iter().map(|b| b.rows).sum()))
+    }
+
+    /// Copies long strings out of the buffers that they share with other rows, in row order.
+    pub(crate) fn detached(self) -> Self {
+        let detach = |column: ArrayRef| -> ArrayRef {
+            match column.data_type() {
+                ArrowType::Utf8View => Arc::new(column.as_string_view().gc()),
+                ArrowType::BinaryView => Arc::new(column.as_binary_view().gc()),
+                _ => column,
+            }
+        };
+        Self::new(self.columns.into_iter().map(detach).collect(), self.rows)
+    }
+
+    /// The bytes that these rows take, leaving out what their buffers hold for other rows.
+    pub(crate) fn footprint(&self) -> usize {
+        self.columns.iter().map(|column| footprint(column)).sum()
+    }
+}
+
+pub(crate) fn concat_column(batches: &[Batch], column: usize) -> Result<ArrayRef> {
+    let arrays: Vec<&dyn Array> = batches.iter().map(|b| b.columns[column].as_ref()).collect();
+    Ok(arrow::compute::concat(&arrays)?)
+}
+
+fn footprint(array: &dyn Array) -> usize {
+    let children = |values: &dyn Array, offsets: &[i32]| {
+        let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
+        offsets.len() * 4 + footprint(&values.slice(start, end - start))
+    };
+    let views = |views: &[u128], buffers: usize| match buffers {
+        0 => views.len() * 16,
+        _ => views
+            .iter()
+            .map(|view| *view as u32 as usize)
+            .map(|n| 16 + n * usize::from(n > 12))
+            .sum(),
+    };
+    match array.data_type() {
+        ArrowType::Utf8View => {
+            views(array.as_string_view().views(), array.as_string_view().data_buffers().len())
+        }
+        ArrowType::BinaryView => {
+            views(array.as_binary_view().views(), array.as_binary_view().data_buffers().len())
+        }
+        ArrowType::List(_) => {
+            children(array.as_list::<i32>().values(), array.as_list::<i32>().offsets())
+        }
+        ArrowType::Map(..) => children(array.as_map().entries(), array.as_map().offsets()),
+        ArrowType::Struct(_) => array.as_struct().columns().iter().map(|c| footprint(c)).sum(),
+        other => array.len() * other.primitive_width().unwrap_or(1),
+    }
+}
+
+/// The values of a primitive array, as any native type of the same width.
+pub(crate) fn fixed_width_values<T: ArrowNativeType>(array: &dyn Array) -> ScalarBuffer<T> {
+    let data = array.to_data();
+    ScalarBuffer::new(data.buffers()[0].clone(), data.offset(), data.len())
+}
+
+/// A text or binary column as binary.
+pub(crate) fn as_binary(array: &dyn Array) -> BinaryViewArray {
+    match array.as_string_view_opt() {
+        Some(text) => text.clone().to_binary_view(),
+        None => array.as_binary_view().clone(),
+    }
+}
+
+/// Reads the rows of a text or binary column as bytes.
+pub(crate) fn bytes_at<'a>(array: &'a dyn Array) -> impl Fn(usize) -> &'a [u8] + 'a {
+    let (text, binary) = (array.as_string_view_opt(), array.as_binary_view_opt());
+    move |row| match (text, binary) {
+        (Some(text), _) => text.value(row).as_bytes(),
+        (_, Some(binary)) => binary.value(row),
+        _ => &[],
+    }
+}

@@ -1,0 +1,179 @@
+//! Conversions between types that are not nested.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray, Int64Array, make_array};
+use arrow::compute::{can_cast_types, cast};
+use arrow::datatypes::{
+    DataType as ArrowType, Decimal128Type, Float32Type, Float64Type, Time32MillisecondType,
+    TimeUnit,
+};
+use arrow::util::display::array_value_to_string;
+
+use super::mismatch;
+use crate::error::{Error, Result};
+use crate::types::columns::{bytes_at, fixed_width_values};
+use crate::types::data_type::MAX_LENGTH;
+use crate::types::{TypeKind, nanos_per};
+
+/// Parquet's INT96 crosses the Parquet library as binary of this width, because the library
+/// cannot write it and wraps around when it reads a year outside 1677 to 2262.
+pub(crate) const INT96_WIDTH: i32 = 12;
+const JULIAN_DAY_OF_1970: i64 = 2_440_588;
+const NANOS_PER_DAY: i64 = 86_400_000_000_000;
+
+pub(super) fn for_writing(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef> {
+    let given = array.data_type();
+    let is_text = given.is_string();
+    let is_binary = given.is_binary() || matches!(given, ArrowType::FixedSizeBinary(_));
+    let is_instant =
+        matches!(given, ArrowType::Timestamp(..) | ArrowType::Date32 | ArrowType::Date64);
+    let is_related = match kind {
+        TypeKind::Boolean => *given == ArrowType::Boolean,
+        TypeKind::Date | TypeKind::Timestamp(_) | TypeKind::TimestampLtz(_) => is_instant,
+        TypeKind::Time(_) => matches!(given, ArrowType::Time32(_) | ArrowType::Time64(_)),
+        _ if kind.is_text() => true,
+        _ if kind.is_binary() => is_binary,
+        _ => given.is_numeric(),
+    };
+    if !is_related && !is_text {
+        return Err(mismatch(given, kind));
+    }
+    let converted = cast_checked(array, kind)?;
+    match first_misfit(array, &converted, kind)? {
+        Some(row) => Err(misfit(array, row, kind)),
+        None => Ok(converted),
+    }
+}
+
+pub(super) fn from_file(array: &ArrayRef, stored: &TypeKind, kind: &TypeKind) -> Result<ArrayRef> {
+    let array = match array.as_fixed_size_binary_opt() {
+        Some(int96) if stored.timestamp_precision().is_some() => from_int96(int96, stored)?,
+        _ if *array.data_type() == stored.to_arrow() => array.clone(),
+        _ => cast_checked(array, stored)?,
+    };
+    if stored == kind { Ok(array) } else { cast_checked(&array, kind) }
+}
+
+/// A cast that fails, naming the value, where Arrow's gives null.
+fn cast_checked(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef> {
+    let target = kind.to_arrow();
+    let converted = match (array.data_type(), &target, kind.timestamp_precision()) {
+        (ArrowType::Timestamp(from, _), ArrowType::Timestamp(to, _), Some(precision)) => {
+            relabel(&rescale(array, *from, *to, precision), target)?
+        }
+        (_, ArrowType::Timestamp(unit, _), Some(precision)) => {
+            // Through microseconds, because Arrow's own cast of a date to nanoseconds wraps.
+            let is_date = array.data_type().is_temporal();
+            let via = if is_date { TimeUnit::Millisecond } else { *unit };
+            let instants = cast(array, &ArrowType::Timestamp(via, None))?;
+            relabel(&rescale(&instants, via, *unit, precision), target)?
+        }
+        (given, ..) if *given == target => return Ok(array.clone()),
+        (ArrowType::FixedSizeBinary(_), ..) => cast(&cast(array, &ArrowType::Binary)?, &target)?,
+        (given, ..) if can_cast_types(given, &target) => cast(array, &target)?,
+        (given, ..) => return Err(mismatch(given, kind)),
+    };
+    if converted.null_count() > array.null_count()
+        && let Some(row) = (0..array.len()).find(|r| converted.is_null(*r) && array.is_valid(*r))
+    {
+        return Err(misfit(array, row, kind));
+    }
+    Ok(converted)
+}
+
+/// Timestamps in another unit, cut down to a precision. Overflow gives null.
+fn rescale(array: &ArrayRef, from: TimeUnit, to: TimeUnit, precision: u8) -> Int64Array {
+    let values = Int64Array::new(fixed_width_values(array), array.nulls().cloned());
+    let (from, to) = (nanos_per(from), nanos_per(to));
+    let step = 10_i64.pow(9 - u32::from(precision.min(9))).max(from);
+    if from == to && step == from {
+        return values;
+    }
+    values.unary_opt(|value| value.div_euclid(step / from).checked_mul(step / to))
+}
+
+fn relabel(values: &Int64Array, target: ArrowType) -> Result<ArrayRef> {
+    Ok(make_array(values.to_data().into_builder().data_type(target).build()?))
+}
+
+/// The first row that a cast let through although the column cannot hold it.
+fn first_misfit(given: &ArrayRef, converted: &ArrayRef, kind: &TypeKind) -> Result<Option<usize>> {
+    fn find(array: &ArrayRef, is_misfit: impl Fn(usize) -> bool) -> Option<usize> {
+        (0..array.len()).find(|row| is_misfit(*row) && array.is_valid(*row))
+    }
+    Ok(match kind {
+        TypeKind::Char(length @ ..MAX_LENGTH) | TypeKind::VarChar(length @ ..MAX_LENGTH) => {
+            let (text, length) = (converted.as_string_view(), *length as usize);
+            find(converted, |r| {
+                text.value(r).len() > length && text.value(r).chars().count() > length
+            })
+        }
+        TypeKind::Binary(length @ ..MAX_LENGTH) | TypeKind::VarBinary(length @ ..MAX_LENGTH) => {
+            let bytes = bytes_at(converted);
+            find(converted, |row| bytes(row).len() > *length as usize)
+        }
+        TypeKind::Decimal(precision, _) => {
+            let values = converted.as_primitive::<Decimal128Type>().values();
+            let limit = 10_u128.pow((*precision).into());
+            find(converted, |row| values[row].unsigned_abs() >= limit)
+        }
+        TypeKind::Time(_) => {
+            let millis = converted.as_primitive::<Time32MillisecondType>().values();
+            find(converted, |row| !(0..86_400_000).contains(&millis[row]))
+        }
+        TypeKind::Float if *given.data_type() == ArrowType::Float64 => {
+            let wide = given.as_primitive::<Float64Type>().values();
+            let narrow = converted.as_primitive::<Float32Type>().values();
+            find(converted, |row| wide[row].is_finite() && narrow[row].is_infinite())
+        }
+        _ if kind.is_integer() && given.data_type().is_floating() => {
+            let floats = cast(given, &ArrowType::Float64)?;
+            let floats = floats.as_primitive::<Float64Type>().values();
+            find(converted, |row| floats[row].fract() != 0.0)
+        }
+        _ if kind.is_integer() && given.data_type().is_decimal() => {
+            let back = cast(converted, given.data_type())?;
+            let differs = arrow::compute::kernels::cmp::distinct(&back, given)?;
+            differs.values().set_indices().next()
+        }
+        _ => None,
+    })
+}
+
+fn misfit(array: &ArrayRef, row: usize, kind: &TypeKind) -> Error {
+    let text = array_value_to_string(array, row).unwrap_or_default();
+    let shown: String = text.chars().take(80).collect();
+    let more = if shown.len() < text.len() { "..." } else { "" };
+    Error::invalid(format!("the value '{shown}{more}' does not fit {kind}"))
+}
+
+/// Nanosecond timestamps as the bytes of Parquet's INT96.
+pub(crate) fn to_int96(array: &dyn Array) -> ArrayRef {
+    let mut bytes = Vec::with_capacity(array.len() * INT96_WIDTH as usize);
+    for nanos in fixed_width_values::<i64>(array).iter() {
+        let day = nanos.div_euclid(NANOS_PER_DAY) + JULIAN_DAY_OF_1970;
+        bytes.extend_from_slice(&nanos.rem_euclid(NANOS_PER_DAY).to_le_bytes());
+        bytes.extend_from_slice(&(day as i32).to_le_bytes());
+    }
+    Arc::new(FixedSizeBinaryArray::new(INT96_WIDTH, bytes.into(), array.nulls().cloned()))
+}
+
+fn from_int96(array: &FixedSizeBinaryArray, kind: &TypeKind) -> Result<ArrayRef> {
+    let target = kind.to_arrow();
+    let ArrowType::Timestamp(unit, _) = target else { return Err(mismatch(&target, kind)) };
+    let decode = |bytes: &[u8]| {
+        // Before 1970 Java writes negative nanoseconds of the day.
+        let nanos = i128::from(i64::from_le_bytes(*bytes.first_chunk()?));
+        let day = i64::from(i32::from_le_bytes(*bytes.last_chunk()?)) - JULIAN_DAY_OF_1970;
+        let total = i128::from(day) * i128::from(NANOS_PER_DAY) + nanos;
+        i64::try_from(total.div_euclid(nanos_per(unit).into())).ok()
+    };
+    let values: Int64Array = array.iter().map(|bytes| decode(bytes?)).collect();
+    if values.null_count() > array.null_count() {
+        return Err(Error::unsupported(format!(
+            "a {kind} value lies outside the years 1677 to 2262 that Arrow's nanoseconds hold"
+        )));
+    }
+    relabel(&values, target)
+}

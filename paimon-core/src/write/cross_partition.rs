@@ -1,0 +1,144 @@
+//! Upserts into a table whose primary key lacks a partition column.
+//!
+//! The table itself is the index from key to partition: each buffer of input probes the key pages
+//! that may hold its keys. Memory then follows the input, whatever the size of the table.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, Int8Array};
+use futures::TryStreamExt;
+use hashbrown::HashMap;
+
+use super::dynamic::Filling;
+use super::router::Router;
+use crate::error::Result;
+use crate::lsm::sections;
+use crate::merge::{Column, Projection, RowRef, gather};
+use crate::metadata::{Context, FileStats, LiveBucket};
+use crate::options::MergeEngine;
+use crate::predicate::Filter;
+use crate::read::{Section, SectionReader};
+use crate::runtime::{cores, in_parallel};
+use crate::types::binary_row::BinaryRows;
+use crate::types::columns::Batch;
+use crate::types::hash::hash_rows;
+use crate::types::{Datum, RowKind};
+
+/// For each row of the primary-key columns `keys`: the first row with the same key, and the bucket
+/// among `buckets` where that key is live.
+pub(crate) async fn find_keys(
+    context: &Arc<Context>,
+    buckets: &[LiveBucket],
+    keys: &Batch,
+) -> Result<Vec<(usize, Option<usize>)>> {
+    let layout = &context.layout;
+    let encoded = BinaryRows::encode(&keys.columns, keys.rows)?;
+    let mut first_rows: HashMap<Box<[u64]>, usize> = HashMap::new();
+    let firsts: Vec<usize> = (0..keys.rows)
+        .map(|row| *first_rows.entry(encoded.row(row).into()).or_insert(row))
+        .collect();
+    let first_rows = Arc::new(first_rows);
+
+    let leading =
+        layout.primary_key.iter().position(|column| *column == layout.keys[0]).unwrap_or(0);
+    let values = (0..keys.rows).map(|row| Datum::at(&keys.columns[leading], row));
+    let hint = Filter::one_of(layout.keys[0], values);
+    let files = buckets.iter().flat_map(|bucket| &bucket.files);
+    let schema_ids = files.map(|file| file.meta.schema_id).collect();
+    let stats = FileStats::load(context, schema_ids).await?;
+    let reader =
+        Arc::new(SectionReader { hint, ..SectionReader::new(context, &layout.primary_key) });
+    let probe = |bucket: &LiveBucket| {
+        let files = bucket.files.iter().filter(|file| stats.may_match(&file.meta, &reader.hint));
+        let sections = sections(files.cloned().collect()).into_iter();
+        let mut batches = reader.read(sections.map(|f| Section::new(&bucket.folder, f)).collect());
+        let first_rows = first_rows.clone();
+        async move {
+            let mut found: Vec<usize> = Vec::new();
+            while let Some(batch) = batches.try_next().await? {
+                let live = BinaryRows::encode(&batch.columns, batch.rows)?;
+                found.extend((0..batch.rows).filter_map(|row| first_rows.get(live.row(row))));
+            }
+            Ok(found)
+        }
+    };
+    let probes = buckets.iter().map(probe).collect();
+    let mut homes = vec![None; keys.rows];
+    for (bucket, found) in in_parallel(probes, cores() * 4).await?.into_iter().enumerate() {
+        found.into_iter().for_each(|row| homes[row] = Some(bucket));
+    }
+    Ok(firsts.into_iter().map(|first| (first, homes[first])).collect())
+}
+
+/// Gives the rows to write for `batch`, and the slot of each. `live` must include the files that
+/// this write has flushed.
+pub(super) async fn route(
+    context: &Arc<Context>,
+    router: &mut Router,
+    projection: &Projection,
+    live: &[LiveBucket],
+    batch: Batch,
+) -> Result<(Batch, Vec<u32>)> {
+    let layout = &context.layout;
+    let keys = Batch::new(projection.select(&batch, &layout.primary_key)?, batch.rows);
+    let found = find_keys(context, live, &keys).await?;
+    let hashes = hash_rows(&keys.columns, keys.rows)?;
+    let wanted =
+        router.number_partitions(&projection.select(&batch, &layout.partition)?, batch.rows)?;
+
+    let mut fillings: HashMap<u32, Filling> = HashMap::new();
+    let mut places = Vec::new();
+    for bucket in live {
+        let partition =
+            router.number_partitions(&partition_columns(context, &bucket.id.partition)?, 1)?[0];
+        let filling = fillings.entry(partition).or_insert_with(|| Filling::new(&context.options));
+        filling.count(bucket.id.bucket, bucket.files.iter().map(|file| file.meta.rows).sum())?;
+        places.push((partition, bucket.id.bucket));
+    }
+    let mut homes: Vec<_> = found.iter().map(|(_, bucket)| bucket.map(|b| places[b])).collect();
+
+    // Each is an input row, where it goes, and whether it goes there as a deletion.
+    let mut output: Vec<(u32, (u32, i32), bool)> = Vec::with_capacity(batch.rows);
+    for (row, (first, _)) in found.iter().enumerate() {
+        match (homes[*first], context.options.merge_engine()) {
+            (Some(home), _) if home.0 == wanted[row] => {}
+            (Some(_), MergeEngine::FirstRow) => continue,
+            (Some(_), MergeEngine::PartialUpdate | MergeEngine::Aggregation) => {}
+            (old, _) => {
+                output.extend(old.map(|old| (row as u32, old, true)));
+                let filling =
+                    fillings.entry(wanted[row]).or_insert_with(|| Filling::new(&context.options));
+                homes[*first] = Some((wanted[row], filling.assign(hashes[row]).into()));
+            }
+        }
+        output.extend(homes[*first].map(|home| (row as u32, home, false)));
+    }
+
+    let mut routed = batch.take(output.iter().map(|(row, ..)| *row).collect())?;
+    let kinds = projection.kinds(&routed).unwrap_or_default().iter().zip(&output);
+    let kinds =
+        kinds.map(|(kind, (.., deletes))| if *deletes { RowKind::Delete as i8 } else { *kind });
+    routed.columns[projection.position(Column::Kind)?] =
+        Arc::new(Int8Array::from_iter_values(kinds));
+    let values =
+        router.partitions.iter().map(|p| Ok(Batch::new(partition_columns(context, &p.row)?, 1)));
+    let rows: Vec<_> =
+        output.iter().map(|(_, (part, _), _)| RowRef { part: *part, row: 0 }).collect();
+    let values = gather(&values.collect::<Result<Vec<_>>>()?, &rows, layout.partition.len())?;
+    for (column, values) in layout.partition.iter().zip(values.columns) {
+        routed.columns[projection.position(Column::Table(*column))?] = values;
+    }
+    Ok((
+        routed,
+        output.iter().map(|(_, (partition, bucket), _)| router.slot(*partition, *bucket)).collect(),
+    ))
+}
+
+fn partition_columns(context: &Context, partition: &[u8]) -> Result<Vec<ArrayRef>> {
+    let values = context.partition_values(partition)?;
+    values
+        .iter()
+        .zip(&context.layout.partition_kinds)
+        .map(|(v, kind)| v.to_array(kind, 1))
+        .collect()
+}

@@ -1,0 +1,172 @@
+//! Checks a caller's batch against the table, and gives each row its kind.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int8Array, NullArray, RecordBatch, Scalar};
+use arrow::buffer::BooleanBuffer;
+use arrow::compute::is_null;
+use arrow::compute::kernels::zip::zip;
+use arrow::datatypes::Int8Type;
+
+use crate::error::{Error, Result};
+use crate::merge::{self, Column, Projection};
+use crate::metadata::Context;
+use crate::predicate::Filter;
+use crate::types::columns::Batch;
+use crate::types::{DataType, Field, Literal, RowKind, TypeKind};
+
+/// What the rows of a write are for.
+#[derive(Debug, Clone)]
+pub(crate) enum Purpose {
+    /// Every row must pass the filter, which a `PARTITION` clause gives.
+    Insert(Filter),
+    /// Whole new rows in which these columns were set.
+    Update(Vec<String>),
+    /// Whole old rows.
+    Delete,
+}
+
+pub(crate) struct Input {
+    context: Arc<Context>,
+    projection: Projection,
+    purpose: Purpose,
+    /// Of each column, as an array of one value.
+    defaults: Vec<Option<ArrayRef>>,
+}
+
+/// The columns of buffered rows.
+pub(crate) fn write_projection(context: &Context) -> Projection {
+    match context.layout.has_key() {
+        true => {
+            context.merger.projection(&context.layout.keys, &[Column::Kind], &context.all_columns())
+        }
+        false => Projection::new(&[], [], context.all_columns().into_iter().map(Column::Table)),
+    }
+}
+
+impl Input {
+    pub(crate) fn new(context: &Arc<Context>, purpose: Purpose) -> Result<Self> {
+        let defaults = context.schema.fields.iter().map(default_value).collect::<Result<_>>()?;
+        Ok(Self {
+            context: context.clone(),
+            projection: write_projection(context),
+            purpose,
+            defaults,
+        })
+    }
+
+    /// The batch in the [`write_projection`], less the rows that the table ignores.
+    pub(crate) fn accept(&self, batch: &RecordBatch) -> Result<Batch> {
+        let Context { schema, options, merger, .. } = self.context.as_ref();
+        let names: Vec<_> = batch.schema_ref().fields().iter().map(|field| field.name()).collect();
+        for (index, name) in names.iter().enumerate().filter(|(_, name)| **name != RowKind::COLUMN)
+        {
+            schema.index_of(name)?;
+            if names[..index].contains(name) {
+                return Err(Error::invalid(format!("column `{name}` is given twice")));
+            }
+        }
+        let rows = batch.num_rows();
+        let absent: ArrayRef = Arc::new(NullArray::new(rows));
+        let given = |field: &Field| {
+            let array = batch.column_by_name(&field.name).unwrap_or(&absent);
+            let mut lenient = field.clone();
+            lenient.data_type.nullable |= field.default_value.is_some();
+            lenient.convert(array)
+        };
+        let mut columns = schema.fields.iter().map(given).collect::<Result<Vec<_>>>()?;
+        match &self.purpose {
+            Purpose::Update(set) => merge::check_updated_rows(schema, options, set, &columns)?,
+            Purpose::Delete => columns = merge::rows_to_delete(schema, options, &columns)?,
+            Purpose::Insert(_) => {}
+        }
+        for (column, default) in columns.iter_mut().zip(&self.defaults) {
+            let is_missing = column.null_count() > 0 && !matches!(self.purpose, Purpose::Delete);
+            if let Some(default) = default.as_ref().filter(|_| is_missing) {
+                *column = zip(&is_null(column)?, &Scalar::new(default), column)?;
+            }
+        }
+        if let Purpose::Insert(partition) = &self.purpose
+            && partition.evaluate(rows, &schema.fields, &|c| Ok(&columns[c]))?.count_set_bits()
+                < rows
+        {
+            return Err(Error::invalid(
+                "a row lies outside the partition that is being overwritten",
+            ));
+        }
+        if let Some(folder) = merger.folder() {
+            folder.check_values(&columns)?;
+        }
+        let kinds = self.kinds(batch, &columns)?;
+        let keep = self.admit(kinds.values())?;
+        let kinds: ArrayRef = Arc::new(kinds);
+        let arrange = |column: &Column| match column {
+            Column::Table(position) => columns[*position].clone(),
+            _ => kinds.clone(),
+        };
+        Batch::new(self.projection.columns.iter().map(arrange).collect(), rows).filter(keep)
+    }
+
+    fn kinds(&self, batch: &RecordBatch, columns: &[ArrayRef]) -> Result<Int8Array> {
+        let all = |kind: RowKind| Ok(Int8Array::from_value(kind as i8, batch.num_rows()));
+        let (name, given) = match (&self.purpose, self.context.options.rowkind_field()) {
+            (Purpose::Update(_), _) => return all(RowKind::UpdateAfter),
+            (Purpose::Delete, _) => return all(RowKind::Delete),
+            (_, Some(name)) => (name, &columns[self.context.schema.index_of(name)?]),
+            (_, None) => match batch.column_by_name(RowKind::COLUMN) {
+                Some(given) => (RowKind::COLUMN, given),
+                None => return all(RowKind::Insert),
+            },
+        };
+        let kind =
+            if given.data_type().is_integer() { TypeKind::TinyInt } else { TypeKind::STRING };
+        let given = Field::new(name, DataType::new(kind).with_nullable(false)).convert(given)?;
+        let kinds: Result<Vec<RowKind>> = match given.as_primitive_opt::<Int8Type>() {
+            Some(bytes) => bytes.values().iter().map(|byte| RowKind::from_byte(*byte)).collect(),
+            None => given.as_string_view().iter().flatten().map(RowKind::from_text).collect(),
+        };
+        let kinds = kinds.map_err(|error| error.within(format_args!("column `{name}`")))?;
+        Ok(Int8Array::from_iter_values(kinds.into_iter().map(|kind| kind as i8)))
+    }
+
+    /// Which rows to keep. A retraction that no merge could apply is refused now.
+    fn admit(&self, kinds: &[i8]) -> Result<BooleanBuffer> {
+        let Context { options, merger, layout, .. } = self.context.as_ref();
+        let mut keep = BooleanBuffer::new_set(kinds.len());
+        if merge::is_addition(kinds.iter().fold(0, |all, kind| all | kind)) {
+            return Ok(keep);
+        }
+        for kind in [RowKind::UpdateBefore, RowKind::Delete] {
+            if !kinds.contains(&(kind as i8)) {
+                continue;
+            }
+            let refusal = |table: &str| {
+                Error::invalid(format!(
+                    "{table} cannot take a {} row; 'ignore-delete' = 'true' drops such rows",
+                    kind.as_str()
+                ))
+            };
+            if options.ignore_delete()
+                || kind == RowKind::UpdateBefore && options.ignore_update_before()
+            {
+                keep = &keep
+                    & &BooleanBuffer::collect_bool(kinds.len(), |row| kinds[row] != kind as i8);
+            } else if !layout.has_key() {
+                return Err(refusal("a table without a primary key"));
+            } else if options.merge_engine() == crate::options::MergeEngine::FirstRow {
+                return Err(refusal("a first-row table"));
+            } else if let Some(folder) = merger.folder() {
+                folder.check_retraction(kind)?;
+            }
+        }
+        Ok(keep)
+    }
+}
+
+/// Java stores a default as text, with or without quotes, and casts it to the column's type.
+pub(crate) fn default_value(field: &Field) -> Result<Option<ArrayRef>> {
+    let Some(text) = &field.default_value else { return Ok(None) };
+    let text = text.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(text);
+    let value = Literal::String(text.to_owned()).stored_in(field);
+    value.map_err(|error| error.within("the default value"))?.to_array(field.kind(), 1).map(Some)
+}

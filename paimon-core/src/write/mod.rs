@@ -1,0 +1,18 @@
+//! Turns batches into level-0 files: checking, routing, buffering and flushing.
+
+mod buffer;
+mod cross_partition;
+mod dynamic;
+mod file_summary;
+mod flush;
+mod hash_index;
+mod input;
+mod rolling;
+mod router;
+mod writer;
+
+pub(crate) use cross_partition::find_keys;
+pub(crate) use dynamic::{hash_entries, read_partition_index};
+pub(crate) use input::{Input, Purpose, default_value, write_projection};
+pub(crate) use rolling::{Destination, Numbering, RollingWriter, renumber};
+pub(crate) use writer::{View, Writer, Written};
