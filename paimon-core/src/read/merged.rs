@@ -8,7 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use super::windows::Part;
 use super::{FileRead, Windows};
 use crate::error::Result;
-use crate::merge::{KeyGroups, Projection, RowRef};
+use crate::merge::{Projection, RowRef};
 use crate::metadata::Context;
 use crate::types::columns::Batch;
 
