@@ -1,0 +1,62 @@
+//! Core's checked conversion as a DataFusion expression.
+
+use std::hash::{Hash, Hasher};
+
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::ScalarValue;
+use datafusion::common::utils::take_function_args;
+use datafusion::error::Result;
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
+};
+use paimon_core::Field;
+
+use crate::external;
+
+/// `value` in the type of `field`. Unlike a cast, it fails by name on a value that does not fit,
+/// and it matches the fields of a `ROW` by position. Nulls are left for the write to judge.
+pub(crate) fn convert(value: Expr, field: &Field) -> Expr {
+    let function =
+        Convert { field: nullable(field), signature: Signature::any(1, Volatility::Immutable) };
+    ScalarUDF::new_from_impl(function).call(vec![value])
+}
+
+pub(crate) fn nullable(field: &Field) -> Field {
+    Field::new(&field.name, field.data_type.clone().with_nullable(true))
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Convert {
+    field: Field,
+    signature: Signature,
+}
+
+impl Hash for Convert {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.field.name.hash(state);
+    }
+}
+
+impl ScalarUDFImpl for Convert {
+    fn name(&self) -> &str {
+        "paimon_convert"
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.signature
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(self.field.data_type.to_arrow())
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        Ok(match take_function_args(self.name(), call.args)? {
+            [ColumnarValue::Array(array)] => self.field.convert(&array).map_err(external)?.into(),
+            [ColumnarValue::Scalar(value)] => {
+                let converted = self.field.convert(&value.to_array()?).map_err(external)?;
+                ScalarValue::try_from_array(&converted, 0)?.into()
+            }
+        })
+    }
+}

@@ -1,0 +1,127 @@
+//! A session's catalogs, and what a name refers to among them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use paimon_core::{Catalog, ErrorKind, Identifier, Table, open_catalog};
+
+use super::Options;
+use super::error::{Failure, Result};
+
+const FIRST_CATALOG: &str = "paimon";
+const DEFAULT_DATABASE: &str = "default";
+
+pub(super) struct Catalogs {
+    by_name: BTreeMap<String, Arc<dyn Catalog>>,
+    pub(super) current: String,
+    pub(super) current_database: String,
+    /// Scripts written for Flink often create a catalog with the first one's name.
+    first_is_replaceable: bool,
+}
+
+impl Catalogs {
+    pub(super) fn new(first: Arc<dyn Catalog>) -> Self {
+        Self {
+            by_name: BTreeMap::from([(FIRST_CATALOG.to_owned(), first)]),
+            current: FIRST_CATALOG.to_owned(),
+            current_database: DEFAULT_DATABASE.to_owned(),
+            first_is_replaceable: true,
+        }
+    }
+
+    pub(super) fn names(&self) -> Vec<String> {
+        self.by_name.keys().cloned().collect()
+    }
+
+    pub(super) fn get(&self, name: &str) -> Result<&dyn Catalog> {
+        self.by_name.get(name).map(Arc::as_ref).ok_or_else(|| {
+            let known = self.names().join(", ");
+            Failure::new(ErrorKind::NotFound, format!("there is no catalog `{name}`, only {known}"))
+        })
+    }
+
+    pub(super) async fn create(
+        &mut self,
+        name: String,
+        if_not_exists: bool,
+        options: Options,
+    ) -> Result<()> {
+        let replaces_first = name == FIRST_CATALOG && self.first_is_replaceable;
+        if self.by_name.contains_key(&name) && !replaces_first {
+            let taken = format!("catalog `{name}` already exists");
+            return if if_not_exists {
+                Ok(())
+            } else {
+                Err(Failure::new(ErrorKind::AlreadyExists, taken))
+            };
+        }
+        let catalog = open_catalog(options).await?;
+        if name == self.current {
+            DEFAULT_DATABASE.clone_into(&mut self.current_database);
+        }
+        self.first_is_replaceable &= !replaces_first;
+        self.by_name.insert(name, catalog);
+        Ok(())
+    }
+
+    pub(super) fn remove(&mut self, name: &str, if_exists: bool) -> Result<()> {
+        if name == self.current {
+            return Err(Failure::invalid(format!("catalog `{name}` is in use; USE another first")));
+        }
+        if !if_exists {
+            self.get(name)?;
+        }
+        self.by_name.remove(name);
+        Ok(())
+    }
+
+    pub(super) fn use_catalog(&mut self, name: String) -> Result<()> {
+        self.get(&name)?;
+        if name != self.current {
+            (self.current, self.current_database) = (name, DEFAULT_DATABASE.to_owned());
+        }
+        Ok(())
+    }
+
+    pub(super) async fn use_database(&mut self, name: &[String]) -> Result<()> {
+        let (catalog, database) = self.split_database(name)?;
+        if !self.get(catalog)?.list_databases().await?.iter().any(|known| known == database) {
+            let message = format!("there is no database `{database}` in catalog `{catalog}`");
+            return Err(Failure::new(ErrorKind::NotFound, message));
+        }
+        (self.current, self.current_database) = (catalog.to_owned(), database.to_owned());
+        Ok(())
+    }
+
+    /// The names of the catalog and the database in `[catalog.]database`; the current ones if empty.
+    pub(super) fn split_database<'a>(&'a self, name: &'a [String]) -> Result<(&'a str, &'a str)> {
+        match name {
+            [] => Ok((&self.current, &self.current_database)),
+            [database] => Ok((&self.current, database)),
+            [catalog, database] => Ok((catalog, database)),
+            _ => Err(Failure::invalid(format!("`{}` is not a [catalog.]database", name.join(".")))),
+        }
+    }
+
+    pub(super) fn database<'a>(&'a self, name: &'a [String]) -> Result<(&'a dyn Catalog, &'a str)> {
+        let (catalog, database) = self.split_database(name)?;
+        Ok((self.get(catalog)?, database))
+    }
+
+    /// Resolves `[[catalog.]database.]table`.
+    pub(super) fn locate<'a>(
+        &'a self,
+        name: &'a [String],
+    ) -> Result<(&'a dyn Catalog, Identifier)> {
+        let (table, database) =
+            name.split_last().ok_or_else(|| Failure::invalid("an empty name"))?;
+        let (catalog, database) = self.database(database)?;
+        Ok((catalog, Identifier::new(database, table)))
+    }
+
+    pub(super) async fn table(&self, name: &[String], options: Options) -> Result<Table> {
+        let (catalog, identifier) = self.locate(name)?;
+        let table = catalog.table(&identifier).await?;
+        Ok(if options.is_empty() { table } else { table.with_options(options).await? })
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs the statements that change catalogs, databases and tables.
+
+use paimon_core::{Comparison, ErrorKind, Literal, Predicate, ScanRequest, Table, WriteMode};
+
+use super::error::{Failure, Result, tolerate};
+use super::syntax::{Alteration, Definition, PartitionSpec};
+use super::{Options, SqlSession};
+
+impl SqlSession {
+    pub(super) async fn define(&mut self, definition: Definition) -> Result<()> {
+        let catalogs = &mut self.catalogs;
+        match definition {
+            Definition::CreateCatalog { name, if_not_exists, options } => {
+                catalogs.create(name, if_not_exists, options).await
+            }
+            Definition::DropCatalog { name, if_exists } => catalogs.remove(&name, if_exists),
+            Definition::UseCatalog(name) => catalogs.use_catalog(name),
+            Definition::UseDatabase(name) => catalogs.use_database(&name).await,
+            Definition::CreateDatabase { name, if_not_exists } => {
+                let (catalog, database) = catalogs.database(&name)?;
+                let created = catalog.create_database(database).await;
+                tolerate(created, ErrorKind::AlreadyExists, if_not_exists).map(drop)
+            }
+            Definition::DropDatabase { name, if_exists, cascade } => {
+                let (catalog, database) = catalogs.database(&name)?;
+                let dropped = catalog.drop_database(database, cascade).await;
+                tolerate(dropped, ErrorKind::NotFound, if_exists).map(drop)
+            }
+            Definition::DropTable { name, if_exists } => {
+                let (catalog, table) = catalogs.locate(&name)?;
+                tolerate(catalog.drop_table(&table).await, ErrorKind::NotFound, if_exists).map(drop)
+            }
+            Definition::AlterTable { name, if_exists, change } => {
+                let (catalog, table) = catalogs.locate(&name)?;
+                if if_exists
+                    && tolerate(catalog.table(&table).await, ErrorKind::NotFound, true)?.is_none()
+                {
+                    return Ok(());
+                }
+                self.alter_table(&name, change).await
+            }
+            Definition::Truncate(name) => {
+                clear(&self.table_to_clear(&name).await?, Vec::new()).await
+            }
+        }
+    }
+
+    async fn alter_table(&self, name: &[String], change: Alteration) -> Result<()> {
+        let (catalog, table) = self.catalogs.locate(name)?;
+        match change {
+            Alteration::Schema(changes) => Ok(catalog.alter_table(&table, &changes).await?),
+            Alteration::Rename(new_name) => {
+                // The parts that the new name leaves out stay as they are.
+                let kept = &name[..name.len().saturating_sub(new_name.len())];
+                let new_name = [kept, &new_name].concat();
+                let (new_catalog, renamed) = self.catalogs.locate(&new_name)?;
+                if !std::ptr::addr_eq(catalog, new_catalog) {
+                    return Err(Failure::invalid("RENAME TO cannot move a table between catalogs"));
+                }
+                Ok(catalog.rename_table(&table, &renamed).await?)
+            }
+            Alteration::DropPartitions { partitions, if_exists } => {
+                self.drop_partitions(&self.table_to_clear(name).await?, partitions, if_exists).await
+            }
+        }
+    }
+
+    /// Checks every partition before it drops one.
+    async fn drop_partitions(
+        &self,
+        table: &Table,
+        specs: Vec<PartitionSpec>,
+        if_exists: bool,
+    ) -> Result<()> {
+        let mut partitions = Vec::new();
+        for spec in specs {
+            let typed: Vec<_> =
+                spec.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+            let values = self.partition_values(table, spec)?;
+            let partition =
+                values.iter().map(|value| value.literal()).collect::<Result<Vec<_>>>()?;
+            if has_files(table, &partition).await? {
+                partitions.push(partition);
+            } else if !if_exists {
+                let message = format!("{} has no partition ({})", table.name(), typed.join(", "));
+                return Err(Failure::new(ErrorKind::NotFound, message));
+            }
+        }
+        for partition in partitions {
+            clear(table, partition).await?;
+        }
+        Ok(())
+    }
+
+    /// The table such that an overwrite replaces what it names, not just what it writes to.
+    async fn table_to_clear(&self, name: &[String]) -> Result<Table> {
+        let options = Options::from([("dynamic-partition-overwrite".into(), "false".into())]);
+        self.catalogs.table(name, options).await
+    }
+}
+
+async fn clear(table: &Table, partition: Vec<(String, Literal)>) -> Result<()> {
+    table.begin_write(WriteMode::Overwrite { partition }).await?.commit().await?;
+    Ok(())
+}
+
+async fn has_files(table: &Table, partition: &[(String, Literal)]) -> Result<bool> {
+    let conjuncts = partition.iter().cloned().map(|(column, value)| match value {
+        Literal::Null => Predicate::IsNull(column),
+        value => Predicate::Compare(column, Comparison::Eq, value),
+    });
+    let mut request = ScanRequest::default();
+    request.filter = Some(Predicate::And(conjuncts.collect()));
+    Ok(!table.scan(request).await?.splits().is_empty())
+}

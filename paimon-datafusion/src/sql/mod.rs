@@ -1,0 +1,33 @@
+//! Paimon's SQL, as a Flink user types it.
+//!
+//! `syntax` turns text into statements, `plan` turns queries into DataFusion plans, and the other
+//! modules each run one family of statements.
+
+mod call;
+mod catalogs;
+mod create_table;
+mod ddl;
+mod error;
+mod files;
+mod insert;
+mod mutate;
+mod outcome;
+mod plan;
+mod session;
+mod show;
+mod syntax;
+
+pub use outcome::{Outcome, Rows};
+pub use session::SqlSession;
+pub use syntax::{Script, Statement};
+
+/// Options of a table or catalog.
+type Options = std::collections::BTreeMap<String, String>;
+
+/// Whether an option's value must never be shown.
+fn is_secret(key: &str) -> bool {
+    let key = key.to_lowercase().replace(['-', '.', '_'], "");
+    ["secret", "password", "token", "accesskey", "accountkey", "apikey", "credential"]
+        .iter()
+        .any(|word| key.contains(word))
+}

@@ -1,0 +1,129 @@
+//! Turns queries and constants into DataFusion's plans and values.
+
+mod coercion;
+mod planners;
+mod relations;
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::execution::{SessionState, SessionStateBuilder, SessionStateDefaults};
+use datafusion::logical_expr::simplify::SimplifyContext;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::prelude::SessionConfig;
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast::{
+    self, ExprWithAlias, Query, SelectItem, SetExpr, TableFactor,
+};
+use paimon_core::Literal;
+
+use super::SqlSession;
+use super::error::{Failure, Result};
+use super::files::Typing;
+use super::syntax::unused_name;
+use planners::{FlinkTypes, MapAccess};
+
+/// DataFusion, set to read names, numbers, types and nulls as Flink does.
+pub(super) fn flink_state() -> SessionState {
+    let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
+    let options = config.options_mut();
+    options.sql_parser.enable_ident_normalization = false;
+    options.sql_parser.parse_float_as_decimal = true;
+    options.sql_parser.default_null_ordering = "nulls_min".into();
+    let mut expr_planners = SessionStateDefaults::default_expr_planners();
+    expr_planners.insert(0, Arc::new(MapAccess));
+    SessionStateBuilder::new_with_default_features()
+        .with_config(config)
+        .with_expr_planners(expr_planners)
+        .with_type_planner(Arc::new(FlinkTypes))
+        .build()
+}
+
+impl SqlSession {
+    pub(super) async fn plan_query(&self, query: Box<Query>) -> Result<LogicalPlan> {
+        self.plan_with(query, Typing::Guessed).await
+    }
+
+    /// Plans the source of an `INSERT`. A text file that is copied whole keeps its text, since the
+    /// table's types are better than a guess.
+    pub(super) async fn plan_source(&self, query: Box<Query>) -> Result<LogicalPlan> {
+        let typing = if copies_one_table(&query) { Typing::Text } else { Typing::Guessed };
+        self.plan_with(query, typing).await
+    }
+
+    async fn plan_with(&self, mut query: Box<Query>, typing: Typing) -> Result<LogicalPlan> {
+        let relations = self.resolve_relations(&mut query, typing).await?;
+        let mut state = self.state.clone();
+        state.register_relation_planner(Arc::new(relations))?;
+        let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
+        Ok(coercion::adapt_plan(state.statement_to_plan(statement).await?)?)
+    }
+
+    /// The value of an expression that reads no table.
+    pub(super) fn constant(&self, expr: ast::Expr) -> Result<ScalarValue> {
+        let no_columns = DFSchema::empty();
+        let expr = ExprWithAlias { expr, alias: None };
+        let expr = self.state.create_logical_expr_from_sql_expr(expr, &no_columns)?;
+        if let Expr::Literal(value, _) = expr {
+            return Ok(value);
+        }
+        let context = SimplifyContext::builder()
+            .with_config_options(self.state.config_options().clone())
+            .with_query_execution_start_time(
+                self.state.execution_props().query_execution_start_time,
+            )
+            .build();
+        let simplifier = ExprSimplifier::new(context);
+        let expr = simplifier.coerce(coercion::adapt_expr(expr, &no_columns)?.data, &no_columns)?;
+        let expr = self.state.create_physical_expr(simplifier.simplify(expr)?, &no_columns)?;
+        let one_row = RecordBatchOptions::new().with_row_count(Some(1));
+        let one_row =
+            RecordBatch::try_new_with_options(no_columns.inner().clone(), vec![], &one_row)?;
+        Ok(ScalarValue::try_from_array(&expr.evaluate(&one_row)?.into_array(1)?, 0)?)
+    }
+
+    pub(super) fn literal(&self, expr: ast::Expr) -> Result<Literal> {
+        let value = self.constant(expr)?;
+        if value.is_null() {
+            return Ok(Literal::Null);
+        }
+        Literal::from_arrow(&value.to_array()?, 0)
+            .ok_or_else(|| Failure::invalid(format!("{value} is not a number, text or time")))
+    }
+}
+
+/// Whether the query is `SELECT * FROM x` or `SELECT a, b FROM x`, and computes nothing.
+fn copies_one_table(query: &Query) -> bool {
+    let SetExpr::Select(select) = query.body.as_ref() else { return false };
+    let is_column = |item: &SelectItem| {
+        matches!(item, SelectItem::Wildcard(_) | SelectItem::UnnamedExpr(ast::Expr::Identifier(_)))
+    };
+    let is_table = |from: &ast::TableWithJoins| {
+        from.joins.is_empty() && matches!(from.relation, TableFactor::Table { .. })
+    };
+    matches!(&select.from[..], [from] if is_table(from))
+        && select.projection.iter().all(is_column)
+        && matches!(&select.group_by, ast::GroupByExpr::Expressions(keys, _) if keys.is_empty())
+        && (select.selection.is_none() && select.distinct.is_none() && select.qualify.is_none())
+        && (query.with.is_none() && query.order_by.is_none())
+}
+
+/// Renames a second column `id` to `id0`, as Flink does, so that none is lost in a JSON object.
+pub(super) fn with_distinct_names(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let columns = plan.schema().columns();
+    let mut taken: HashSet<_> = columns.iter().map(|column| column.name.clone()).collect();
+    if taken.len() == columns.len() {
+        return Ok(plan);
+    }
+    let mut seen = HashSet::new();
+    let renamed = columns.into_iter().map(|column| {
+        let is_first = seen.insert(column.name.clone());
+        let name =
+            if is_first { column.name.clone() } else { unused_name(&column.name, &mut taken) };
+        Expr::Column(column).alias(name)
+    });
+    Ok(LogicalPlanBuilder::from(plan).project(renamed)?.build()?)
+}

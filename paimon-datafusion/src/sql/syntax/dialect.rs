@@ -1,0 +1,106 @@
+//! Flink's spelling of expressions.
+
+use std::any::TypeId;
+
+use datafusion::sql::sqlparser::ast::{
+    self, CastKind, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArgumentList,
+    FunctionArguments, Ident, ObjectName,
+};
+use datafusion::sql::sqlparser::dialect::{Dialect, GenericDialect};
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::Token;
+use paimon_core::{DataType, TypeKind};
+
+use super::types;
+use super::words::{Parsed, Words};
+
+#[derive(Debug)]
+pub(super) struct FlinkDialect;
+
+macro_rules! enable {
+    ($($feature:ident),* $(,)?) => { $(fn $feature(&self) -> bool { true })* };
+}
+
+impl Dialect for FlinkDialect {
+    /// `sqlparser` keeps some standard syntax, such as `UNNEST`, for the dialects that it knows.
+    fn dialect(&self) -> TypeId {
+        TypeId::of::<GenericDialect>()
+    }
+
+    fn is_identifier_start(&self, c: char) -> bool {
+        c.is_alphabetic() || c == '_'
+    }
+
+    fn is_identifier_part(&self, c: char) -> bool {
+        c.is_alphanumeric() || c == '_' || c == '$'
+    }
+
+    enable!(
+        supports_filter_during_aggregation,
+        supports_group_by_expr,
+        supports_select_wildcard_except,
+        supports_table_versioning,
+        supports_unicode_string_literal,
+        supports_window_clause_named_window_reference,
+        supports_window_function_null_treatment_arg,
+    );
+
+    fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
+        match (parser.peek_word().as_str(), &parser.peek_nth_token_ref(1).token) {
+            ("CAST", Token::LParen) => Some(cast(parser, CastKind::Cast)),
+            ("TRY_CAST", Token::LParen) => Some(cast(parser, CastKind::TryCast)),
+            ("MAP", Token::LBracket) => Some(map(parser)),
+            _ => None,
+        }
+    }
+}
+
+fn cast(parser: &mut Parser, kind: CastKind) -> Parsed<Expr> {
+    parser.advance_token();
+    parser.expect_token(&Token::LParen)?;
+    let expr = Box::new(parser.parse_expr()?);
+    parser.expect_words("AS")?;
+    let target = types::data_type(parser).map_err(|failure| {
+        let message = failure.0.to_string();
+        ParserError::ParserError(message.trim_start_matches("syntax error: ").to_owned())
+    })?;
+    parser.expect_token(&Token::RParen)?;
+    Ok(Expr::Cast { kind, expr, data_type: syntax_type(&target.kind), array: false, format: None })
+}
+
+fn map(parser: &mut Parser) -> Parsed<Expr> {
+    parser.advance_token();
+    parser.expect_token(&Token::LBracket)?;
+    let keys_and_values = parser.parse_comma_separated0(Parser::parse_expr, Token::RBracket)?;
+    parser.expect_token(&Token::RBracket)?;
+    Ok(function("make_map", keys_and_values))
+}
+
+pub(super) fn function(name: &str, arguments: Vec<Expr>) -> Expr {
+    let args = arguments.into_iter().map(|a| FunctionArg::Unnamed(FunctionArgExpr::Expr(a)));
+    let list =
+        FunctionArgumentList { duplicate_treatment: None, args: args.collect(), clauses: vec![] };
+    Expr::Function(Function {
+        name: ObjectName::from(vec![Ident::new(name)]),
+        uses_odbc_syntax: false,
+        parameters: FunctionArguments::None,
+        args: FunctionArguments::List(list),
+        filter: None,
+        null_treatment: None,
+        over: None,
+        within_group: Vec::new(),
+    })
+}
+
+/// Carries a Paimon type through `sqlparser`'s tree, which has no node for several of them.
+pub(super) fn syntax_type(kind: &TypeKind) -> ast::DataType {
+    ast::DataType::Custom(ObjectName::from(vec![Ident::new(kind.to_string())]), Vec::new())
+}
+
+/// The way back from [`syntax_type`].
+pub(crate) fn planned_type(syntax: &ast::DataType) -> Option<DataType> {
+    match syntax {
+        ast::DataType::Custom(name, _) => name.to_string().parse().ok(),
+        _ => None,
+    }
+}

@@ -1,0 +1,195 @@
+//! Cuts a script into statements and parses each.
+
+mod command;
+mod ddl;
+mod dialect;
+mod dml;
+mod hints;
+mod query;
+mod types;
+mod words;
+
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{
+    Token, TokenWithSpan, Tokenizer, TokenizerError, Whitespace,
+};
+
+use super::error::{Failure, Result};
+use super::is_secret;
+pub(super) use command::*;
+use dialect::FlinkDialect;
+pub(super) use dialect::planned_type;
+use hints::Hints;
+pub(super) use hints::hinted_options;
+pub(super) use query::{select_from, unused_name};
+use words::Words;
+
+/// One parsed statement, for [`SqlSession::execute`](crate::SqlSession::execute).
+pub struct Statement {
+    pub(super) command: Command,
+    line: u64,
+}
+
+impl Statement {
+    /// The line of the script on which the statement starts, from 1.
+    pub fn line(&self) -> u64 {
+        self.line
+    }
+}
+
+/// The statements of a text, parsed one at a time. Semicolons separate them.
+pub struct Script {
+    tokens: std::vec::IntoIter<TokenWithSpan>,
+    /// Why the tokens end before the text does.
+    cut_short: Option<TokenizerError>,
+}
+
+impl Script {
+    /// Reads `text`. A fault is reported when the iterator reaches the statement that has it.
+    pub fn new(text: &str) -> Self {
+        let mut tokens = Vec::new();
+        let cut_short =
+            Tokenizer::new(&FlinkDialect, text).tokenize_with_location_into_buf(&mut tokens).err();
+        Self { tokens: tokens.into_iter(), cut_short }
+    }
+}
+
+impl Iterator for Script {
+    type Item = paimon_core::Result<Statement>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut tokens = Vec::new();
+        for token in self.tokens.by_ref() {
+            match token.token {
+                Token::SemiColon | Token::Whitespace(_) if tokens.is_empty() => {}
+                Token::SemiColon => return Some(parse(tokens).map_err(Into::into)),
+                // `>>` closes two types; Flink has no shift operator.
+                Token::ShiftRight => {
+                    tokens.extend(vec![TokenWithSpan::new(Token::Gt, token.span); 2])
+                }
+                _ => tokens.push(token),
+            }
+        }
+        if let Some(error) = self.cut_short.take() {
+            return Some(Err(Failure::from(ParserError::from(error)).into()));
+        }
+        (!tokens.is_empty()).then(|| parse(tokens).map_err(Into::into))
+    }
+}
+
+fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
+    let line = tokens.first().map_or(1, |token| token.span.start.line);
+    let holds_secrets = tokens.iter().any(|token| match &token.token {
+        Token::Word(word) => word.value.eq_ignore_ascii_case("catalog") || is_secret(&word.value),
+        Token::SingleQuotedString(text) | Token::Whitespace(Whitespace::MultiLineComment(text)) => {
+            is_secret(text)
+        }
+        _ => false,
+    });
+    let parsed = Hints::extract(&tokens).and_then(|hints| {
+        let parser = Parser::new(&FlinkDialect).with_tokens_with_locations(tokens);
+        Grammar { parser, hints }.statement()
+    });
+    match parsed {
+        Ok(command) => Ok(Statement { command, line }),
+        Err(failure) if holds_secrets => Err(without_quotation(failure)),
+        Err(failure) => Err(failure),
+    }
+}
+
+/// Drops the token that a syntax error quotes, and keeps its position.
+fn without_quotation(failure: Failure) -> Failure {
+    let message = failure.0.to_string();
+    let Some((expected, found)) = message.split_once(", found ") else { return failure };
+    let position = found.rfind(" at line ").map_or("", |start| &found[start..]);
+    Failure::invalid(format!("{expected}{position}"))
+}
+
+/// Paimon's statements, on top of `sqlparser`'s queries and expressions.
+struct Grammar {
+    parser: Parser<'static>,
+    hints: Hints,
+}
+
+impl Grammar {
+    fn statement(mut self) -> Result<Command> {
+        let command = self.command()?;
+        if self.parser.peek_token_ref().token != Token::EOF {
+            return self.expected("the end of the statement");
+        }
+        self.hints.ensure_all_taken()?;
+        Ok(command)
+    }
+
+    fn command(&mut self) -> Result<Command> {
+        let first = self.parser.peek_word();
+        if matches!(first.as_str(), "SELECT" | "WITH" | "VALUES")
+            || self.parser.peek_token_ref().token == Token::LParen
+        {
+            return Ok(Command::Query(self.query()?));
+        }
+        let rest: fn(&mut Self) -> Result<Command> = match first.as_str() {
+            "EXPLAIN" => Self::explain,
+            "INSERT" => Self::insert,
+            "UPDATE" => Self::update,
+            "DELETE" => Self::delete,
+            "CALL" => Self::call,
+            "CREATE" => Self::create,
+            "DROP" => Self::drop,
+            "ALTER" => Self::alter,
+            "TRUNCATE" => Self::truncate,
+            "USE" => Self::use_name,
+            "SHOW" => Self::show,
+            "DESCRIBE" | "DESC" => Self::describe,
+            "SET" => Self::set,
+            "MERGE" | "ANALYZE" | "BEGIN" | "START" | "COMMIT" | "ROLLBACK" | "EXECUTE"
+            | "COPY" | "RESET" | "REPLACE" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE" | "GRANT"
+            | "REVOKE" => {
+                return Err(Failure::unsupported(format_args!("the {first} statement")));
+            }
+            _ => return self.expected("a statement"),
+        };
+        self.parser.advance_token();
+        rest(self)
+    }
+
+    fn expected<T>(&self, what: &str) -> Result<T> {
+        Ok(self.parser.expected_ref(what, self.parser.peek_token_ref())?)
+    }
+
+    /// Refuses the statement that starts with `start` and the next word.
+    fn refuse<T>(&self, start: &str) -> Result<T> {
+        match self.parser.peek_word().as_str() {
+            "" => self.expected(&format!("a keyword after {start}")),
+            word => Err(Failure::unsupported(format_args!("{start} {word}"))),
+        }
+    }
+
+    /// One or more items, separated by commas.
+    fn list<T>(&mut self, mut item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut items = vec![item(self)?];
+        while self.parser.consume_token(&Token::Comma) {
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    /// A list in parentheses, which may be empty.
+    fn parenthesized<T>(&mut self, item: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        self.parser.expect_token(&Token::LParen)?;
+        if self.parser.consume_token(&Token::RParen) {
+            return Ok(Vec::new());
+        }
+        let items = self.list(item)?;
+        self.parser.expect_token(&Token::RParen)?;
+        Ok(items)
+    }
+
+    fn name(&mut self) -> Result<Name> {
+        let mut parts = vec![self.parser.identifier()?];
+        while self.parser.consume_token(&Token::Period) {
+            parts.push(self.parser.identifier()?);
+        }
+        Ok(parts)
+    }
+}

@@ -1,0 +1,68 @@
+//! Feeds a query's rows to a write of core.
+
+mod exec;
+mod input;
+mod strict;
+
+use std::sync::Arc;
+
+use datafusion::error::Result;
+use datafusion::execution::TaskContext;
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use futures::TryStreamExt;
+use paimon_core::Write;
+
+use crate::external;
+pub(crate) use exec::{WriteExec, WriteTarget};
+pub(crate) use input::OrderedInput;
+pub use strict::StrictInsert;
+pub(crate) use strict::without_lossy_casts;
+
+/// Below this, a write would do little but flush.
+const SMALLEST_BUFFER: usize = 1 << 20;
+
+/// Writes all of `input` and commits, or commits nothing. Returns the number of rows.
+pub(crate) async fn write_all(
+    mut write: Write,
+    input: &OrderedInput,
+    context: &Arc<TaskContext>,
+) -> Result<u64> {
+    let buffer = reserve(write.buffer_size(), context)?;
+    write.set_buffer_size(buffer.size());
+    match feed(&mut write, input, context).await {
+        Ok(rows) => write.commit().await.map(|_| rows).map_err(external),
+        Err(error) => {
+            if let Err(failure) = write.abort().await {
+                tracing::warn!("files of a failed write were left behind: {failure}");
+            }
+            Err(error)
+        }
+    }
+}
+
+async fn feed(write: &mut Write, input: &OrderedInput, context: &Arc<TaskContext>) -> Result<u64> {
+    let mut batches = input.execute(context)?;
+    let mut rows = 0;
+    while let Some(batch) = batches.try_next().await? {
+        rows += batch.num_rows() as u64;
+        write.write(batch).await.map_err(external)?;
+    }
+    Ok(rows)
+}
+
+/// Takes as much of `wanted` as the pool grants, leaving half of it for the query.
+fn reserve(wanted: usize, context: &TaskContext) -> Result<MemoryReservation> {
+    let pool = context.memory_pool();
+    let reservation = MemoryConsumer::new("Paimon write buffer").register(pool);
+    let mut size = match pool.memory_limit() {
+        MemoryLimit::Finite(limit) => wanted.min((limit / 2).max(SMALLEST_BUFFER)),
+        _ => wanted,
+    };
+    loop {
+        match reservation.try_grow(size) {
+            Ok(()) => return Ok(reservation),
+            Err(error) if size <= SMALLEST_BUFFER => return Err(error),
+            Err(_) => size = (size / 2).max(SMALLEST_BUFFER),
+        }
+    }
+}

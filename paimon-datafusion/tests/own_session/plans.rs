@@ -1,0 +1,76 @@
+//! What is pushed down, as `EXPLAIN` shows it.
+
+use insta::assert_snapshot;
+
+use crate::Fixture;
+
+const SETUP: &str = "
+    CREATE TABLE log (id INT, note STRING, score DOUBLE, dt STRING) PARTITIONED BY (dt);
+    INSERT INTO log VALUES (1, 'a', 0.5, 'mon'), (2, 'b', 1.5, 'mon'), (3, 'c', 2.5, 'tue');
+    CREATE TABLE keyed (id INT PRIMARY KEY NOT ENFORCED, note STRING) WITH ('bucket' = '1');
+    INSERT INTO keyed VALUES (1, 'old'), (2, 'old');
+    INSERT INTO keyed VALUES (1, 'new');";
+
+async fn physical_plan(fixture: &Fixture, sql: &str) -> String {
+    let rows = fixture.rows(&format!("EXPLAIN {sql}")).await;
+    rows.last().unwrap().trim_start_matches("physical_plan|").to_owned()
+}
+
+#[tokio::test]
+async fn columns_filters_and_limits_reach_the_scan() {
+    let fixture = Fixture::new(SETUP).await;
+    let sql = "SELECT note FROM paimon.default.log WHERE dt = 'mon' AND id > 1 LIMIT 5";
+    assert_snapshot!(physical_plan(&fixture, sql).await, @"");
+}
+
+#[tokio::test]
+async fn a_filter_that_core_would_read_differently_stays_above_the_scan_with_the_limit() {
+    let fixture = Fixture::new(SETUP).await;
+    let sql = "SELECT id FROM paimon.default.log WHERE dt = 'mon' AND score > 1 LIMIT 1";
+    assert_snapshot!(physical_plan(&fixture, sql).await, @"");
+    assert_eq!(fixture.rows(sql).await, ["2"]);
+}
+
+#[tokio::test]
+async fn only_an_exact_count_comes_from_statistics() {
+    let fixture = Fixture::new(SETUP).await;
+    let (appended, merged) =
+        ("SELECT count(*) FROM paimon.default.log", "SELECT count(*) FROM paimon.default.keyed");
+    assert!(!physical_plan(&fixture, appended).await.contains("PaimonScanExec"));
+    assert_eq!(fixture.rows(appended).await, ["3"]);
+    assert_eq!(fixture.rows(merged).await, ["2"]);
+    assert_eq!(fixture.rows(&format!("{appended} WHERE id > 1")).await, ["2"]);
+}
+
+#[tokio::test]
+async fn explain_analyze_counts_what_was_read_and_skipped() {
+    let fixture = Fixture::new(SETUP).await;
+    let plan =
+        fixture.rows("EXPLAIN ANALYZE SELECT id FROM paimon.default.log WHERE dt = 'mon'").await;
+    for metric in ["files_read=1", "files_skipped=1", "rows_read=2", "rows_skipped=1"] {
+        assert!(plan[0].contains(metric), "no {metric} in {}", plan[0]);
+    }
+}
+
+#[tokio::test]
+async fn nothing_shuffles_rows_beneath_a_write() {
+    let fixture = Fixture::new(SETUP).await;
+    let sql = "INSERT INTO paimon.default.keyed
+               SELECT id, upper(note) FROM paimon.default.log WHERE dt = 'mon' AND score > 1";
+    assert_snapshot!(physical_plan(&fixture, sql).await, @"");
+}
+
+#[tokio::test]
+async fn the_catalog_lists_what_the_warehouse_holds() {
+    let fixture = Fixture::new(&format!("{SETUP} CREATE DATABASE other")).await;
+    let catalog = fixture.context.catalog("paimon").unwrap();
+    assert_eq!(catalog.schema_names(), ["default", "other"]);
+    assert!(catalog.schema("missing").is_none());
+    let database = catalog.schema("default").unwrap();
+    assert_eq!(database.table_names(), ["keyed", "log"]);
+    assert!(database.table_exist("log") && !database.table_exist("missing"));
+    assert_eq!(
+        fixture.rows(r#"SELECT count(*) FROM paimon.default."keyed$snapshots""#).await,
+        ["2"]
+    );
+}
