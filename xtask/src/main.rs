@@ -1,5 +1,6 @@
 //! Tool set-up, tests, conformance and benchmarks: `cargo xtask help`.
 
+mod bench;
 mod extension;
 mod minio;
 mod process;
@@ -19,6 +20,7 @@ usage: cargo xtask COMMAND
   test [FILTER]           Run every test; with a filter, only the Rust tests that match it
   conformance [FILTER]    Run the cases for each writer and reader, and print the matrix
   scale [--rows N]        Load 5 million rows and ten upserts; compare each engine with Java
+  bench [--help]          Time this project beside plain Parquet and its peers
   lint                    Check the Rust and Python sources
   extension [--release]   Build the DuckDB extension and print its path
   tools                   Install what the tests need under the target folder";
@@ -41,6 +43,7 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["test"] => suite::everything(&workspace),
         ["test", filters @ ..] => suite::matching(&workspace, filters),
         ["conformance" | "scale", ..] => suite::harness(&workspace, arguments),
+        ["bench", flags @ ..] => bench::run(&workspace, flags),
         ["lint"] => suite::lint(&workspace),
         ["extension"] => extension::build(&workspace, Profile::Dev),
         ["extension", "--release"] => extension::build(&workspace, Profile::Release),

@@ -9,22 +9,23 @@ use anyhow::{Result, ensure};
 use crate::minio::Minio;
 use crate::process::run;
 use crate::workspace::{Profile, Workspace};
-use crate::{extension, tools};
+use crate::{bench, extension, tools};
 
 const SQL_CASES: &str = "integration-tests/sql";
 /// Every Python file. The runner has no extension by which ruff and mypy would find it.
-const PYTHON_SOURCES: [&str; 1] = ["integration-tests/sql/run"];
+const PYTHON_SOURCES: [&str; 2] = ["integration-tests/sql/run", "benchmarks/python/contenders.py"];
 
 /// Runs all stages even if one fails, so that one run shows every failure.
 pub(crate) fn everything(workspace: &Workspace) -> Result<()> {
     tools::install_all(workspace)?;
     build(workspace, "--all-targets")?;
-    let stages: [(&str, &dyn Fn() -> Result<()>); 5] = [
+    let stages: [(&str, &dyn Fn() -> Result<()>); 6] = [
         ("Rust tests", &|| rust_tests(workspace, "--tests", &[])),
         ("documentation tests", &|| rust_tests(workspace, "--doc", &[])),
         ("conformance", &|| run(harness_command(workspace).arg("conformance"))),
         ("SQL cases", &|| sql_cases(workspace)),
         ("scale", &|| run(harness_command(workspace).args(["scale", "--rows", "50000"]))),
+        ("benchmark, tiny", &|| bench::run(workspace, &["--dev"])),
     ];
     let mut summary = String::new();
     let mut failed = Vec::new();

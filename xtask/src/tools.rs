@@ -15,7 +15,7 @@ use crate::workspace::Workspace;
 pub(crate) const DUCKDB_VERSION: &str = "2.0.1";
 const LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
 /// The reference release of Java Paimon, and the oldest that must read what this project writes.
-const JAVA_RELEASES: [&str; 2] = ["2.1.0", "1.0.1"];
+pub(crate) const JAVA_RELEASES: [&str; 2] = ["2.1.0", "1.0.1"];
 
 pub(crate) fn install_all(workspace: &Workspace) -> Result<()> {
     python_tools(workspace)?;
@@ -84,7 +84,7 @@ pub(crate) fn minio(workspace: &Workspace) -> Result<PathBuf> {
 }
 
 /// Fills `folder` afresh, unless an earlier run finished doing so from the same recipe.
-fn install(
+pub(crate) fn install(
     folder: &Path,
     what: &str,
     recipe: &str,

@@ -1,0 +1,190 @@
+"""The benchmark's Python contenders. Each serves the requests of ../src/protocol.rs.
+
+A method is named after its operation and takes the request's fields. Each contender imports its
+library itself, so that a process holds only the one that it measures.
+"""
+
+# The linters run without these libraries.
+# mypy: disable-error-code="import-not-found, no-any-return"
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any, TypeVar
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+BATCH_ROWS = 65_536
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+Answer = dict[str, Any]
+T = TypeVar("T")
+
+
+def timed(work: Callable[[], T]) -> tuple[T, float]:
+    start = perf_counter()
+    result = work()
+    return result, perf_counter() - start
+
+
+def read_commits(path: str, commit_rows: int) -> list[pa.Table]:
+    rows = pq.read_table(path).combine_chunks()
+    return [rows.slice(start, commit_rows) for start in range(0, len(rows), commit_rows)]
+
+
+def rows_answer(warehouse: Path, rows: pa.Table, seconds: list[float]) -> Answer:
+    """Leaves the rows in a file, for the benchmark to compare with its model."""
+    path = warehouse / "result"
+    with path.open("wb") as file:
+        pq.write_table(rows, file, compression="none", use_dictionary=False)
+        file.flush()
+        # Left to the kernel, the write-back would slow whoever is timed next.
+        os.fsync(file.fileno())
+    return {"seconds": seconds, "rows_file": str(path)}
+
+
+class Polars:
+    def __init__(self, warehouse: Path) -> None:
+        self.path = warehouse / "plain.parquet"
+
+    def write_parquet(self, input: str) -> Answer:
+        import polars as pl
+
+        frame = pl.read_parquet(input)
+
+        def write() -> None:
+            frame.write_parquet(self.path, compression="zstd", compression_level=1)
+            with self.path.open("rb+") as file:
+                os.fsync(file.fileno())
+
+        return {"seconds": [timed(write)[1]], "rows_file": str(self.path)}
+
+
+class PypaimonRust:
+    def __init__(self, warehouse: Path) -> None:
+        from pypaimon_rust.datafusion import PaimonCatalog, SQLContext
+
+        self.warehouse = warehouse
+        self.catalog = PaimonCatalog({"warehouse": str(warehouse)})
+        self.context = SQLContext()
+        self.context.register_catalog("paimon", {"warehouse": str(warehouse)})
+
+    def create(
+        self,
+        columns: list[tuple[str, str]],
+        primary_keys: list[str],
+        partition_keys: list[str],
+        options: dict[str, str],
+    ) -> Answer:
+        if partition_keys:
+            raise NotImplementedError("partitions")
+        definitions = ", ".join(f"{name} {sql}" for name, sql in columns)
+        settings = ", ".join(f"'{key}' = '{value}'" for key, value in options.items())
+        self.context.sql(
+            f"CREATE TABLE paimon.default.t ({definitions}, "
+            f"PRIMARY KEY ({', '.join(primary_keys)})) WITH ({settings})"
+        )
+        return {}
+
+    def write(self, input: str, commit_rows: int, long_lived: bool) -> Answer:
+        if long_lived:
+            raise NotImplementedError("a long-lived writer")
+        table = self.catalog.get_table("default.t")
+
+        def commit(rows: pa.Table) -> None:
+            builder = table.new_batch_write_builder()
+            writer = builder.new_write()
+            for batch in rows.to_batches(BATCH_ROWS):
+                writer.write_arrow(batch)
+            builder.new_commit().commit(writer.prepare_commit())
+            writer.close()
+
+        commits = read_commits(input, commit_rows)
+        return {"seconds": [timed(partial(commit, rows))[1] for rows in commits]}
+
+    def scan(self) -> Answer:
+        builder = self.catalog.get_table("default.t").new_read_builder()
+
+        def read() -> list[pa.RecordBatch]:
+            splits = builder.new_scan().plan().splits()
+            with ThreadPoolExecutor(CORES) as pool:
+                parts = pool.map(lambda split: builder.new_read().read([split]), splits)
+                return [batch for part in parts for batch in part]
+
+        batches, seconds = timed(read)
+        return rows_answer(self.warehouse, pa.Table.from_batches(batches), [seconds])
+
+    def sum(self) -> Answer:
+        query = "SELECT status, sum(amount) AS total FROM paimon.default.t GROUP BY status"
+        batches, seconds = timed(lambda: self.context.sql(query))
+        sums = {row["status"]: row["total"] for batch in batches for row in batch.to_pylist()}
+        return {"seconds": [seconds], "sums": sums}
+
+    def lookup(self, keys: list[int]) -> Answer:
+        table = self.catalog.get_table("default.t")
+
+        def read(key: int) -> list[pa.RecordBatch]:
+            by_key = {"method": "equal", "field": "id", "literals": [key]}
+            builder = table.new_read_builder().with_filter(by_key)
+            return builder.new_read().read(builder.new_scan().plan().splits())
+
+        results = [timed(partial(read, key)) for key in keys]
+        rows = pa.Table.from_batches([batch for batches, _ in results for batch in batches])
+        return rows_answer(self.warehouse, rows, [seconds for _, seconds in results])
+
+
+class Deltalake:
+    """The first write makes the table, and the later ones merge into it by `id`."""
+
+    def __init__(self, warehouse: Path) -> None:
+        self.warehouse = warehouse
+        self.path = warehouse / "t"
+
+    def create(self, **_definition: object) -> Answer:
+        return {}
+
+    def write(self, input: str, commit_rows: int, long_lived: bool) -> Answer:
+        from deltalake import DeltaTable, WriterProperties, write_deltalake
+
+        zstd = WriterProperties(compression="ZSTD", compression_level=1)
+
+        def commit(rows: pa.Table) -> None:
+            if not self.path.exists():
+                write_deltalake(self.path, rows, writer_properties=zstd)
+                return
+            merge = DeltaTable(self.path).merge(
+                rows, "t.id = s.id", source_alias="s", target_alias="t", writer_properties=zstd
+            )
+            merge.when_matched_update_all().when_not_matched_insert_all().execute()
+
+        commits = read_commits(input, commit_rows)
+        return {"seconds": [timed(partial(commit, rows))[1] for rows in commits]}
+
+    def scan(self) -> Answer:
+        from deltalake import DeltaTable, QueryBuilder
+
+        query = QueryBuilder().register("t", DeltaTable(self.path))
+        rows, seconds = timed(lambda: query.execute("SELECT * FROM t").read_all())
+        return rows_answer(self.warehouse, pa.table(rows), [seconds])
+
+
+def main() -> None:
+    contender = {"polars": Polars, "pypaimon-rust": PypaimonRust, "deltalake": Deltalake}[
+        sys.argv[1]
+    ]
+    for line in sys.stdin:
+        request = json.loads(line)
+        operation = getattr(contender(Path(request.pop("warehouse"))), request.pop("op"))
+        print(json.dumps(operation(**request)), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,78 @@
+//! The contenders that are written in Rust: this project, and arrow-rs as the floor of its reads.
+
+pub(crate) mod files;
+mod sums;
+mod table;
+
+use std::io::BufRead;
+use std::num::NonZero;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+use paimon_core::block_on;
+
+use crate::protocol::{Answer, Operation, Request};
+
+/// Answers requests until standard input ends.
+pub(crate) fn serve() -> Result<()> {
+    for line in std::io::stdin().lock().lines() {
+        let answer = answer(serde_json::from_str(&line?)?).unwrap_or_else(|error| Answer {
+            error: Some(format!("{error:#}")),
+            ..Answer::default()
+        });
+        println!("{}", serde_json::to_string(&answer)?);
+    }
+    Ok(())
+}
+
+fn answer(Request { warehouse, operation }: Request) -> Result<Answer> {
+    let open = || block_on(table::open(&warehouse));
+    match operation {
+        Operation::Create { columns, primary_keys, partition_keys, options } => {
+            block_on(table::create(&warehouse, &columns, primary_keys, partition_keys, options))
+        }
+        Operation::Write { input, commit_rows, long_lived } => {
+            let commits = files::read_commits(&input, commit_rows as usize)?;
+            block_on(table::write(&open()?, &commits, long_lived))
+        }
+        Operation::WriteGenerated { shape, rows } => {
+            block_on(table::write_generated(&open()?, shape, rows))
+        }
+        Operation::Scan => table::scan(&open()?),
+        Operation::Stream => table::stream(&open()?),
+        Operation::Sum => table::sum(&open()?),
+        Operation::Lookup { keys } => table::lookup(&open()?, &keys),
+        Operation::Compact => table::compact(&warehouse),
+        Operation::Plan => table::plan(&warehouse),
+        Operation::ScanFiles { files } => files::scan(&files),
+        Operation::SumFiles { files } => files::sum(&files),
+        Operation::WriteParquet { .. } => bail!("the floor of a write is Polars'"),
+    }
+}
+
+/// The result of `work`, and an answer with the time it took.
+fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Answer)> {
+    let start = Instant::now();
+    let result = work()?;
+    Ok((result, Answer { seconds: vec![start.elapsed().as_secs_f64()], ..Answer::default() }))
+}
+
+/// Runs `work` on each task, on as many threads as there are cores. The results are in any order.
+fn on_all_cores<T: Sync, R: Send>(
+    tasks: &[T],
+    work: impl Fn(&T) -> Result<R> + Sync,
+) -> Result<Vec<R>> {
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        std::iter::from_fn(|| tasks.get(next.fetch_add(1, Ordering::Relaxed)))
+            .map(&work)
+            .collect::<Vec<_>>()
+    };
+    thread::scope(|scope| {
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let threads: Vec<_> = (0..cores).map(|_| scope.spawn(drain)).collect();
+        threads.into_iter().flat_map(|thread| thread.join().expect("a reader panicked")).collect()
+    })
+}

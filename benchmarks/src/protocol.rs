@@ -1,0 +1,67 @@
+//! What a contender is asked and what it answers: one JSON object a line, each way.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Digest, Shape};
+
+/// Rows in each batch handed to a writer.
+pub(crate) const BATCH_ROWS: usize = 65_536;
+
+/// Every table is `default.t`, in a warehouse of its own.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Request {
+    pub(crate) warehouse: PathBuf,
+    #[serde(flatten)]
+    pub(crate) operation: Operation,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(tag = "op", rename_all = "snake_case")]
+pub(crate) enum Operation {
+    Create {
+        /// Names and SQL types.
+        columns: Vec<(String, String)>,
+        primary_keys: Vec<String>,
+        partition_keys: Vec<String>,
+        options: BTreeMap<String, String>,
+    },
+    /// Reads a Parquet file into memory, untimed, then commits `commit_rows` of it at a time, through
+    /// a new writer for each commit or through one that is `long_lived`. Times each commit.
+    Write { input: PathBuf, commit_rows: u64, long_lived: bool },
+    /// One commit of rows that are generated as they are written, so that memory holds no input.
+    WriteGenerated { shape: Shape, rows: u64 },
+    /// Plans and reads every row and column.
+    Scan,
+    /// The same, holding no more than a batch a thread. The time includes the digest.
+    Stream,
+    /// `sum(amount)` by `status`.
+    Sum,
+    /// Reads the row of each `id` in turn, and times each.
+    Lookup { keys: Vec<i64> },
+    /// Compacts every bucket to one sorted run.
+    Compact,
+    /// Opens the table and plans a scan. Answers with the rows that the plan's files hold.
+    Plan,
+    /// The floor of a write: one plain Parquet file, synced.
+    WriteParquet { input: PathBuf },
+    /// The floor of `Scan`: the same columns of the same files, unmerged.
+    ScanFiles { files: Vec<PathBuf> },
+    /// The floor of `Sum`.
+    SumFiles { files: Vec<PathBuf> },
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Answer {
+    /// One time for each commit or lookup, else one in all.
+    pub(crate) seconds: Vec<f64>,
+    pub(crate) digest: Option<Digest>,
+    /// A Parquet file with the resulting rows, from a contender that leaves the digest to us.
+    pub(crate) rows_file: Option<PathBuf>,
+    pub(crate) sums: Option<BTreeMap<String, f64>>,
+    pub(crate) planned_rows: Option<u64>,
+    pub(crate) error: Option<String>,
+}

@@ -1,0 +1,178 @@
+//! What is measured. A suite is a group of steps that share their tables, and prints one report.
+
+mod commits;
+mod memory;
+mod orders;
+mod scale;
+mod shapes;
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::ValueEnum;
+
+use crate::Settings;
+use crate::data::Dataset;
+use crate::protocol::Operation;
+use crate::report::{Line, Report, Sample};
+use crate::session::{Expect, Outcome, Session, Table};
+use crate::worker::Contender;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Step {
+    /// The steps from `load` to `commits`
+    Main,
+    Load,
+    Upserts,
+    /// The merged scan of all columns
+    Scan,
+    /// `sum(amount)` by `status`
+    Sum,
+    /// Point reads
+    Lookup,
+    /// Full compaction
+    Compact,
+    /// The scan and the sum after full compaction
+    Compacted,
+    /// 300 commits of ten rows
+    Commits,
+    /// Our reads of the files that Java wrote, and its read of ours
+    JavaFiles,
+    /// The load, scan and sum with `parquet.delta-integers`
+    DeltaIntegers,
+    StringKey,
+    CompositeKey,
+    PartialUpdate,
+    Aggregation,
+    /// A merged scan of one bucket, on one core and on two
+    OneBucket,
+    /// Upserts with compaction on, in each table mode
+    Sustained,
+    /// Peak memory of writing and compacting ten times the rows
+    Memory,
+    /// Peak memory of writing 2,000 partitions at once
+    Partitions,
+    /// Memory per key of the dynamic-bucket index
+    Index,
+    /// Time and memory at ten times the rows
+    Scale,
+    /// Planning a scan of 100,000 files
+    Plan,
+}
+
+impl Step {
+    pub(crate) fn is_main(self) -> bool {
+        self == Self::Commits || orders::STEPS.contains(&self) && self != Self::JavaFiles
+    }
+}
+
+struct Suite {
+    title: &'static str,
+    steps: &'static [Step],
+    run: fn(&mut Session) -> Result<()>,
+}
+
+const SUITES: &[Suite] = &[
+    Suite { title: "Orders", steps: orders::STEPS, run: orders::run },
+    Suite { title: "Small commits", steps: &[Step::Commits], run: commits::small },
+    Suite { title: "Other shapes", steps: shapes::STEPS, run: shapes::run },
+    Suite { title: "Sustained upserts", steps: &[Step::Sustained], run: commits::sustained },
+    Suite {
+        title: "Memory",
+        steps: &[Step::Memory, Step::Partitions, Step::Index],
+        run: memory::run,
+    },
+    Suite { title: "Ten times the rows", steps: &[Step::Scale], run: scale::tenfold },
+    Suite { title: "Planning", steps: &[Step::Plan], run: scale::planning },
+];
+
+/// The options of the tables that are timed without compaction.
+const WRITE_ONLY: [(&str, &str); 2] = [("bucket", "4"), ("write-only", "true")];
+
+pub(crate) fn run(mut settings: Settings) -> Result<()> {
+    std::fs::create_dir_all(&settings.scratch)?;
+    let scratch = tempfile::tempdir_in(&settings.scratch)?;
+    settings.scratch = scratch.path().into();
+    let (rows, rounds) = if settings.dev { (2_000, 1) } else { (5_000_000, 3) };
+    let (rows, rounds) = (settings.rows.unwrap_or(rows), settings.rounds.unwrap_or(rounds));
+    let cores = std::thread::available_parallelism()?;
+    let build = if cfg!(debug_assertions) { "an UNOPTIMISED build" } else { "a release build" };
+    println!("# {rows} rows on {cores} cores; medians of {rounds} round(s) of {build}");
+
+    let mut session = Session::new(settings);
+    for suite in SUITES {
+        if !suite.steps.iter().any(|&step| session.wants(step)) {
+            continue;
+        }
+        // A smaller round goes first and is thrown away, so that the JVM has compiled its hot code.
+        let warm_up = (!session.settings.dev).then_some(((rows / 10).max(1_000), 1));
+        for (rows, rounds) in warm_up.into_iter().chain([(rows, rounds)]) {
+            eprintln!("{}: {rounds} round(s) at {rows} rows", suite.title);
+            (session.rows, session.rounds, session.report) = (rows, rounds, Report::default());
+            (suite.run)(&mut session).with_context(|| format!("in suite \"{}\"", suite.title))?;
+        }
+        session.report.print(suite.title);
+        session.stop_workers();
+    }
+    Ok(())
+}
+
+fn load(data: &Dataset) -> Operation {
+    Operation::Write { input: data.load.clone(), commit_rows: data.history.rows, long_lived: false }
+}
+
+fn upserts(data: &Dataset, long_lived: bool) -> Operation {
+    Operation::Write {
+        input: data.upserts.clone(),
+        commit_rows: data.history.upsert_rows,
+        long_lived,
+    }
+}
+
+/// Has each owner write to its table, and records the times.
+fn time_writes(
+    session: &mut Session,
+    line: &Line,
+    tables: &[Table],
+    write: &Operation,
+) -> Result<Vec<Sample>> {
+    let time = |table: &Table| {
+        let sample = session.run(table.owner, table, write, Expect::Nothing)?.total();
+        session.report.time(line, table.owner, sample);
+        Ok(sample)
+    };
+    tables.iter().map(time).collect()
+}
+
+/// Polars writing the load as one plain file.
+fn write_floor(session: &mut Session, data: &Dataset, expect: Expect<'_>) -> Result<Sample> {
+    let folder = session.empty_warehouse(Contender::Polars)?;
+    let write = Operation::WriteParquet { input: data.load.clone() };
+    Ok(session.run(Contender::Polars, &folder, &write, expect)?.total())
+}
+
+/// Reads are short, so a round takes the median of a few.
+fn repeated(just_once: bool, mut read: impl FnMut() -> Result<Outcome>) -> Result<Sample> {
+    let mut outcome = read()?;
+    for _ in 1..if just_once { 1 } else { 3 } {
+        outcome.seconds.extend(read()?.seconds);
+    }
+    Ok(outcome.median())
+}
+
+fn time_read(
+    session: &mut Session,
+    line: &Line,
+    who: Contender,
+    table: &Table,
+    read: &Operation,
+    expect: Expect<'_>,
+) -> Result<()> {
+    let sample = repeated(session.settings.dev, || session.run(who, table, read, expect))?;
+    session.report.time(line, who, sample);
+    Ok(())
+}
+
+fn megabytes(files: &[PathBuf]) -> Result<f64> {
+    files.iter().map(|file| Ok(file.metadata()?.len() as f64 / 1e6)).sum()
+}

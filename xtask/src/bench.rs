@@ -1,0 +1,64 @@
+//! Prepares the benchmark's peers, then builds and runs the `benchmarks` crate, which does the rest.
+
+use std::path::PathBuf;
+use std::process::Command;
+use std::{env, fs};
+
+use anyhow::Result;
+
+use crate::process::{self, require};
+use crate::tools;
+use crate::workspace::{Profile, Workspace};
+
+pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
+    let has = |flag| arguments.contains(&flag);
+    let wants_help = has("--help") || has("-h");
+    let profile = if has("--dev") { Profile::Dev } else { Profile::Release };
+    process::run(&mut build(workspace, profile))?;
+
+    let mut benchmark = workspace.command(workspace.outputs(profile).join("benchmarks"));
+    benchmark.args(arguments).arg("--scratch").arg(workspace.target.join("bench"));
+    if !wants_help {
+        benchmark.arg("--python").arg(python(workspace)?);
+    }
+    if !wants_help && !has("--no-peers") {
+        tools::java_reference(workspace)?;
+        let folders =
+            ["reference/classes".into(), format!("paimon-{}/jars/*", tools::JAVA_RELEASES[0])];
+        let class_path =
+            env::join_paths(folders.map(|folder| workspace.target.join("tools").join(folder)))?;
+        benchmark.arg("--class-path").arg(class_path);
+    }
+    process::run(&mut benchmark)
+}
+
+/// A dev build shares the tests' dependencies. A release build leaves out the query engines.
+fn build(workspace: &Workspace, profile: Profile) -> Command {
+    let mut cargo;
+    if profile == Profile::Dev {
+        cargo = workspace.cargo("build", profile);
+        cargo.args(["--bin", "benchmarks"]);
+    } else {
+        cargo = workspace.command(env::var_os("CARGO").unwrap_or("cargo".into()));
+        cargo.args(["build", "--release", "--package", "benchmarks"]);
+    }
+    cargo
+}
+
+/// A Python that has Polars and the peers.
+fn python(workspace: &Workspace) -> Result<PathBuf> {
+    let folder = workspace.target.join("tools/bench-python");
+    let python = folder.join("bin/python");
+    let requirements = workspace.root.join("benchmarks/python/requirements.txt");
+    let recipe = format!("{} in {}", fs::read_to_string(&requirements)?, folder.display());
+    tools::install(&folder, "Polars, pypaimon-rust and deltalake", &recipe, || {
+        let system = require("python3", "install Python 3.10 or later, with venv and pip")?;
+        process::run(Command::new(system).args(["-m", "venv"]).arg(&folder))?;
+        process::run(
+            Command::new(&python)
+                .args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "-r"])
+                .arg(&requirements),
+        )
+    })?;
+    Ok(python)
+}
