@@ -108,3 +108,72 @@ impl Layout {
         Ok(buckets)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use arrow::array::{Int32Array, Int64Array, StringArray};
+    use arrow::compute::cast;
+    use serde_json::value::RawValue;
+
+    use super::*;
+    use crate::types::{Field, convert};
+
+    const COMMON: &str = "BOOLEAN;TINYINT;SMALLINT;INT;BIGINT;FLOAT;DOUBLE;DATE;TIMESTAMP(9)";
+    const TIMESTAMPS: &str = "TIMESTAMP(0);TIMESTAMP(3);TIMESTAMP(6);TIMESTAMP(9);\
+        TIMESTAMP_LTZ(0);TIMESTAMP_LTZ(3);TIMESTAMP_LTZ(6);TIMESTAMP_LTZ(9)";
+
+    /// Bare numbers in a date or timestamp column count days or nanoseconds.
+    fn column(rows: &[Vec<&RawValue>], index: usize, field: &Field) -> ArrayRef {
+        let cells = || rows.iter().map(|row| Some(row[index].get()).filter(|cell| *cell != "null"));
+        let is_counted = cells().flatten().all(|cell| !cell.starts_with('"'));
+        let array: ArrayRef = match field.kind() {
+            TypeKind::Date => Arc::new(Int32Array::from_iter(cells().map(|c| c?.parse().ok()))),
+            TypeKind::Timestamp(_) if is_counted => {
+                Arc::new(Int64Array::from_iter(cells().map(|c| c?.parse().ok())))
+            }
+            _ => {
+                // Java leaves out seconds that are zero.
+                let is_minute =
+                    |cell: &str| field.kind().timestamp_precision().is_some() && cell.len() == 16;
+                let whole =
+                    |cell: &str| format!("{cell}{}", if is_minute(cell) { ":00" } else { "" });
+                let text =
+                    StringArray::from_iter(cells().map(|c| Some(whole(c?.trim_matches('"')))));
+                return convert::for_writing(&(Arc::new(text) as _), &field.data_type).unwrap();
+            }
+        };
+        cast(&array, &field.data_type.to_arrow()).unwrap()
+    }
+
+    #[test]
+    fn buckets_are_javas_for_the_shared_vectors() {
+        let folder = std::path::Path::new("../../shared/tables/paimon-cpp/vectors");
+        if !folder.exists() {
+            use std::io::Write;
+            // Past the test runner's capture, so that the skip is seen.
+            writeln!(std::io::stderr(), "skipped: {} is absent", folder.display()).unwrap();
+            return;
+        }
+        for (file, types) in [
+            ("record_for", format!("{COMMON};DECIMAL(30, 20);STRING;BYTES")),
+            ("record_with_null_for", format!("{COMMON};DECIMAL(5, 2);DECIMAL(30, 2);STRING;BYTES")),
+            ("record_with_timestamp_for", TIMESTAMPS.to_owned()),
+        ] {
+            let text =
+                std::fs::read_to_string(folder.join(format!("{file}_bucket_id.data"))).unwrap();
+            let parse = |line| serde_json::from_str(str::trim_end_matches(line, ',')).unwrap();
+            let rows: Vec<Vec<&RawValue>> = text.lines().map(parse).collect();
+            let schema = Schema::new(types.split(';').map(|t| Field::new("", t.parse().unwrap())));
+            let layout =
+                Layout::new(&schema, &TableOptions::new(Default::default()).unwrap()).unwrap();
+            let columns: Vec<_> =
+                schema.fields.iter().enumerate().map(|(i, f)| column(&rows, i, f)).collect();
+            let expected: Vec<i32> =
+                rows.iter().map(|row| row[columns.len()].get().parse().unwrap()).collect();
+            assert_eq!(expected.len(), 5_000);
+            assert!(layout.buckets(&columns, rows.len(), 12_345).unwrap() == expected, "{file}");
+        }
+    }
+}

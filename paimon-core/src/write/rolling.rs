@@ -23,7 +23,7 @@ const GROUP_ROWS: usize = 256 << 10;
 /// Before compression.
 const GROUP_BYTES: usize = 32 << 20;
 /// However small the target size, files are not cut finer than this.
-const FEWEST_ROWS: usize = 1000;
+const FEWEST_ROWS: usize = 1024;
 /// Fewer rows are encoded sooner than another thread wakes.
 const INLINE_ROWS: u64 = 2048;
 const KEY_ID_BASE: i32 = i32::MAX / 2;
