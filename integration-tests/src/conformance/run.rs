@@ -1,0 +1,157 @@
+//! Plays one script with one choice of writers, asking every reader at each question.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use serde_json::{Value as Json, json};
+
+use super::matrix::{Fault, Outcome};
+use super::roles::{ReaderName, Writers};
+use super::script::{Script, Step, StepKind};
+use crate::engines::{DataFusion, Java, Reader, Writer};
+use crate::{Action, Location, Row, Value, difference};
+
+pub(super) struct Run<'a> {
+    pub(super) script: &'a Script,
+    pub(super) table: Location,
+    pub(super) writers: Writers,
+    pub(super) readers: &'a [(ReaderName, &'a dyn Reader)],
+    pub(super) java: &'a Java,
+    pub(super) datafusion: &'a DataFusion,
+}
+
+#[derive(Default)]
+struct Progress {
+    turn: usize,
+    /// The last snapshot whose changelog has been compared.
+    consumed: i64,
+}
+
+impl Run<'_> {
+    pub(super) fn play(&self) -> Outcome {
+        let mut outcome = Outcome::default();
+        let mut progress = Progress::default();
+        for step in &self.script.steps {
+            if let Err(error) = guarded(|| self.step(step, &mut progress, &mut outcome)) {
+                outcome.faults.push(self.fault(step, None, &error));
+                break;
+            }
+        }
+        outcome
+    }
+
+    /// An error is the writer's. Those of readers go into `outcome`.
+    fn step(&self, step: &Step, progress: &mut Progress, outcome: &mut Outcome) -> Result<()> {
+        let table = &self.table;
+        let javas_turn = self.writers.is_javas_turn(progress.turn);
+        match &step.kind {
+            StepKind::Apply(action) => {
+                progress.turn += 1;
+                self.apply(action, javas_turn)?;
+            }
+            StepKind::Refuse(action, text) => {
+                let before = self.java.snapshots(table)?;
+                let writer: &dyn Writer = if javas_turn { self.java } else { self.datafusion };
+                let error = writer.apply(table, action).err().context("it was not refused")?;
+                let message = format!("{error:#}");
+                ensure!(message.contains(text), "the refusal lacks `{text}`: {message}");
+                ensure!(self.java.snapshots(table)? == before, "a refused change was committed");
+            }
+            StepKind::Read { query, ordered, rows } => self.ask(step, outcome, |reader| {
+                let found = reader.read(table, query)?;
+                same_rows(rows, &found)?;
+                same_order(rows, &found, *ordered && reader.keeps_order())
+            }),
+            StepKind::Changelog(rows) => {
+                let latest = self.java.snapshots(table)?.len() as i64;
+                let after = std::mem::replace(&mut progress.consumed, latest);
+                self.ask(step, outcome, |reader| {
+                    let found = reader.changelog(table, after, latest)?;
+                    same_rows(rows, &found)?;
+                    same_order(&self.by_key(rows), &self.by_key(&found), reader.keeps_order())
+                });
+            }
+            StepKind::Files { attributes, files } => self.check_files(attributes, files)?,
+        }
+        Ok(())
+    }
+
+    fn apply(&self, action: &Action, javas_turn: bool) -> Result<()> {
+        if javas_turn && !matches!(action, Action::Sort(..)) {
+            return self.java.apply(&self.table, action);
+        }
+        self.datafusion.apply(&self.table, action)?;
+        if !self.table.definition.schema.primary_keys.is_empty() {
+            self.datafusion.check_levels(&self.table)?;
+        }
+        self.java.verify(&self.table).context("Java's check of what DataFusion wrote")
+    }
+
+    fn ask(&self, step: &Step, outcome: &mut Outcome, check: impl Fn(&dyn Reader) -> Result<()>) {
+        for (name, reader) in self.readers {
+            let Err(error) = guarded(|| check(*reader)) else { continue };
+            let mut exceptions = self.script.steps[0].exceptions.iter().chain(&step.exceptions);
+            let ours_alone = self.writers == Writers::DataFusion;
+            match exceptions.find(|e| e.reader == *name && !(e.only_after_java && ours_alone)) {
+                Some(exception) => drop(outcome.excused.insert(exception.clone())),
+                None => outcome.faults.push(self.fault(step, Some(*name), &error)),
+            }
+        }
+    }
+
+    /// Groups a changelog by partition and key. Only the order within a group has meaning.
+    fn by_key(&self, changes: &[Row]) -> Vec<Row> {
+        let schema = &self.table.definition.schema;
+        let identifies =
+            |name| schema.primary_keys.contains(name) || schema.partition_keys.contains(name);
+        let mut changes = changes.to_vec();
+        changes.sort_by_cached_key(|change| {
+            let cells = schema.fields.iter().zip(&change[1..]);
+            let key = cells.filter(|(field, _)| identifies(&field.name));
+            key.map(|(_, value)| value.clone()).collect::<Row>()
+        });
+        changes
+    }
+
+    fn check_files(&self, attributes: &[String], expected: &[Json]) -> Result<()> {
+        let mut found = Vec::new();
+        for file in self.java.files(&self.table)? {
+            let attribute = |name: &String| {
+                Ok(match name.as_str() {
+                    "partition" => json!(file.partition),
+                    "bucket" => json!(file.bucket),
+                    "level" => json!(file.level),
+                    "rows" => json!(file.rows),
+                    _ => bail!("a file has no `{name}`"),
+                })
+            };
+            found.push(attributes.iter().map(attribute).collect::<Result<Json>>()?.to_string());
+        }
+        let mut expected: Vec<String> = expected.iter().map(Json::to_string).collect();
+        found.sort();
+        expected.sort();
+        ensure!(found == expected, "the files are {}", found.join(" "));
+        Ok(())
+    }
+
+    fn fault(&self, step: &Step, reader: Option<ReaderName>, error: &anyhow::Error) -> Fault {
+        let (variant, folder) = (&self.script.variant, self.table.folder());
+        let place = format!("{variant} in {}", folder.display()).trim().to_owned();
+        Fault { line: step.line, reader, place, message: format!("{error:#}") }
+    }
+}
+
+/// A panic in one engine fails its cell, not the whole run.
+fn guarded(action: impl FnOnce() -> Result<()>) -> Result<()> {
+    catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|_| Err(anyhow!("it panicked")))
+}
+
+fn same_rows(expected: &[Row], found: &[Row]) -> Result<()> {
+    difference(expected, found).map_or(Ok(()), |difference| Err(anyhow!(difference)))
+}
+
+fn same_order(expected: &[Row], found: &[Row], matters: bool) -> Result<()> {
+    let shown = || Value::List(found.iter().cloned().map(Value::List).collect());
+    ensure!(!matters || expected == found, "the order is {}", shown());
+    Ok(())
+}

@@ -1,0 +1,83 @@
+//! The stock DuckDB CLI with the extension loaded.
+
+use std::fs::File;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use paimon_core::TypeKind;
+use parking_lot::Mutex;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+
+use super::Reader;
+use super::process::Conversation;
+use crate::query::{quote, quote_pairs};
+use crate::value::batch_rows;
+use crate::{Location, Query, Row, Value, tools};
+
+const END_OF_ANSWER: &str = "-- end of answer --";
+
+/// One DuckDB process, which threads may share.
+pub struct DuckDb(Mutex<Conversation>);
+
+impl DuckDb {
+    pub fn start() -> Result<Self> {
+        let mut command = Command::new(tools::duckdb()?);
+        command.args(["-unsigned", "-batch", "-no-init", "-csv", "-noheader"]);
+        let duckdb = Self(Mutex::new(Conversation::start(command)?));
+        let extension = quote(&tools::duckdb_extension()?.to_string_lossy());
+        duckdb.execute(&format!(
+            ".bail off\nSET autoinstall_known_extensions = false; LOAD {extension}"
+        ))?;
+        Ok(duckdb)
+    }
+
+    /// Runs statements and returns what DuckDB printed: rows as CSV, and errors.
+    pub fn output_of(&self, sql: &str) -> Result<String> {
+        let mut cli = self.0.lock();
+        cli.send(&format!("{sql};\n.print {END_OF_ANSWER}"))?;
+        let mut output = String::new();
+        loop {
+            match cli.receive().with_context(|| output.clone())? {
+                line if line.trim_end() == END_OF_ANSWER => return Ok(output),
+                line => output += &line,
+            }
+        }
+    }
+
+    /// Runs statements that print nothing unless they fail.
+    fn execute(&self, sql: &str) -> Result<()> {
+        let output = self.output_of(sql)?;
+        ensure!(output.is_empty(), "DuckDB: {}", output.trim_end());
+        Ok(())
+    }
+}
+
+impl Reader for DuckDb {
+    fn scan(&self, table: &Location, query: &Query, each: &mut dyn FnMut(Row)) -> Result<()> {
+        let mut arguments = quote(&format!("{}{}", table.folder().display(), query.suffix));
+        if !query.options.is_empty() {
+            arguments += &format!(", options := MAP {{{}}}", quote_pairs(&query.options, ": "));
+        }
+        let select = query.to_sql(&format!("paimon_scan({arguments})"), constant);
+        // Parquet keeps the types and the exact values, which the CLI's text formats do not.
+        let folder = tempfile::tempdir()?;
+        let result = folder.path().join("result.parquet");
+        let file = quote(&result.to_string_lossy());
+        self.execute(&format!("COPY ({select}) TO {file} (DICTIONARY_SIZE_LIMIT 0)"))?;
+        for batch in ParquetRecordBatchReaderBuilder::try_new(File::open(result)?)?.build()? {
+            batch_rows(&batch?)?.into_iter().for_each(&mut *each);
+        }
+        Ok(())
+    }
+}
+
+fn constant(value: &Value, kind: &TypeKind) -> Option<String> {
+    let text = value.plain();
+    match kind {
+        TypeKind::Binary(_) | TypeKind::VarBinary(_) => Some(format!("from_hex('{text}')")),
+        TypeKind::Timestamp(7..) => Some(format!("TIMESTAMP_NS '{text}'")),
+        TypeKind::TimestampLtz(7..) => Some(format!("TIMESTAMPTZ_NS '{text}+00'")),
+        TypeKind::TimestampLtz(_) => Some(format!("TIMESTAMPTZ '{text}+00'")),
+        _ => None,
+    }
+}

@@ -1,0 +1,37 @@
+//! Finds what `cargo xtask` has built and installed under the target folder.
+
+use std::env;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+/// The `paimon` command.
+pub fn paimon() -> Result<PathBuf> {
+    find("paimon")
+}
+
+/// The extension, of the same profile as the running program.
+pub fn duckdb_extension() -> Result<PathBuf> {
+    find("paimon.duckdb_extension")
+}
+
+/// The stock DuckDB CLI.
+pub fn duckdb() -> Result<PathBuf> {
+    find("tools/python/bin/duckdb")
+}
+
+/// The Java reference with the jars of one release of Java Paimon.
+pub fn java_classpath(release: &str) -> Result<std::ffi::OsString> {
+    let jars = find(&format!("tools/paimon-{release}/jars"))?;
+    Ok(env::join_paths([find("tools/reference/classes")?, jars.join("*")])?)
+}
+
+/// Looks upwards from the running program. A path fixed at compile time could be another
+/// checkout's.
+fn find(relative: &str) -> Result<PathBuf> {
+    let program = env::current_exe()?;
+    let mut candidates = program.ancestors().skip(1).take(3).map(|folder| folder.join(relative));
+    candidates.find(|path| path.exists()).with_context(|| {
+        format!("`{relative}` is not in the target folder: run the tests with `cargo xtask test`")
+    })
+}
