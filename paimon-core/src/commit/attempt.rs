@@ -14,6 +14,7 @@ use crate::spec::{CommitKind, IndexEntry, ManifestEntry, Snapshot};
 
 /// Unless `commit.timeout` or `commit.max-retries` says otherwise.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
+const CLAIM_TRIES: u32 = 5;
 
 /// Tells one writer's commits from all others.
 #[derive(Debug, Clone)]
@@ -41,6 +42,13 @@ pub(crate) trait Proposal: Send {
 enum Outcome {
     Done(Option<Box<Snapshot>>),
     Beaten,
+}
+
+enum Claim {
+    Won,
+    Lost,
+    Failed(Error),
+    Unclear(Error),
 }
 
 impl Author {
@@ -111,22 +119,21 @@ async fn attempt(
         }
     };
     let files = writer.scratch.release();
-    let published = context.publisher.publish(table, &snapshot).await;
     let unknown = |cause: &dyn std::fmt::Display| {
         let message = format!("snapshot {} may or may not be committed: {cause}", snapshot.id);
         Error::new(ErrorKind::OutcomeUnknown, message)
     };
-    if !matches!(published, Ok(true)) {
-        // A request can land although its reply is lost, and its repetition then finds the name taken.
-        match (snapshots::find(table, snapshot.id).await, published) {
-            (Ok(Some(found)), _) if found == snapshot => {}
-            (Ok(Some(_)), _) => {
-                table.discard(files).await;
-                return Ok(Outcome::Beaten);
-            }
-            (Err(error), _) | (_, Err(error)) => return Err(unknown(&error)),
-            (Ok(None), Ok(_)) => return Err(unknown(&"it expired as it was being published")),
+    match claim(context, &snapshot, base).await {
+        Claim::Won => {}
+        Claim::Lost => {
+            table.discard(files).await;
+            return Ok(Outcome::Beaten);
         }
+        Claim::Failed(error) => {
+            table.discard(files).await;
+            return Err(error);
+        }
+        Claim::Unclear(error) => return Err(unknown(&error)),
     }
     match follows_its_base(context, &snapshot, base).await {
         Ok(true) => snapshots::note_latest(table, snapshot.id).await,
@@ -134,6 +141,39 @@ async fn attempt(
         Err(error) => return Err(unknown(&error)),
     }
     Ok(Outcome::Done(Some(Box::new(snapshot))))
+}
+
+/// A request can land although its reply is lost, and its repetition then finds the name taken. So
+/// anything but a plain success is judged by reading the snapshot back.
+async fn claim(context: &Context, snapshot: &Snapshot, base: Option<&Snapshot>) -> Claim {
+    let table = &context.storage;
+    let mut tries = 0;
+    loop {
+        let refusal = match context.publisher.publish(table, snapshot).await {
+            Ok(true) => return Claim::Won,
+            Ok(false) => Error::conflict("its number was taken, but no snapshot has it"),
+            Err(error) => error,
+        };
+        match snapshots::find(table, snapshot.id).await {
+            Ok(Some(found)) if found == *snapshot => return Claim::Won,
+            Ok(Some(_)) => return Claim::Lost,
+            Ok(None) => tries += 1,
+            Err(error) => return Claim::Unclear(error),
+        }
+        // Expiry takes the base first, so while that stands ours cannot have come and gone.
+        if !follows_its_base(context, snapshot, base).await.unwrap_or(false) {
+            return Claim::Unclear(refusal);
+        }
+        // A disk finishes a call before it returns. S3 may still be working on ours or a rival's.
+        if table.is_local() {
+            return Claim::Failed(refusal);
+        }
+        if tries == CLAIM_TRIES
+            || sleep(context.options.commit_min_retry_wait() * tries).await.is_err()
+        {
+            return Claim::Unclear(refusal);
+        }
+    }
 }
 
 /// Expiry frees numbers and rollback reuses them, so a stalled writer can claim one that is no

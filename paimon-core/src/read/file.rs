@@ -144,13 +144,13 @@ impl FileRead {
     }
 
     /// For a point read: exactly the rows with the wanted keys, so that a file that lacks them
-    /// decodes no values.
+    /// decodes no values. On a remote store the extra request would cost more than that saves.
     async fn narrowed(&self, stored: &StoredFile, rows: RowRanges) -> Result<RowRanges> {
         let keys = &self.context.layout.keys;
         let (filter, _) = self.row_filter.split(keys);
         let is_few =
             |key: &usize| filter.listed_values(*key).is_some_and(|count| count <= FEW_KEYS);
-        if keys.is_empty() || !keys.iter().all(is_few) {
+        if keys.is_empty() || !keys.iter().all(is_few) || !self.context.storage.is_local() {
             return Ok(rows);
         }
         let projection = Projection::new(keys, [], []);
