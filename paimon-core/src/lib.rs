@@ -32,7 +32,7 @@ mod validate;
 mod write;
 
 pub use arrow;
-pub use catalog::{Catalog, Identifier, SchemaChange, open_catalog};
+pub use catalog::{Catalog, ColumnPosition, Identifier, SchemaChange, open_catalog};
 pub use commit::CommitMessage;
 pub use error::{Error, ErrorKind, Result};
 pub use predicate::{Comparison, Predicate};

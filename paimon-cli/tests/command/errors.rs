@@ -66,7 +66,7 @@ fn bad_syntax_and_refusals() {
         "SELECT * FROM t TABLESAMPLE (10 PERCENT)",
         "DELETE FROM log",
         "MERGE INTO t USING log ON TRUE WHEN MATCHED THEN DELETE",
-        "ALTER TABLE t ADD extra INT",
+        "ALTER TABLE t ADD WATERMARK FOR ts AS ts",
         "CREATE VIEW v AS SELECT 1",
         "SET 'execution.runtime-mode' = 'streaming'",
     ]));

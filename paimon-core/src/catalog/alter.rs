@@ -1,47 +1,29 @@
-//! Changes to a table's definition.
+//! Checks a changed definition against the table's files, and stores it.
 
 use std::sync::Arc;
 
+use super::SchemaChange;
+use super::evolution::Evolution;
 use crate::error::{Error, Result};
+use crate::lsm::TreeFile;
+use crate::merge::{Column, Projection};
 use crate::metadata::{Context, Selection, live_buckets, live_entries, schemas, snapshots};
 use crate::options::TableOptions;
+use crate::read::FileRead;
 use crate::spec::{Snapshot, TableSchema};
 use crate::types::Schema;
+use crate::types::convert::{from_file, rules};
 use crate::validate;
 use crate::write::default_value;
-
-/// One change to a table's definition.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-pub enum SchemaChange {
-    /// Sets a table option.
-    SetOption {
-        /// The option.
-        key: String,
-        /// Its new value.
-        value: String,
-    },
-    /// Gives an option its default again.
-    RemoveOption {
-        /// The option.
-        key: String,
-    },
-    /// Sets or removes the value that replaces nulls in rows written from now on.
-    SetDefault {
-        /// The column.
-        column: String,
-        /// The value as text.
-        value: Option<String>,
-    },
-}
 
 pub(super) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -> Result<()> {
     loop {
         let old = &context.stored;
-        let mut definition = old.definition.clone();
-        changes.iter().try_for_each(|change| change.apply(&mut definition))?;
+        let mut evolution = Evolution::new(old, &context.options);
+        changes.iter().try_for_each(|change| evolution.apply(change))?;
+        let Evolution { schema: definition, renamed_only, highest_field_id, .. } = evolution;
         let latest = snapshots::latest(&context.storage).await?;
-        validate::check_option_change(&old.definition, &definition, latest.is_some())?;
+        validate::check_option_change(&renamed_only, &definition, latest.is_some())?;
         validate::check(&definition)?;
         check_defaults(&definition)?;
         check_mode_switch(
@@ -51,7 +33,9 @@ pub(super) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -
         )
         .await?;
         let time_millis = context.storage.ambient().now_millis();
-        let new = TableSchema { id: old.id + 1, time_millis, definition, ..**old };
+        let new = TableSchema { id: old.id + 1, time_millis, definition, highest_field_id };
+        let evolved = context.with(Arc::new(new.clone()), context.dynamic_options.clone())?;
+        check_stored_values(&context, &evolved, latest.as_ref()).await?;
         if schemas::create(&context.storage, &new).await? {
             return Ok(());
         }
@@ -63,20 +47,52 @@ pub(super) fn check_defaults(schema: &Schema) -> Result<()> {
     schema.fields.iter().try_for_each(|field| default_value(field).map(drop))
 }
 
-impl SchemaChange {
-    fn apply(&self, schema: &mut Schema) -> Result<()> {
-        match self {
-            Self::SetOption { key, value } => {
-                drop(schema.options.insert(key.clone(), value.clone()))
-            }
-            Self::RemoveOption { key } => drop(schema.options.remove(key)),
-            Self::SetDefault { column, value } => {
-                let position = schema.index_of(column)?;
-                schema.fields[position].default_value = value.clone();
+/// Reads the columns whose stored values might not convert, so that no change leaves the table
+/// unreadable.
+async fn check_stored_values(
+    old: &Context,
+    new: &Arc<Context>,
+    latest: Option<&Snapshot>,
+) -> Result<()> {
+    let is_retyped = |column: &usize| {
+        let field = &new.schema.fields[*column];
+        old.schema.fields.iter().any(|old| old.id == field.id && old.data_type != field.data_type)
+    };
+    let retyped: Vec<usize> = new.all_columns().into_iter().filter(is_retyped).collect();
+    if retyped.is_empty() {
+        return Ok(());
+    }
+    let entries = live_entries(old, latest, &Selection::default()).await?;
+    for bucket in live_buckets(old, latest, entries).await? {
+        for file in bucket.files {
+            let stored = old.schema_at(file.meta.schema_id).await?;
+            for field in retyped.iter().map(|column| &new.schema.fields[*column]) {
+                let was = stored.definition.fields.iter().find(|was| was.id == field.id);
+                if was.map_or(field.data_type.nullable, |was| {
+                    rules::always_reads(&was.data_type, &field.data_type)
+                }) {
+                    continue;
+                }
+                // Under the file's own schema, so that a misfit is not taken for damage.
+                let own = old.with(stored.clone(), old.dynamic_options.clone())?;
+                let column = was.map(|was| own.schema.index_of(&was.name)).transpose()?;
+                let projection = Arc::new(Projection::new(&[], [], column.map(Column::Table)));
+                let file = TreeFile { deletions: None, ..file.clone() };
+                let mut reader =
+                    FileRead::new(&own, &bucket.folder, file, &projection).open().await?;
+                while let Some(batch) = reader.next().await? {
+                    let converted = match was.zip(batch.columns.first()) {
+                        Some((was, values)) => from_file(values, &was.data_type, &field.data_type),
+                        None => Err(Error::invalid("rows from before it was added hold NULL")),
+                    };
+                    converted.map_err(|error| {
+                        error.within(format_args!("column `{}` cannot change", field.name))
+                    })?;
+                }
             }
         }
-        Ok(())
     }
+    Ok(())
 }
 
 /// Some modes read the same files differently, and agree only on a fully compacted table.

@@ -1,14 +1,16 @@
 //! Catalogs: where databases and tables are found by name.
 
 mod alter;
+mod change;
+mod evolution;
 mod filesystem;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-pub use alter::SchemaChange;
 use async_trait::async_trait;
+pub use change::{ColumnPosition, SchemaChange};
 
 use crate::error::Result;
 use crate::table::Table;

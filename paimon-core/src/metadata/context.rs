@@ -9,11 +9,12 @@ use parking_lot::Mutex;
 use super::{Layout, SnapshotPublisher, schemas};
 use crate::error::{Error, Result};
 use crate::merge::Merger;
-use crate::options::TableOptions;
+use crate::options::{TableOptions, with_columns_renamed};
 use crate::predicate::Filter;
 use crate::spec::partition::PartitionNaming;
 use crate::spec::{AvroCodec, BucketId, Snapshot, TableSchema};
 use crate::storage::Storage;
+use crate::types::convert::rules;
 use crate::types::{Datum, Literal, Schema, binary_row};
 
 /// A table under one of its schemas, with the caller's dynamic options applied.
@@ -100,8 +101,22 @@ impl Context {
         let Some(newer) = snapshot.map(|s| s.schema_id).filter(|id| *id > self.stored.id) else {
             return Ok(self.clone());
         };
+        let newer = &self.schema_at(newer).await?.definition;
         let mut stored = (*self.stored).clone();
-        stored.definition.options = self.schema_at(newer).await?.definition.options.clone();
+        for field in &self.schema.fields {
+            let now = newer.fields.iter().find(|now| now.id == field.id);
+            if now.is_some_and(|now| !rules::reads_unchanged(now.kind(), field.kind())) {
+                return Err(Error::conflict(format!(
+                    "column `{}` changed its type after the table was opened; open it again",
+                    field.name
+                )));
+            }
+        }
+        let name_here = |name: &str| {
+            let id = newer.fields.iter().find(|field| field.name == name)?.id;
+            self.schema.fields.iter().find(|field| field.id == id).map(|field| field.name.as_str())
+        };
+        stored.definition.options = with_columns_renamed(&newer.options, name_here);
         let context = self.with(Arc::new(stored), self.dynamic_options.clone())?;
         context.options.check_readable()?;
         Ok(context)

@@ -25,6 +25,14 @@ declare! {
     /// merging.
     overwrite_upgrade: bool = "overwrite-upgrade", default "true";
 
+    /// `ALTER TABLE` refuses to make a column `NOT NULL`.
+    alter_column_null_to_not_null_disabled: bool =
+        "alter-column-null-to-not-null.disabled", default "true";
+    /// `ALTER TABLE` changes a column's type only where SQL would cast implicitly.
+    disable_explicit_type_casting: bool = "disable-explicit-type-casting", default "false";
+    /// A column that is added without a position goes in front of the partition columns.
+    add_column_before_partition: bool = "add-column-before-partition", default "false";
+
     /// Buckets per partition. With -1, a primary-key table adds buckets as it grows and an append
     /// table has none.
     bucket: Int = "bucket", default "-1";

@@ -134,6 +134,37 @@ fn column_of(key: &str) -> Option<&str> {
     options.find_map(|option| path.strip_suffix(option)?.strip_suffix('.'))
 }
 
+/// The options with each column's new name, if it has one, wherever they have its old one.
+pub(crate) fn with_columns_renamed<'a>(
+    options: &BTreeMap<String, String>,
+    new_name: impl Fn(&str) -> Option<&'a str>,
+) -> BTreeMap<String, String> {
+    const NAMING_COLUMNS: [&str; 6] = [
+        "bucket-key",
+        "changelog-producer.row-deduplicate-ignore-fields",
+        "partial-update.remove-record-on-sequence-group",
+        "record-level.time-field",
+        "rowkind.field",
+        "sequence.field",
+    ];
+    let renamed = |list: &str| {
+        let names = list.split(',').map(|name| new_name(name.trim()).unwrap_or(name));
+        names.collect::<Vec<_>>().join(",")
+    };
+    let entry = |(key, value): (&String, &String)| {
+        let of_columns = key.strip_prefix("fields.").and_then(|path| path.split_once('.'));
+        let names_columns = NAMING_COLUMNS.contains(&key.as_str())
+            || of_columns.is_some_and(|(_, option)| option == "sequence-group");
+        (
+            of_columns.map_or(key.clone(), |(names, option)| {
+                format!("fields.{}.{option}", renamed(names))
+            }),
+            if names_columns { renamed(value) } else { value.clone() },
+        )
+    };
+    options.iter().map(entry).collect()
+}
+
 /// Whether an option says how stored files are to be read, so that no single job may differ on it.
 pub(crate) fn describes_layout(key: &str) -> bool {
     ["bucket", "deletion-vectors.enabled", "partition.default-name", "partition.legacy-name"]

@@ -176,11 +176,6 @@ pub(super) const REFUSED: &[Refusal] = &[
     ),
     writing("expiry of the cross-partition index", "cross-partition-upsert.index-ttl"),
     writing(
-        "this rule for ALTER TABLE",
-        "alter-column-null-to-not-null.disabled=true disable-explicit-type-casting=false \
-            add-column-before-partition=false",
-    ),
-    writing(
         "what Java Paimon has since removed",
         "upsert-key sequence.auto-padding=none fields.*.default-value",
     ),

@@ -104,6 +104,10 @@ impl TypeKind {
         matches!(self, Self::Float | Self::Double)
     }
 
+    pub(crate) fn is_numeric(&self) -> bool {
+        self.is_integer() || self.is_float() || matches!(self, Self::Decimal(..))
+    }
+
     /// The precision of either kind of timestamp.
     pub(crate) fn timestamp_precision(&self) -> Option<u8> {
         match self {

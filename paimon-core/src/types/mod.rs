@@ -11,6 +11,7 @@ mod literal;
 mod parse;
 mod row_kind;
 mod schema;
+mod text;
 
 pub(crate) use arrow_mapping::nanos_per;
 pub(crate) use data_type::MAX_LENGTH;
@@ -20,3 +21,4 @@ pub use literal::Literal;
 pub(crate) use parse::MAX_NESTING;
 pub use row_kind::RowKind;
 pub use schema::Schema;
+pub(crate) use text::java_text;

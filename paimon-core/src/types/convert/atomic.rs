@@ -52,11 +52,11 @@ pub(super) fn from_file(array: &ArrayRef, stored: &TypeKind, kind: &TypeKind) ->
         _ if *array.data_type() == stored.to_arrow() => array.clone(),
         _ => cast_checked(array, stored)?,
     };
-    if stored == kind { Ok(array) } else { cast_checked(&array, kind) }
+    if stored == kind { Ok(array) } else { super::evolved::cast(&array, stored, kind) }
 }
 
 /// A cast that fails, naming the value, where Arrow's gives null.
-fn cast_checked(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef> {
+pub(super) fn cast_checked(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef> {
     let target = kind.to_arrow();
     let converted = match (array.data_type(), &target, kind.timestamp_precision()) {
         (ArrowType::Timestamp(from, _), ArrowType::Timestamp(to, _), Some(precision)) => {
@@ -141,7 +141,7 @@ fn first_misfit(given: &ArrayRef, converted: &ArrayRef, kind: &TypeKind) -> Resu
     })
 }
 
-fn misfit(array: &ArrayRef, row: usize, kind: &TypeKind) -> Error {
+pub(super) fn misfit(array: &ArrayRef, row: usize, kind: &TypeKind) -> Error {
     let text = array_value_to_string(array, row).unwrap_or_default();
     let shown: String = text.chars().take(80).collect();
     let more = if shown.len() < text.len() { "..." } else { "" };

@@ -1,6 +1,9 @@
 //! Brings arrays to a column's Arrow type: a caller's when writing, and a file's when reading.
 
 mod atomic;
+mod evolved;
+mod from_text;
+pub(crate) mod rules;
 
 use std::sync::Arc;
 
@@ -66,7 +69,12 @@ fn convert(
             TypeKind::Array(element),
         ) => list(cast(array, &ArrowType::List(item.clone()))?.as_list(), stored, element)?,
         (given, kind) if given.is_nested() || kind.is_nested() => {
-            return Err(mismatch(given, kind));
+            return Err(
+                match stored.filter(|stored| stored.kind.is_nested() != kind.is_nested()) {
+                    Some(stored) => evolved::no_cast(&stored.kind, kind),
+                    None => mismatch(given, kind),
+                },
+            );
         }
         (_, kind) => match stored {
             Some(stored) => atomic::from_file(array, &stored.kind, kind)?,

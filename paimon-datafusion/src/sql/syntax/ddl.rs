@@ -72,7 +72,7 @@ impl Grammar {
         self.column(name, schema).map_err(|failure| failure.within(subject))
     }
 
-    fn column(&mut self, name: String, schema: &mut Schema) -> Result<()> {
+    pub(super) fn column(&mut self, name: String, schema: &mut Schema) -> Result<()> {
         if self.parser.words("AS") {
             return Err(Failure::unsupported("a computed column"));
         }
@@ -158,29 +158,33 @@ impl Grammar {
         if self.parser.words("SET") {
             self.parser.words("TBLPROPERTIES");
             let options = self.parser.options()?.into_iter();
-            let changes = options.map(|(key, value)| SchemaChange::SetOption { key, value });
+            let changes = options.map(|(key, value)| match key.as_str() {
+                "comment" => SchemaChange::SetComment { path: Vec::new(), comment: Some(value) },
+                _ => SchemaChange::SetOption { key, value },
+            });
             return Ok(Alteration::Schema(changes.collect()));
         }
         if self.parser.words("RESET") || self.parser.words("UNSET TBLPROPERTIES") {
-            let remove =
-                |this: &mut Self| Ok(SchemaChange::RemoveOption { key: this.parser.string()? });
+            let remove = |this: &mut Self| {
+                Ok(match this.parser.string()? {
+                    key if key == "comment" => {
+                        SchemaChange::SetComment { path: Vec::new(), comment: None }
+                    }
+                    key => SchemaChange::RemoveOption { key },
+                })
+            };
             return self.parenthesized(remove).map(Alteration::Schema);
         }
         if self.parser.words("RENAME TO") {
             return self.name().map(Alteration::Rename);
         }
-        if self.parser.words("DROP") {
-            let if_exists = self.parser.words("IF EXISTS");
-            if self.parser.peek_word() != "PARTITION" {
-                return Err(Failure::unsupported("ALTER TABLE ... DROP of a column or key"));
-            }
+        let if_exists = self.parser.words("DROP IF EXISTS PARTITION");
+        if if_exists || self.parser.words("DROP PARTITION") {
+            self.parser.prev_token();
             let partitions = self.list(Self::partition_spec)?;
             return Ok(Alteration::DropPartitions { partitions, if_exists });
         }
-        if self.parser.words("RENAME") {
-            return Err(Failure::unsupported("ALTER TABLE ... RENAME of a column"));
-        }
-        self.refuse("ALTER TABLE ...")
+        self.column_changes().map(Alteration::Schema)
     }
 
     pub(super) fn truncate(&mut self) -> Result<Command> {
@@ -238,7 +242,7 @@ impl Grammar {
 }
 
 /// A default as a schema file holds it: the text of a constant.
-fn default_text(default: &Expr) -> Result<Option<String>> {
+pub(super) fn default_text(default: &Expr) -> Result<Option<String>> {
     let value = match default {
         Expr::Value(value) => &value.value,
         Expr::TypedString(typed) => &typed.value.value,

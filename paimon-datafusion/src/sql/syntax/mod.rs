@@ -1,5 +1,6 @@
 //! Cuts a script into statements and parses each.
 
+mod columns;
 mod command;
 mod ddl;
 mod dialect;
