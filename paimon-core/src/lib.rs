@@ -26,6 +26,7 @@ mod runtime;
 mod scan;
 mod spec;
 mod storage;
+mod system;
 mod table;
 mod types;
 mod validate;

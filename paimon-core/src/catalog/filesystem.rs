@@ -11,7 +11,7 @@ use crate::metadata::schemas;
 use crate::runtime::in_waves;
 use crate::spec::TableSchema;
 use crate::storage::{Storage, is_storage_option};
-use crate::table::Table;
+use crate::table::{Table, TableName};
 use crate::types::Schema;
 use crate::validate;
 
@@ -85,6 +85,11 @@ impl FileSystemCatalog {
 
     /// The folder of an existing table, which need not be one that this library can read.
     async fn require_table(&self, name: &Identifier) -> Result<String> {
+        if name.table.contains('$') {
+            return Err(Error::invalid(format!(
+                "{name} is a branch or a system table, and cannot be dropped or renamed as a table"
+            )));
+        }
         let folder = table_folder(name)?;
         if self.has_table(folder.clone()).await? {
             Ok(folder)
@@ -184,14 +189,16 @@ impl Catalog for FileSystemCatalog {
     }
 
     async fn table(&self, name: &Identifier) -> Result<Table> {
-        match Table::load(name.to_string(), self.warehouse.child(&table_folder(name)?)).await? {
-            Some(table) => Ok(table),
-            None => Err(self.missing(name).await),
+        let parts = TableName::parse(&name.table)?;
+        let name = Identifier::new(&name.database, parts.table);
+        match Table::load(name.to_string(), self.warehouse.child(&table_folder(&name)?)).await? {
+            Some(table) => table.with_suffixes(&parts).await,
+            None => Err(self.missing(&name).await),
         }
     }
 
     async fn alter_table(&self, name: &Identifier, changes: &[SchemaChange]) -> Result<()> {
-        let context = self.table(name).await?.context;
+        let context = self.table(name).await?.data()?.clone();
         alter(context.clone(), changes).await.map_err(|error| context.blame(error))
     }
 

@@ -247,6 +247,7 @@ async fn stage(
         statistics: same_schema.and_then(|base| base.statistics.clone()),
         properties: None,
         next_row_id: base.and_then(|base| base.next_row_id),
+        ..Snapshot::default()
     })
 }
 

@@ -43,6 +43,7 @@ impl Context {
         dynamic_options: BTreeMap<String, String>,
     ) -> Result<Arc<Self>> {
         let mut schema = stored.definition.clone();
+        schema.options.retain(|key, value| key != "branch" || Some(&**value) != storage.branch());
         schema.options.extend(dynamic_options.clone());
         let options = TableOptions::new(schema.options.clone())?;
         let layout = Layout::new(&schema, &options)?;

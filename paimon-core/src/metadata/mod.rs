@@ -1,5 +1,6 @@
 //! A table's metadata on storage: schemas, the snapshot log, manifests and index files.
 
+pub(crate) mod branches;
 mod context;
 mod file_stats;
 pub(crate) mod index;
@@ -9,6 +10,7 @@ pub(crate) mod manifests;
 mod publisher;
 pub(crate) mod schemas;
 pub(crate) mod snapshots;
+pub(crate) mod tags;
 
 pub(crate) use context::Context;
 pub(crate) use file_stats::FileStats;

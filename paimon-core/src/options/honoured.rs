@@ -209,8 +209,23 @@ declare! {
     scan_snapshot_id: Option<i64> = "scan.snapshot-id";
     /// Read the last snapshot at or before this time, in milliseconds since 1970.
     scan_timestamp_millis: Option<i64> = "scan.timestamp-millis" | "log.scan.timestamp-millis";
-    /// Read the changes after one snapshot and up to another, as in `3,5`.
+    /// Read the last snapshot at or before this local time, as in `2025-03-01 08:30:00`.
+    scan_timestamp: Option<String> = "scan.timestamp";
+    /// Read this tag.
+    scan_tag_name: Option<String> = "scan.tag-name";
+    /// Read the first snapshot whose watermark is at least this.
+    scan_watermark: Option<i64> = "scan.watermark";
+    /// Read the tag of this name, or else the snapshot of this number, or `watermark-<number>`.
+    scan_version: Option<String> = "scan.version";
+    /// Batch reads take the partitions that the table lacks from this branch.
+    scan_fallback_branch: Option<String> = "scan.fallback-branch";
+    /// Read the changes after one snapshot or tag and up to another, as in `3,5`.
     incremental_between: Option<String> = "incremental-between";
+    /// Read the changes after one time and up to another, each in milliseconds or as a local time.
+    incremental_between_timestamp: Option<String> = "incremental-between-timestamp";
+    /// Between two tags, read the commits instead of comparing the tags' rows.
+    incremental_between_tag_to_snapshot: bool =
+        "incremental-between-tag-to-snapshot", default "false";
     /// Where `incremental-between` takes the changes from.
     incremental_between_scan_mode: IncrementalMode =
         "incremental-between-scan-mode", default "auto";

@@ -62,22 +62,20 @@ const fn writing(feature: &'static str, keys: &'static str) -> Refusal {
 
 pub(super) const REFUSED: &[Refusal] = &[
     reading("other kinds of table", "type=table|materialized-table"),
-    reading("branches", "branch=main scan.fallback-branch scan.primary-branch"),
+    reading("a branch that stands in for the table", "branch=main scan.primary-branch"),
     reading(
         "chain tables",
         "chain-table.enabled=false scan.fallback-snapshot-branch scan.fallback-delta-branch",
     ),
     reading(
-        "tags",
-        "scan.tag-name scan.version incremental-to-auto-tag \
-            incremental-between-tag-to-snapshot=false \
-            scan.plan-auto-tag-for-read.time-retained",
+        "reads that find or make their own tags",
+        "incremental-to-auto-tag scan.plan-auto-tag-for-read.time-retained",
     ),
     reading("consumers", "consumer-id"),
     reading(
         "this way of choosing what to read",
-        "scan.timestamp scan.watermark scan.file-creation-time-millis \
-            scan.creation-time-millis incremental-between-timestamp scan.bucket \
+        "scan.file-creation-time-millis \
+            scan.creation-time-millis scan.bucket \
             scan.partitions scan.plan-sort-partition=false read.changelog=false \
             stream-scan-mode=none batch-scan-mode=none",
     ),

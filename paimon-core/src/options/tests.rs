@@ -95,7 +95,7 @@ fn a_bad_value_is_named_with_its_key() {
 fn refusals_name_the_option_and_spare_reads_where_they_can() {
     for (key, value, readable) in [
         ("data-evolution.enabled", "true", false),
-        ("scan.tag-name", "monday", false),
+        ("scan.primary-branch", "live", false),
         ("fields.m.map.storage-layout", "shared-shredding", false),
         ("snapshot.num-retained.max", "5", true),
         ("snapshot.time-retained", "61 min", true),

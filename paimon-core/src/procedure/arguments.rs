@@ -93,7 +93,7 @@ impl<'a> Arguments<'a> {
     pub(super) async fn table(&self) -> Result<Arc<Context>> {
         let table = self.catalog.table(&self.identifier()?).await?;
         let options = self.text("options")?.map(pairs).transpose()?.unwrap_or_default();
-        Ok(table.with_options(options.into_iter().collect()).await?.context)
+        Ok(table.with_options(options.into_iter().collect()).await?.data()?.clone())
     }
 
     /// From text such as `dt=20250301,hh=8;dt=20250302`. All partitions if it is absent.

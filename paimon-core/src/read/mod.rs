@@ -1,6 +1,7 @@
 //! Turns data files into batches: one file at a time, or merged.
 
 mod columns;
+mod difference;
 mod file;
 mod merged;
 mod metrics;
@@ -8,6 +9,7 @@ mod section;
 mod windows;
 
 pub(crate) use columns::{KIND_COLUMN, SEQUENCE_COLUMN};
+pub(crate) use difference::Difference;
 pub(crate) use file::FileRead;
 pub(crate) use merged::keep_nearest_level;
 pub use metrics::ScanMetrics;

@@ -136,7 +136,12 @@ impl SectionReader {
         self.context.merger.projection(&self.context.layout.keys, &system, &wanted)
     }
 
-    fn finish(&self, projection: &Projection, filter: &Filter, batch: Batch) -> Result<Batch> {
+    pub(super) fn finish(
+        &self,
+        projection: &Projection,
+        filter: &Filter,
+        batch: Batch,
+    ) -> Result<Batch> {
         let output = self.output.iter().map(|column| projection.get(&batch, *column).cloned());
         let output = Batch::new(output.collect::<Result<_>>()?, batch.rows);
         let column = |column| projection.get(&batch, Column::Table(column));

@@ -1,6 +1,10 @@
 //! Plans a read of one snapshot into splits, and hands out their batches.
 
+pub(crate) mod changes;
+mod diff;
+mod fallback;
 mod plan;
+mod query;
 mod splits;
 mod version;
 
@@ -8,15 +12,23 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
+pub(crate) use changes::is_incremental;
+pub(crate) use fallback::fallback_branch;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-pub(crate) use plan::{plan, plan_sections};
-pub(crate) use version::{chosen_snapshot, travels_in_time};
+pub(crate) use plan::plan_sections;
+pub(crate) use query::Query;
+pub(crate) use version::{chosen_snapshot, chosen_time, travels_in_time};
 
 use crate::error::Result;
-use crate::predicate::Predicate;
-use crate::read::{ScanMetrics, Section, SectionReader};
+use crate::metadata::Context;
+use crate::predicate::{Filter, Predicate};
+use crate::read::{ScanMetrics, SharedMetrics};
 use crate::runtime::{block_on, cores, in_parallel};
+use crate::types::Schema;
+use crate::types::columns::Batch;
+
+pub(crate) type Batches = BoxStream<'static, Result<Batch>>;
 
 /// What to read. Start from `ScanRequest::default()`, which reads everything.
 #[derive(Debug, Clone, Default)]
@@ -35,7 +47,8 @@ pub struct ScanRequest {
 /// A planned read of one snapshot. Cloning is cheap.
 #[derive(Debug, Clone)]
 pub struct Scan {
-    reader: Arc<SectionReader>,
+    table: Arc<str>,
+    metrics: SharedMetrics,
     schema: SchemaRef,
     snapshot_id: Option<i64>,
     splits: Arc<[Split]>,
@@ -44,9 +57,9 @@ pub struct Scan {
 }
 
 /// A part of a [`Scan`] that can be read on its own. Cloning is cheap.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub struct Split {
-    sections: Arc<[Section]>,
+    open: Arc<dyn Fn() -> Batches + Send + Sync>,
     rows: u64,
 }
 
@@ -62,7 +75,29 @@ pub struct ScanStatistics {
     pub bytes: u64,
 }
 
+impl ScanRequest {
+    /// The positions of its columns, and its filter.
+    pub(crate) fn bind(&self, schema: &Schema) -> Result<(Vec<usize>, Filter)> {
+        let columns = match &self.columns {
+            Some(names) => schema.indices_of(names)?,
+            None => (0..schema.fields.len()).collect(),
+        };
+        let filter = self.filter.as_ref().map(|filter| Filter::bind(filter, schema)).transpose()?;
+        Ok((columns, filter.unwrap_or_default()))
+    }
+}
+
+impl std::fmt::Debug for Split {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Split").field("rows", &self.rows).finish_non_exhaustive()
+    }
+}
+
 impl Split {
+    pub(crate) fn new(rows: u64, open: impl Fn() -> Batches + Send + Sync + 'static) -> Self {
+        Self { open: Arc::new(open), rows }
+    }
+
     /// About how many stored rows it covers, for balancing work and showing progress.
     pub fn rows(&self) -> u64 {
         self.rows
@@ -70,6 +105,53 @@ impl Split {
 }
 
 impl Scan {
+    pub(crate) fn new(
+        context: &Context,
+        snapshot_id: Option<i64>,
+        splits: Vec<Split>,
+        statistics: ScanStatistics,
+        query: &Query,
+    ) -> Self {
+        Self {
+            table: context.name.as_str().into(),
+            metrics: query.metrics.clone(),
+            schema: query.schema(context),
+            snapshot_id,
+            splits: splits.into(),
+            limit: query.limit,
+            statistics,
+        }
+    }
+
+    /// Passes the batches of each split through `step`.
+    pub(crate) fn through(
+        self,
+        step: impl Fn(Batches) -> Batches + Clone + Send + Sync + 'static,
+    ) -> Self {
+        let wrap = |split: &Split| {
+            let (open, step) = (split.open.clone(), step.clone());
+            Split::new(split.rows, move || step(open()))
+        };
+        Self { splits: self.splits.iter().map(wrap).collect(), ..self }
+    }
+
+    pub(crate) fn with_schema(self, schema: SchemaRef) -> Self {
+        Self { schema, ..self }
+    }
+
+    /// After a step that drops rows, and that the limit therefore has to follow.
+    pub(crate) fn thinned(self, limit: Option<usize>) -> Self {
+        Self { limit, statistics: ScanStatistics { exact: false, ..self.statistics }, ..self }
+    }
+
+    fn followed_by(self, other: Self) -> Self {
+        let (own, more) = (&self.statistics, &other.statistics);
+        let rows = own.rows + more.rows;
+        let exact = own.exact && more.exact && self.limit.is_none_or(|limit| rows <= limit as u64);
+        let statistics = ScanStatistics { rows, exact, bytes: own.bytes + more.bytes };
+        Self { splits: [&*self.splits, &*other.splits].concat().into(), statistics, ..self }
+    }
+
     /// The columns of every batch.
     pub fn schema(&self) -> SchemaRef {
         self.schema.clone()
@@ -92,12 +174,12 @@ impl Scan {
 
     /// The counters so far.
     pub fn metrics(&self) -> ScanMetrics {
-        self.reader.metrics.lock().clone()
+        self.metrics.lock().clone()
     }
 
     /// Reads one of this scan's splits. Decoding and merging run on the thread that polls.
     pub fn read(&self, split: &Split) -> BoxStream<'static, Result<RecordBatch>> {
-        let batches = self.reader.read(split.sections.to_vec());
+        let batches = (split.open)().try_filter(|batch| std::future::ready(batch.rows > 0));
         let state = (batches, self.limit.unwrap_or(usize::MAX), self.schema());
         let limited =
             futures::stream::try_unfold(state, |(mut batches, left, schema)| async move {
@@ -109,8 +191,10 @@ impl Scan {
                     RecordBatch::try_new_with_options(schema.clone(), batch.columns, &options)?;
                 Ok(Some((output, (batches, left - batch.rows, schema))))
             });
-        let context = self.reader.context.clone();
-        limited.map_err(move |error| context.blame(error)).boxed()
+        let table = self.table.clone();
+        limited
+            .map_err(move |error: crate::Error| error.within(format_args!("table {table}")))
+            .boxed()
     }
 
     /// As [`Scan::read`], for callers with no executor.

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use hashbrown::HashMap;
 
-use super::splits::{exact_rows, into_splits};
-use super::{Scan, ScanRequest, ScanStatistics};
+use super::splits::{exact_rows, into_splits, split_per_bucket};
+use super::{Query, Scan, ScanStatistics};
 use crate::error::Result;
 use crate::lsm::{TreeFile, sections, total_size};
 use crate::metadata::{Context, FileStats, Selection, live_buckets, live_entries};
 use crate::predicate::Filter;
-use crate::read::{Section, SectionReader, SharedMetrics};
+use crate::read::{Section, SharedMetrics};
 use crate::runtime::cores;
 use crate::spec::{ManifestEntry, Snapshot};
 use crate::types::columns::Batch;
@@ -19,24 +19,17 @@ use crate::types::columns::Batch;
 /// With more combinations of bucket-key values than this, every bucket is likely to have one.
 const MOST_BUCKET_KEYS: usize = 1024;
 
-pub(crate) async fn plan(
+/// Cuts sections that were chosen by the query's filter into its splits.
+pub(super) async fn scan_of(
     context: &Arc<Context>,
-    snapshot: Option<&Snapshot>,
-    request: ScanRequest,
+    snapshot_id: Option<i64>,
+    mut sections: Vec<Section>,
+    query: &Query,
 ) -> Result<Scan> {
-    let columns = match &request.columns {
-        Some(names) => context.schema.indices_of(names)?,
-        None => context.all_columns(),
-    };
-    let filter = request.filter.map(|filter| Filter::bind(&filter, &context.schema)).transpose()?;
-    let filter = filter.unwrap_or_default();
-    let mut reader = SectionReader::new(context, &columns);
-    let mut sections = plan_sections(context, snapshot, &filter, &reader.metrics).await?;
-    reader.filter = filter.split(&context.layout.partition).1;
-
+    let (reader, filter) = (Arc::new(query.reader(context)), &query.filter);
     let counts =
         |section: &Section| exact_rows(context, section).filter(|_| reader.filter.is_always());
-    if let Some(limit) = request.limit {
+    if let Some(limit) = query.limit {
         let mut certain = 0;
         let is_needed = |section: &&Section| {
             let before = certain;
@@ -49,21 +42,18 @@ pub(crate) async fn plan(
     let files = || sections.iter().flat_map(|section| &section.files);
     let statistics = ScanStatistics {
         rows: exact.unwrap_or_else(|| files().map(|file| file.meta.rows).sum()),
-        exact: exact.is_some_and(|rows| request.limit.is_none_or(|limit| rows <= limit as u64)),
+        exact: exact.is_some_and(|rows| query.limit.is_none_or(|limit| rows <= limit as u64)),
         bytes: total_size(files()),
     };
     // A point read is over before a second thread could help.
     let keys = &context.layout.keys;
     let is_point = !keys.is_empty() && keys.iter().all(|key| filter.listed_values(*key).is_some());
-    let wanted = if is_point { 1 } else { request.target_splits.unwrap_or_else(cores) };
-    Ok(Scan {
-        schema: Arc::new(context.schema.to_arrow().project(&columns)?),
-        snapshot_id: snapshot.map(|snapshot| snapshot.id),
-        splits: into_splits(context, sections, wanted.max(1)).await?.into(),
-        limit: request.limit,
-        reader: Arc::new(reader),
-        statistics,
-    })
+    let wanted = if is_point { 1 } else { query.target_splits.unwrap_or_else(cores) };
+    let splits = match query.whole_buckets {
+        true => split_per_bucket(&reader, &sections),
+        false => into_splits(&reader, sections, wanted.max(1)).await?,
+    };
+    Ok(Scan::new(context, snapshot_id, splits, statistics, query))
 }
 
 /// The sections that may hold rows passing `filter`. Its partition conjuncts hold for all of them.
@@ -73,11 +63,32 @@ pub(crate) async fn plan_sections(
     filter: &Filter,
     metrics: &SharedMetrics,
 ) -> Result<Vec<Section>> {
-    let layout = &context.layout;
-    let (on_partition, filter) = filter.split(&layout.partition);
-    let mut entries = live_entries(context, snapshot, &Selection::matching(on_partition)).await?;
+    let entries = visible_entries(context, snapshot, filter).await?;
+    plan_sections_of(context, snapshot, entries, filter, metrics).await
+}
+
+/// The files that a batch read sees in the partitions that pass `filter`.
+pub(super) async fn visible_entries(
+    context: &Context,
+    snapshot: Option<&Snapshot>,
+    filter: &Filter,
+) -> Result<Vec<ManifestEntry>> {
+    let selection = Selection::matching(filter.split(&context.layout.partition).0);
+    let mut entries = live_entries(context, snapshot, &selection).await?;
     let hides_level_0 = context.hides_level_0();
     entries.retain(|entry| entry.bucket.bucket >= 0 && !(hides_level_0 && entry.file.level == 0));
+    Ok(entries)
+}
+
+pub(super) async fn plan_sections_of(
+    context: &Arc<Context>,
+    snapshot: Option<&Snapshot>,
+    mut entries: Vec<ManifestEntry>,
+    filter: &Filter,
+    metrics: &SharedMetrics,
+) -> Result<Vec<Section>> {
+    let (layout, hides_level_0) = (&context.layout, context.hides_level_0());
+    let filter = filter.split(&layout.partition).1;
     let files = entries.len();
     let rows: u64 = entries.iter().map(|entry| entry.file.rows).sum();
 

@@ -8,7 +8,7 @@ use crate::lsm::total_size;
 use crate::merge::Projection;
 use crate::metadata::Context;
 use crate::predicate::{Comparison, Filter, Test};
-use crate::read::{FileRead, Section};
+use crate::read::{FileRead, Section, SectionReader};
 use crate::types::Datum;
 
 /// Fewer rows are not worth a thread of their own.
@@ -24,10 +24,11 @@ pub(super) fn exact_rows(context: &Context, section: &Section) -> Option<u64> {
 }
 
 pub(super) async fn into_splits(
-    context: &Arc<Context>,
+    reader: &Arc<SectionReader>,
     sections: Vec<Section>,
     wanted: usize,
 ) -> Result<Vec<Split>> {
+    let context = &reader.context;
     let rows = |section: &Section| section.files.iter().map(|file| file.meta.rows).sum::<u64>();
     let share = sections.iter().map(rows).sum::<u64>().div_ceil(wanted as u64).max(FEWEST_ROWS);
     let options = &context.options;
@@ -47,10 +48,7 @@ pub(super) async fn into_splits(
             let is_full =
                 packed_rows + rows / count / 2 > share || packed_size + size / count > target_size;
             if is_full && !packed.is_empty() {
-                splits.push(Split {
-                    sections: std::mem::take(&mut packed).into(),
-                    rows: packed_rows,
-                });
+                splits.push(split_of(reader, std::mem::take(&mut packed), packed_rows));
                 (packed_rows, packed_size) = (0, 0);
             }
             packed.push(piece);
@@ -58,13 +56,29 @@ pub(super) async fn into_splits(
             packed_size += size / count;
         }
     }
-    splits
-        .extend((!packed.is_empty()).then(|| Split { sections: packed.into(), rows: packed_rows }));
+    splits.extend((!packed.is_empty()).then(|| split_of(reader, packed, packed_rows)));
     Ok(splits)
 }
 
+pub(super) fn split_per_bucket(reader: &Arc<SectionReader>, sections: &[Section]) -> Vec<Split> {
+    let split = |bucket: &[Section]| {
+        let files = bucket.iter().flat_map(|section| &section.files);
+        split_of(reader, bucket.to_vec(), files.map(|file| file.meta.rows).sum())
+    };
+    sections.chunk_by(|left, right| left.folder == right.folder).map(split).collect()
+}
+
+fn split_of(reader: &Arc<SectionReader>, sections: Vec<Section>, rows: u64) -> Split {
+    let reader = reader.clone();
+    Split::new(rows, move || reader.read(sections.clone()))
+}
+
 /// One file is cut by rows, and overlapping files by ranges of their first key column.
-async fn cut(context: &Arc<Context>, section: Section, count: u64) -> Result<Vec<Section>> {
+pub(super) async fn cut(
+    context: &Arc<Context>,
+    section: Section,
+    count: u64,
+) -> Result<Vec<Section>> {
     let Some(largest) = section.files.iter().max_by_key(|file| file.meta.rows) else {
         return Ok(Vec::new());
     };

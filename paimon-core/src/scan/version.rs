@@ -1,49 +1,98 @@
 //! Chooses the snapshot that a batch read sees, from the `scan.*` options.
 
+use super::changes::is_incremental;
 use crate::error::{Error, Result};
-use crate::metadata::{Context, snapshots};
+use crate::metadata::{Context, snapshots, tags};
 use crate::options::{ChangelogProducer, ScanMode};
 use crate::spec::{BATCH_IDENTIFIER, CommitKind, Snapshot};
+use crate::storage::Storage;
+use crate::types::clock::parse_instant;
 
 /// Whether the options name a version, which is then shown with its own columns.
 pub(crate) fn travels_in_time(context: &Context) -> bool {
-    context.options.scan_snapshot_id().is_some()
-        || context.options.scan_timestamp_millis().is_some()
+    let options = &context.options;
+    let numbers =
+        [options.scan_snapshot_id(), options.scan_timestamp_millis(), options.scan_watermark()];
+    let texts = [options.scan_timestamp(), options.scan_tag_name(), options.scan_version()];
+    numbers.iter().any(Option::is_some) || texts.iter().any(Option::is_some)
 }
 
 pub(crate) async fn chosen_snapshot(context: &Context) -> Result<Option<Snapshot>> {
     let (options, table) = (&context.options, &context.storage);
-    if options.incremental_between().is_some() {
-        return Err(Error::unsupported("'incremental-between' is not supported"));
+    if is_incremental(context) {
+        return Err(Error::invalid("an incremental read gives only the changed rows of a scan"));
     }
     if let Some(id) = options.scan_snapshot_id() {
         return snapshots::read(table, id).await.map(Some);
     }
-    if let Some(millis) = options.scan_timestamp_millis() {
-        let found = newest_where(context, |snapshot| snapshot.time_millis <= millis).await?;
-        let missing =
-            || Error::not_found(format!("no snapshot is as old as {millis} ms after 1970"));
-        return found.ok_or_else(missing).map(Some);
+    if let Some(millis) = chosen_time(context)? {
+        return snapshot_at(table, millis).await.map(Some);
     }
-    if options.scan_mode() == ScanMode::CompactedFull {
-        let is_periodic = options.changelog_producer() == ChangelogProducer::FullCompaction;
-        let period = options.full_compaction_delta_commits().or(is_periodic.then_some(1));
-        let is_full = |id: i64| id == BATCH_IDENTIFIER || period.is_none_or(|n| id % n.max(1) == 0);
-        let is_wanted =
-            |s: &Snapshot| s.commit_kind == CommitKind::Compact && is_full(s.commit_identifier);
-        if let Some(compacted) = newest_where(context, is_wanted).await? {
-            return Ok(Some(compacted));
-        }
+    if let Some(name) = options.scan_tag_name() {
+        return Ok(Some(tags::read(table, name).await?.snapshot));
+    }
+    if let Some(watermark) = options.scan_watermark() {
+        return snapshot_reaching(table, watermark).await.map(Some);
+    }
+    if let Some(version) = options.scan_version() {
+        return version_named(table, version).await.map(Some);
+    }
+    if options.scan_mode() == ScanMode::CompactedFull
+        && let Some(compacted) = last_full_compaction(context).await?
+    {
+        return Ok(Some(compacted));
     }
     snapshots::latest(table).await
 }
 
-async fn newest_where(
-    context: &Context,
-    test: impl Fn(&Snapshot) -> bool,
-) -> Result<Option<Snapshot>> {
+/// `scan.timestamp-millis` or `scan.timestamp`.
+pub(crate) fn chosen_time(context: &Context) -> Result<Option<i64>> {
+    let spelled = context.options.scan_timestamp().map(parse_instant).transpose();
+    let spelled = spelled.map_err(|error| error.within("option 'scan.timestamp'"))?;
+    Ok(context.options.scan_timestamp_millis().or(spelled))
+}
+
+/// The last snapshot at or before a time.
+pub(crate) async fn snapshot_at(table: &Storage, millis: i64) -> Result<Snapshot> {
+    if let Some(found) = snapshots::last_where(table, |s| s.time_millis <= millis).await? {
+        return Ok(found);
+    }
+    let oldest = snapshots::first_where(table, |_| true).await?;
+    let range = oldest.map_or("nothing has been committed".to_owned(), |oldest| {
+        format!("the oldest is {}, from {} ms", oldest.id, oldest.time_millis)
+    });
+    Err(Error::not_found(format!("no snapshot is as old as {millis} ms after 1970; {range}")))
+}
+
+/// The first snapshot whose watermark is at least this.
+pub(crate) async fn snapshot_reaching(table: &Storage, watermark: i64) -> Result<Snapshot> {
+    let found = snapshots::first_where(table, |s| s.watermark >= Some(watermark)).await?;
+    found.ok_or_else(|| Error::not_found(format!("no snapshot has reached watermark {watermark}")))
+}
+
+/// A tag's name, a snapshot's number or `watermark-N`. A tag wins.
+pub(crate) async fn version_named(table: &Storage, version: &str) -> Result<Snapshot> {
+    if let Some(tag) = tags::find(table, version).await? {
+        return Ok(tag.snapshot);
+    }
+    if let Some(Ok(watermark)) = version.strip_prefix("watermark-").map(str::parse) {
+        return snapshot_reaching(table, watermark).await;
+    }
+    match version.parse() {
+        Ok(id) => snapshots::read(table, id).await,
+        Err(_) => Ok(tags::read(table, version).await?.snapshot),
+    }
+}
+
+async fn last_full_compaction(context: &Context) -> Result<Option<Snapshot>> {
+    let options = &context.options;
+    let is_periodic = options.changelog_producer() == ChangelogProducer::FullCompaction;
+    let period = options.full_compaction_delta_commits().or(is_periodic.then_some(1));
+    let is_full = |id: i64| id == BATCH_IDENTIFIER || period.is_none_or(|n| id % n.max(1) == 0);
+    let is_wanted =
+        |s: &Snapshot| s.commit_kind == CommitKind::Compact && is_full(s.commit_identifier);
     let mut candidate = snapshots::latest(&context.storage).await?;
-    while let Some(snapshot) = candidate.as_ref().filter(|snapshot| !test(snapshot)) {
+    while let Some(snapshot) = candidate.as_ref().filter(|snapshot| !is_wanted(snapshot)) {
         candidate = snapshots::find(&context.storage, snapshot.id - 1).await?;
     }
     Ok(candidate)

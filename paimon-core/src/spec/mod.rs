@@ -9,6 +9,7 @@ pub(crate) mod partition;
 mod schema;
 mod snapshot;
 mod stats;
+mod tag;
 
 pub(crate) use avro::Codec as AvroCodec;
 pub(crate) use index_manifest::{DeletionRange, IndexEntry, IndexKind};
@@ -17,3 +18,4 @@ pub(crate) use manifest_list::ManifestMeta;
 pub(crate) use schema::TableSchema;
 pub(crate) use snapshot::{BATCH_IDENTIFIER, CommitKind, Snapshot};
 pub(crate) use stats::{Stats, truncate_bounds};
+pub(crate) use tag::Tag;

@@ -55,6 +55,12 @@ pub(crate) struct Snapshot {
     pub properties: Option<BTreeMap<String, String>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub next_row_id: Option<i64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uuid: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub operation: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub writer_version: Option<String>,
 }
 
 impl Snapshot {

@@ -53,7 +53,7 @@ impl Storage {
         let is_local = origin == "/";
         let backend =
             Backend { store, origin, is_local, ambient: Arc::new(System), cache: Cache::default() };
-        Ok(Self { backend: Arc::new(backend), prefix: prefix.collect() })
+        Ok(Self { backend: Arc::new(backend), prefix: prefix.collect(), branch: None })
     }
 }
 

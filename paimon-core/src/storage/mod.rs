@@ -29,12 +29,18 @@ pub(crate) use upload::Upload;
 use crate::error::{Error, Result};
 use crate::runtime::{Task, on_io};
 
+pub(crate) const BRANCH_FOLDER: &str = "branch";
+pub(crate) const BRANCH_PREFIX: &str = "branch-";
+/// The folders of a table that each branch has for itself.
+const PER_BRANCH: [&str; 5] = ["schema", "snapshot", "tag", "consumer", "changelog"];
+
 /// A folder. The paths that its methods take are relative to it.
 #[derive(Clone)]
 pub(crate) struct Storage {
     backend: Arc<Backend>,
     /// Empty, or ends in a slash.
     prefix: String,
+    branch: Option<Arc<str>>,
 }
 
 struct Backend {
@@ -48,12 +54,22 @@ struct Backend {
 
 impl Storage {
     pub(crate) fn child(&self, folder: &str) -> Self {
-        Self { backend: self.backend.clone(), prefix: format!("{}{folder}/", self.prefix) }
+        Self { prefix: format!("{}/", self.full(folder)), ..self.on_branch(None) }
+    }
+
+    /// A table's folder as a branch sees it: with schemas, snapshots, tags, consumers and
+    /// changelogs of its own, and the manifests, indexes and data of all. `None` is main.
+    pub(crate) fn on_branch(&self, branch: Option<&str>) -> Self {
+        Self { branch: branch.map(Into::into), ..self.clone() }
+    }
+
+    pub(crate) fn branch(&self) -> Option<&str> {
+        self.branch.as_deref()
     }
 
     /// The full path, as messages and system tables show it.
     pub(crate) fn locate(&self, path: &str) -> String {
-        format!("{}{}{path}", self.backend.origin, self.prefix).trim_end_matches('/').to_owned()
+        format!("{}{}", self.backend.origin, self.full(path)).trim_end_matches('/').to_owned()
     }
 
     pub(crate) fn is_local(&self) -> bool {
@@ -181,8 +197,17 @@ impl Storage {
         on_io(async move { call?.await.map_err(|error| failure(action, &location, &error)) })
     }
 
+    fn full(&self, path: &str) -> String {
+        match &self.branch {
+            Some(name) if path.split('/').next().is_some_and(|top| PER_BRANCH.contains(&top)) => {
+                format!("{}{BRANCH_FOLDER}/{BRANCH_PREFIX}{name}/{path}", self.prefix)
+            }
+            _ => format!("{}{path}", self.prefix),
+        }
+    }
+
     fn key(&self, path: &str) -> Result<Path> {
-        Path::parse(format!("{}{path}", self.prefix))
+        Path::parse(self.full(path))
             .map_err(|error| Error::invalid(format!("the path is not valid: {error}")))
     }
 

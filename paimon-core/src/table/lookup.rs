@@ -23,6 +23,9 @@ pub(super) async fn lookup(context: &Arc<Context>, keys: &RecordBatch) -> Result
     if primary_key.is_empty() {
         return Err(Error::invalid("it has no primary key to look up"));
     }
+    if scan::fallback_branch(context).is_some() {
+        return Err(Error::unsupported("a lookup does not go with 'scan.fallback-branch'"));
+    }
     let column = |position: &usize| {
         let mut field = context.schema.fields[*position].clone();
         field.data_type.nullable = true;

@@ -1,18 +1,21 @@
 //! The public handles to a table. They delegate, and hold no logic of their own.
 
 mod lookup;
+mod name;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+pub(crate) use name::TableName;
 pub use write::{CommitSummary, Write, WriteMode};
 
 use crate::error::{Error, Result};
-use crate::metadata::{Context, FilePublisher, Selection, live_entries, schemas};
-use crate::scan::{self, Scan, ScanRequest};
+use crate::metadata::{Context, FilePublisher, Selection, branches, live_entries, schemas};
+use crate::scan::{self, Query, Scan, ScanRequest};
 use crate::storage::Storage;
+use crate::system::SystemTable;
 use crate::types::Schema;
 use crate::{options, validate};
 
@@ -20,18 +23,52 @@ use crate::{options, validate};
 #[derive(Debug, Clone)]
 pub struct Table {
     pub(crate) context: Arc<Context>,
+    /// What is shown of the table in place of its rows.
+    system: Option<Arc<SystemTable>>,
 }
 
 impl Table {
     /// Opens the table in a folder, given as a path or an `s3://` URL, with no catalog.
     ///
-    /// `storage` takes Java's `s3.*` options.
+    /// `storage` takes Java's `s3.*` options. As in a catalog, the folder's name may be followed by
+    /// a branch, a system table or both: `orders$branch_fix$files`.
     pub async fn open(location: &str, storage: BTreeMap<String, String>) -> Result<Self> {
-        let storage = Storage::connect(location, &storage)?;
-        let name = storage.locate("");
-        Self::load(name.clone(), storage).await?.ok_or_else(|| {
-            Error::not_found(format!("there is no Paimon table at {name}: it has no schema file"))
-        })
+        let folder = Storage::connect(location, &storage)?;
+        let name = folder.locate("");
+        if let Some(table) = Self::load(name.clone(), folder).await? {
+            return Ok(table);
+        }
+        if let Some((parent, last)) = name.rsplit_once('/').filter(|(_, last)| last.contains('$')) {
+            let parts = TableName::parse(last)?;
+            let folder = Storage::connect(&format!("{parent}/{}", parts.table), &storage)?;
+            if let Some(table) = Self::load(folder.locate(""), folder).await? {
+                return table.with_suffixes(&parts).await;
+            }
+        }
+        Err(Error::not_found(format!("there is no Paimon table at {name}: it has no schema file")))
+    }
+
+    pub(crate) async fn with_suffixes(self, name: &TableName<'_>) -> Result<Self> {
+        let resolved = async {
+            let context = match name.branch {
+                Some(branch) => self.context.on_branch(branches::named(branch)?).await?,
+                None => self.context.clone(),
+            };
+            let system = name.system.map(|name| SystemTable::new(&context, name)).transpose()?;
+            Ok(Self { context, system: system.map(Arc::new) })
+        };
+        resolved.await.map_err(|error| self.context.blame(error))
+    }
+
+    /// The table itself, for anything that a system table cannot do.
+    pub(crate) fn data(&self) -> Result<&Arc<Context>> {
+        match &self.system {
+            Some(system) => Err(Error::invalid(format!(
+                "{} is a system table, which can only be scanned",
+                system.name
+            ))),
+            None => Ok(&self.context),
+        }
     }
 
     pub(crate) async fn load(name: String, storage: Storage) -> Result<Option<Self>> {
@@ -40,7 +77,7 @@ impl Table {
         let publisher = Arc::new(FilePublisher);
         let context =
             Context::new(name.clone(), storage, publisher, Arc::new(stored), BTreeMap::new());
-        Ok(Some(Self { context: context.map_err(blame)? }))
+        Ok(Some(Self { context: context.map_err(blame)?, system: None }))
     }
 
     /// The table with options that hold for this handle alone, as in a `/*+ OPTIONS(...) */` hint.
@@ -48,22 +85,23 @@ impl Table {
     /// An option that names a version, such as `scan.snapshot-id`, gives that version's columns.
     pub async fn with_options(&self, options: BTreeMap<String, String>) -> Result<Self> {
         let context = self.overridden(options).await.map_err(|error| self.context.blame(error))?;
-        Ok(Self { context })
+        let system = self.system.as_ref().map(|system| system.of(&context)).transpose()?;
+        Ok(Self { context, system: system.map(Arc::new) })
     }
 
     /// `database.table`, or the location of a table that was opened without a catalog.
     pub fn name(&self) -> &str {
-        &self.context.name
+        self.system.as_ref().map_or(&self.context.name, |system| &system.name)
     }
 
     /// The columns, keys and options.
     pub fn schema(&self) -> &Schema {
-        &self.context.schema
+        self.system.as_ref().map_or(&self.context.schema, |system| &system.schema)
     }
 
     /// The partitions that have files, sorted, with names such as `dt=20250301/hh=8`.
     pub async fn partitions(&self) -> Result<Vec<String>> {
-        let context = &self.context;
+        let context = self.data()?;
         let names = async {
             if context.layout.partition.is_empty() {
                 return Err(Error::invalid("it has no partition columns"));
@@ -82,10 +120,10 @@ impl Table {
     /// Plans a read.
     pub async fn scan(&self, request: ScanRequest) -> Result<Scan> {
         let planned = async {
-            self.context.options.check_readable()?;
-            let snapshot = scan::chosen_snapshot(&self.context).await?;
-            let context = self.context.for_snapshot(snapshot.as_ref()).await?;
-            scan::plan(&context, snapshot.as_ref(), request).await
+            match &self.system {
+                Some(system) => system.scan(&self.context, request).await,
+                None => Query::bind(&self.context, request)?.plan(&self.context).await,
+            }
         };
         planned.await.map_err(|error| self.context.blame(error))
     }
@@ -94,18 +132,21 @@ impl Table {
     ///
     /// Rows come in the order of their keys' first appearance. An absent key gives no row.
     pub async fn lookup(&self, keys: &RecordBatch) -> Result<RecordBatch> {
-        lookup::lookup(&self.context, keys).await.map_err(|error| self.context.blame(error))
+        lookup::lookup(self.data()?, keys).await.map_err(|error| self.context.blame(error))
     }
 
     /// Starts a write. Nothing is visible until it commits.
     pub async fn begin_write(&self, mode: WriteMode) -> Result<Write> {
-        Write::begin(&self.context, mode).await.map_err(|error| self.context.blame(error))
+        Write::begin(self.data()?, mode).await.map_err(|error| self.context.blame(error))
     }
 
     async fn overridden(&self, changes: BTreeMap<String, String>) -> Result<Arc<Context>> {
-        let old = &self.context;
-        let mut dynamic = old.dynamic_options.clone();
+        let mut dynamic = self.context.dynamic_options.clone();
         dynamic.extend(changes);
+        let old = &match dynamic.remove("branch") {
+            Some(branch) => self.context.on_branch(branches::named(&branch)?).await?,
+            None => self.context.clone(),
+        };
         let mut context = old.with(old.stored.clone(), dynamic.clone())?;
         validate::check_option_change(&old.schema, &context.schema, true)?;
         let is_layout = |key: &&String| options::describes_layout(key);

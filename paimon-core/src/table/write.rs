@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::merge::{check_delete, check_update};
 use crate::metadata::{Context, Selection, snapshots};
 use crate::predicate::Filter;
-use crate::scan::travels_in_time;
+use crate::scan::{fallback_branch, is_incremental, travels_in_time};
 use crate::spec::BATCH_IDENTIFIER;
 use crate::storage::Scratch;
 use crate::types::Literal;
@@ -69,11 +69,18 @@ pub struct Write {
 
 impl Write {
     pub(super) async fn begin(opened: &Arc<Context>, mode: WriteMode) -> Result<Self> {
-        if travels_in_time(opened) {
+        if travels_in_time(opened) || is_incremental(opened) {
             return Err(Error::invalid("an earlier version cannot be written to"));
         }
         let context = opened.refreshed().await?;
         context.options.check_writable()?;
+        if matches!(mode, WriteMode::Update { .. } | WriteMode::Delete)
+            && fallback_branch(&context).is_some()
+        {
+            return Err(Error::invalid(
+                "rows cannot be updated or deleted while 'scan.fallback-branch' shows another branch's",
+            ));
+        }
         let (mut replace, mut view, mut guard) = (Replace::Nothing, View::Latest, None);
         let purpose = match mode {
             WriteMode::Append => Purpose::Insert(Filter::ALWAYS),

@@ -2,6 +2,7 @@
 
 mod arrow_mapping;
 pub(crate) mod binary_row;
+pub(crate) mod clock;
 pub(crate) mod columns;
 pub(crate) mod convert;
 mod data_type;

@@ -194,14 +194,17 @@ fn check_modes(schema: &Schema, options: &TableOptions) -> Result<()> {
 /// At most one option chooses what to read, and `scan.mode` has to be one that uses it.
 fn check_scan(options: &TableOptions) -> Result<()> {
     use ScanMode::{FromSnapshot, FromSnapshotFull, FromTimestamp, Incremental};
-    let choices: [(&str, bool, &[ScanMode]); 3] = [
-        (
-            "scan.snapshot-id",
-            options.scan_snapshot_id().is_some(),
-            &[FromSnapshot, FromSnapshotFull],
-        ),
+    let of_snapshot = &[FromSnapshot, FromSnapshotFull][..];
+    let between_times = options.incremental_between_timestamp();
+    let choices = [
+        ("scan.snapshot-id", options.scan_snapshot_id().is_some(), of_snapshot),
+        ("scan.tag-name", options.scan_tag_name().is_some(), of_snapshot),
+        ("scan.watermark", options.scan_watermark().is_some(), of_snapshot),
+        ("scan.version", options.scan_version().is_some(), of_snapshot),
         ("scan.timestamp-millis", options.scan_timestamp_millis().is_some(), &[FromTimestamp]),
+        ("scan.timestamp", options.scan_timestamp().is_some(), &[FromTimestamp]),
         ("incremental-between", options.incremental_between().is_some(), &[Incremental]),
+        ("incremental-between-timestamp", between_times.is_some(), &[Incremental]),
     ];
     let mode = options.scan_mode();
     let set: Vec<_> = choices.iter().filter(|(_, is_set, _)| *is_set).collect();

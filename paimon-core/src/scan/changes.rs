@@ -1,0 +1,172 @@
+//! Incremental reads: what changed after one snapshot, tag or time and up to another.
+
+use std::sync::Arc;
+
+use super::diff::plan_diff;
+use super::fallback::fallback_branch;
+use super::plan::scan_of;
+use super::{Query, Scan};
+use crate::error::{Error, Result};
+use crate::metadata::{
+    Context, FileStats, Selection, live_buckets, manifests, net_entries, snapshots, tags,
+};
+use crate::options::{ChangelogProducer, IncrementalMode};
+use crate::predicate::Filter;
+use crate::read::Section;
+use crate::runtime::in_waves;
+use crate::spec::{CommitKind, Snapshot};
+use crate::storage::Storage;
+use crate::types::clock::parse_instant;
+
+enum Range {
+    /// The commits after the first number, up to the second.
+    Commits(i64, i64),
+    /// Two states. `None` is the empty table.
+    States(Option<Box<Snapshot>>, Box<Snapshot>),
+}
+
+const NOTHING: Range = Range::Commits(0, 0);
+
+pub(crate) fn is_incremental(context: &Context) -> bool {
+    let options = &context.options;
+    options.incremental_between().or(options.incremental_between_timestamp()).is_some()
+}
+
+pub(super) async fn plan_changes(context: &Arc<Context>, query: Query) -> Result<Scan> {
+    let (options, table) = (&context.options, &context.storage);
+    if query.top_level_only {
+        return Err(Error::invalid("`$ro` has no incremental reads"));
+    }
+    if fallback_branch(context).is_some() {
+        return Err(Error::unsupported(
+            "an incremental read does not go with 'scan.fallback-branch'; set that to '' for it",
+        ));
+    }
+    let (key, range) =
+        match (options.incremental_between(), options.incremental_between_timestamp()) {
+            (Some(text), _) => ("incremental-between", between_versions(context, text).await),
+            (None, text) => {
+                ("incremental-between-timestamp", between_times(context, text.unwrap_or("")).await)
+            }
+        };
+    let (start, end) = match range.map_err(|error| error.within(format_args!("option '{key}'")))? {
+        Range::Commits(start, end) => (start, end),
+        Range::States(before, after) => {
+            let context = context.for_snapshot(Some(&after)).await?;
+            return plan_diff(&context, before.as_deref(), &after, query).await;
+        }
+    };
+    let commits = in_waves((start..end).map(|id| snapshots::read(table, id + 1)).collect()).await?;
+    let from_changelog = match options.incremental_between_scan_mode() {
+        IncrementalMode::Auto => options.changelog_producer() != ChangelogProducer::None,
+        mode => mode == IncrementalMode::Changelog,
+    };
+    let is_read = |commit: &&Snapshot| match commit.commit_kind {
+        CommitKind::Append => true,
+        kind => from_changelog && kind != CommitKind::Overwrite,
+    };
+    let read: Vec<_> = commits.iter().filter(is_read).collect();
+    let sections = added_sections(context, &read, from_changelog, &query.filter).await?;
+    scan_of(context, commits.last().map(|last| last.id), sections, &query).await
+}
+
+/// One section for each data or changelog file that some commits added and that may pass `filter`,
+/// whose partition conjuncts hold for all of them. A bucket's files come together, oldest first.
+pub(crate) async fn added_sections(
+    context: &Context,
+    commits: &[&Snapshot],
+    from_changelog: bool,
+    filter: &Filter,
+) -> Result<Vec<Section>> {
+    let (on_partition, filter) = filter.split(&context.layout.partition);
+    let selection = &Selection::matching(on_partition);
+    let mut reads = Vec::new();
+    for commit in commits {
+        let (list, size) = match from_changelog {
+            true => (commit.changelog_manifest_list.as_ref(), commit.changelog_manifest_list_size),
+            false => (Some(&commit.delta_manifest_list), commit.delta_manifest_list_size),
+        };
+        let Some(list) = list else { continue };
+        reads.push(async move {
+            let manifests = manifests::read_list(&context.storage, list, size).await?;
+            net_entries(context, manifests.to_vec(), selection).await
+        });
+    }
+    let mut entries = in_waves(reads).await?.concat();
+    let stats =
+        FileStats::load(context, entries.iter().map(|e| e.file.schema_id).collect()).await?;
+    entries.retain(|e| !e.is_delete && e.bucket.bucket >= 0 && stats.may_match(&e.file, &filter));
+    let mut sections = Vec::new();
+    for bucket in live_buckets(context, None, entries).await? {
+        sections.extend(bucket.files.into_iter().map(|f| Section::new(&bucket.folder, vec![f])));
+    }
+    Ok(sections)
+}
+
+async fn between_versions(context: &Context, text: &str) -> Result<Range> {
+    let (options, table) = (&context.options, &context.storage);
+    let (start, end) = ends(text)?;
+    let is_diff = options.incremental_between_scan_mode() == IncrementalMode::Diff;
+    let (start, end) = match (tags::find(table, start).await?, tags::find(table, end).await?) {
+        (Some(start), Some(end)) if is_diff || !options.incremental_between_tag_to_snapshot() => {
+            check_order(start.snapshot.id, end.snapshot.id)?;
+            return Ok(Range::States(Some(start.snapshot.into()), end.snapshot.into()));
+        }
+        (Some(start), Some(end)) => (start.snapshot.id, end.snapshot.id),
+        _ => start.parse().ok().zip(end.parse().ok()).ok_or_else(|| {
+            Error::not_found(format!("'{text}' names neither two tags nor two snapshots"))
+        })?,
+    };
+    check_order(start, end)?;
+    let ids = snapshots::ids(table).await?;
+    let Some((first, last)) = ids.first().zip(ids.last()).filter(|_| start < end) else {
+        return Ok(NOTHING);
+    };
+    if start < first - 1 || end > *last {
+        return Err(Error::not_found(format!(
+            "the snapshots after {start} and up to {end} are not all there; \
+             there are {first} to {last}"
+        )));
+    }
+    range(table, start, end, is_diff).await
+}
+
+async fn between_times(context: &Context, text: &str) -> Result<Range> {
+    let table = &context.storage;
+    let millis = |text: &str| text.parse().or_else(|_| parse_instant(text));
+    let (start, end) = ends(text)?;
+    let (start, end) = (millis(start)?, millis(end)?);
+    check_order(start, end)?;
+    let at = |time: i64| snapshots::last_where(table, move |s| s.time_millis <= time);
+    let Some(last) = at(end).await? else { return Ok(NOTHING) };
+    let is_diff = context.options.incremental_between_scan_mode() == IncrementalMode::Diff;
+    let first = match at(start).await? {
+        Some(first) => first.id,
+        // A start before all that is left stands for as much as can still be told.
+        None => match snapshots::ids(table).await?.first() {
+            Some(oldest @ 2..) => oldest - i64::from(!is_diff),
+            _ => 0,
+        },
+    };
+    range(table, first, last.id, is_diff).await
+}
+
+async fn range(table: &Storage, start: i64, end: i64, is_diff: bool) -> Result<Range> {
+    if !is_diff {
+        return Ok(Range::Commits(start, end));
+    }
+    let before = if start == 0 { None } else { Some(snapshots::read(table, start).await?.into()) };
+    Ok(Range::States(before, snapshots::read(table, end).await?.into()))
+}
+
+fn ends(text: &str) -> Result<(&str, &str)> {
+    let ends = text.split_once(',').map(|(start, end)| (start.trim(), end.trim()));
+    ends.ok_or_else(|| Error::invalid(format!("'{text}' must be a start, a comma and an end")))
+}
+
+fn check_order(start: i64, end: i64) -> Result<()> {
+    if start > end {
+        return Err(Error::invalid(format!("its start, {start}, is after its end, {end}")));
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! Plans the difference between two snapshots, from the files in which they differ.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::{StreamExt, TryStreamExt};
+use hashbrown::{HashMap, HashSet};
+
+use super::plan::visible_entries;
+use super::splits::cut;
+use super::{Query, Scan, ScanStatistics, Split};
+use crate::error::{Error, Result};
+use crate::lsm::{TreeFile, sections, total_size};
+use crate::metadata::{Context, live_buckets};
+use crate::read::{Difference, Section};
+use crate::spec::{BucketId, Snapshot};
+
+/// About how many rows are compared, and so held, at a time.
+const ROWS_AT_ONCE: u64 = 1 << 20;
+
+/// A bucket's folder, and its files before and after.
+type Sides = (Arc<str>, [Vec<TreeFile>; 2]);
+
+pub(super) async fn plan_diff(
+    context: &Arc<Context>,
+    before: Option<&Snapshot>,
+    after: &Snapshot,
+    query: Query,
+) -> Result<Scan> {
+    let difference = Arc::new(Difference::new(query.reader(context)));
+    let (mut splits, mut statistics) = (Vec::new(), ScanStatistics::default());
+    for (folder, mut sides) in buckets(context, [before, Some(after)], &query).await?.into_values()
+    {
+        // Where the newest record is the whole row, files on both sides have nothing to add.
+        if context.merger.newest_wins() || !context.layout.has_key() {
+            remove_common(&mut sides);
+        }
+        for piece in pieces(context, &folder, &sides).await? {
+            let names: HashSet<_> = piece.files.iter().map(|file| &file.meta.name).collect();
+            let within = |files: &Vec<TreeFile>| -> Vec<_> {
+                files.iter().filter(|file| names.contains(&file.meta.name)).cloned().collect()
+            };
+            let sides = sides.each_ref().map(within);
+            if identities(&sides[0]) == identities(&sides[1]) {
+                continue;
+            }
+            let rows = sides.iter().flatten().map(|file| file.meta.rows).sum();
+            statistics.rows += rows;
+            statistics.bytes += total_size(sides.iter().flatten());
+            let [before, after] = sides.map(|files| -> Vec<_> {
+                let groups = match context.layout.has_key() && !context.hides_level_0() {
+                    true => sections(files),
+                    false => files.into_iter().map(|file| vec![file]).collect(),
+                };
+                let section = |f| Section { keys: piece.keys.clone(), ..Section::new(&folder, f) };
+                groups.into_iter().map(section).collect()
+            });
+            let difference = difference.clone();
+            splits.push(Split::new(rows, move || {
+                let batches = difference.clone().read(before.clone(), after.clone());
+                futures::stream::once(batches).try_flatten().boxed()
+            }));
+        }
+    }
+    Ok(Scan::new(context, Some(after.id), splits, statistics, &query))
+}
+
+async fn buckets(
+    context: &Arc<Context>,
+    snapshots: [Option<&Snapshot>; 2],
+    query: &Query,
+) -> Result<BTreeMap<BucketId, Sides>> {
+    let (mut buckets, mut counts) = (BTreeMap::new(), HashMap::new());
+    for (side, snapshot) in snapshots.into_iter().enumerate() {
+        let entries = visible_entries(context, snapshot, &query.filter).await?;
+        for bucket in live_buckets(context, snapshot, entries).await? {
+            let count = *counts.entry(bucket.id.partition.clone()).or_insert(bucket.total_buckets);
+            if count != bucket.total_buckets {
+                return Err(Error::invalid(format!(
+                    "the two versions cannot be compared: one has {count} buckets, the other {}",
+                    bucket.total_buckets
+                )));
+            }
+            let sides: &mut Sides =
+                buckets.entry(bucket.id).or_insert_with(|| (bucket.folder, Default::default()));
+            sides.1[side] = bucket.files;
+        }
+    }
+    Ok(buckets)
+}
+
+/// Parts of a bucket that share no key.
+async fn pieces(
+    context: &Arc<Context>,
+    folder: &Arc<str>,
+    sides: &[Vec<TreeFile>; 2],
+) -> Result<Vec<Section>> {
+    let mut seen = HashSet::new();
+    let files: Vec<_> =
+        sides.iter().flatten().filter(|file| seen.insert(&file.meta.name)).cloned().collect();
+    if !context.layout.has_key() {
+        return Ok(match sides.iter().any(Vec::is_empty) {
+            true => files.into_iter().map(|file| Section::new(folder, vec![file])).collect(),
+            false => vec![Section::new(folder, files)],
+        });
+    }
+    let mut pieces = Vec::new();
+    for files in sections(files) {
+        let count = files.iter().map(|file| file.meta.rows).sum::<u64>() / ROWS_AT_ONCE;
+        let section = Section::new(folder, files);
+        match count > 1 && section.files.len() > 1 {
+            true => pieces.extend(cut(context, section, count).await?),
+            false => pieces.push(section),
+        }
+    }
+    Ok(pieces)
+}
+
+/// A file's name and level, and where its deletion vector is.
+type Identity = (String, i32, Option<(String, u32)>);
+
+fn identity(file: &TreeFile) -> Identity {
+    let vector = file.deletions.as_ref().map(|d| (d.index_path.clone(), d.range.offset));
+    (file.meta.name.clone(), file.meta.level, vector)
+}
+
+fn identities(files: &[TreeFile]) -> HashSet<Identity> {
+    files.iter().map(identity).collect()
+}
+
+fn remove_common(sides: &mut [Vec<TreeFile>; 2]) {
+    let common = &identities(&sides[0]) & &identities(&sides[1]);
+    sides.iter_mut().for_each(|files| files.retain(|file| !common.contains(&identity(file))));
+}

@@ -1,0 +1,70 @@
+//! A request bound to a table's columns, and the way to its plan.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Schema, SchemaRef};
+
+use super::changes::{is_incremental, plan_changes};
+use super::fallback::plan_with_fallback;
+use super::{Scan, ScanRequest, chosen_snapshot};
+use crate::error::Result;
+use crate::merge::Column;
+use crate::metadata::Context;
+use crate::predicate::Filter;
+use crate::read::{KIND_COLUMN, SectionReader, SharedMetrics};
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Query {
+    /// Table columns, and perhaps [`Column::Kind`], with which retractions are returned too.
+    pub output: Vec<Column>,
+    pub filter: Filter,
+    pub limit: Option<usize>,
+    pub target_splits: Option<usize>,
+    /// Reads only what a full compaction has merged.
+    pub top_level_only: bool,
+    /// Keeps the changes of a bucket in one split, so that each `-U` stays next to its `+U`.
+    pub whole_buckets: bool,
+    pub metrics: SharedMetrics,
+}
+
+impl Query {
+    pub(crate) fn bind(context: &Context, request: ScanRequest) -> Result<Self> {
+        let (columns, filter) = request.bind(&context.schema)?;
+        Ok(Self {
+            output: columns.into_iter().map(Column::Table).collect(),
+            filter,
+            limit: request.limit,
+            target_splits: request.target_splits,
+            ..Self::default()
+        })
+    }
+
+    /// Plans whatever the table's options choose to read.
+    pub(crate) async fn plan(self, context: &Arc<Context>) -> Result<Scan> {
+        context.options.check_readable()?;
+        if is_incremental(context) {
+            return plan_changes(context, self).await;
+        }
+        let snapshot = chosen_snapshot(context).await?;
+        let context = context.for_snapshot(snapshot.as_ref()).await?;
+        plan_with_fallback(&context, snapshot.as_ref(), self).await
+    }
+
+    /// For sections that were chosen by the filter's partition conjuncts.
+    pub(super) fn reader(&self, context: &Arc<Context>) -> SectionReader {
+        SectionReader {
+            output: self.output.clone(),
+            filter: self.filter.split(&context.layout.partition).1,
+            metrics: self.metrics.clone(),
+            ..SectionReader::new(context, &[])
+        }
+    }
+
+    pub(super) fn schema(&self, context: &Context) -> SchemaRef {
+        let field = |column: &Column| match column {
+            Column::Table(position) => context.schema.fields[*position].to_arrow(),
+            _ => Arc::new(ArrowField::new(KIND_COLUMN, ArrowType::Int8, false)),
+        };
+        Arc::new(Schema::new(self.output.iter().map(field).collect::<Vec<_>>()))
+    }
+}

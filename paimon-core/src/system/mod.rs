@@ -1,0 +1,75 @@
+//! System tables: read-only views of a table's rows and metadata, named `<table>$<name>`.
+
+mod changelog;
+mod definitions;
+mod files;
+mod history;
+mod listing;
+mod text;
+
+use std::sync::Arc;
+
+use listing::Listing;
+
+use crate::error::{Error, Result, suggestion};
+use crate::metadata::Context;
+use crate::scan::{Query, Scan, ScanRequest};
+use crate::types::Schema;
+
+#[derive(Debug, Clone, Copy)]
+enum Kind {
+    ReadOptimized,
+    AuditLog,
+    Binlog,
+    Listing(&'static Listing),
+}
+
+const VIEWS: [(&str, Kind); 3] =
+    [("ro", Kind::ReadOptimized), ("audit_log", Kind::AuditLog), ("binlog", Kind::Binlog)];
+const LISTINGS: [&[Listing]; 3] = [definitions::LISTINGS, files::LISTINGS, history::LISTINGS];
+
+/// A system table of the table that its methods are given.
+#[derive(Debug)]
+pub(crate) struct SystemTable {
+    pub name: String,
+    pub schema: Schema,
+    suffix: &'static str,
+    kind: Kind,
+}
+
+impl SystemTable {
+    pub(crate) fn new(context: &Context, suffix: &str) -> Result<Self> {
+        let listings = LISTINGS.into_iter().flatten().map(|l| (l.name, Kind::Listing(l)));
+        let all = VIEWS.into_iter().chain(listings);
+        let Some((suffix, kind)) = all.clone().find(|(name, _)| name.eq_ignore_ascii_case(suffix))
+        else {
+            let hint = suggestion(suffix, all.map(|(name, _)| name));
+            return Err(Error::not_found(format!("there is no system table `${suffix}`{hint}")));
+        };
+        let schema = match kind {
+            Kind::ReadOptimized => Schema::new(context.schema.fields.clone()),
+            Kind::AuditLog => changelog::schema(context, false),
+            Kind::Binlog => changelog::schema(context, true),
+            Kind::Listing(listing) => listing.schema()?,
+        };
+        Ok(Self { name: format!("{}${suffix}", context.name), schema, suffix, kind })
+    }
+
+    /// The same view of the table under other options.
+    pub(crate) fn of(&self, context: &Context) -> Result<Self> {
+        Self::new(context, self.suffix)
+    }
+
+    pub(crate) async fn scan(&self, context: &Arc<Context>, request: ScanRequest) -> Result<Scan> {
+        match self.kind {
+            Kind::ReadOptimized => {
+                Query { top_level_only: true, ..Query::bind(context, request)? }.plan(context).await
+            }
+            Kind::AuditLog => changelog::scan(context, &self.schema, request, false).await,
+            Kind::Binlog => changelog::scan(context, &self.schema, request, true).await,
+            Kind::Listing(listing) => {
+                listing::scan(context, &self.schema, request, (listing.rows)(context).await?)
+            }
+        }
+    }
+}
