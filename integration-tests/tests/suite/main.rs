@@ -4,6 +4,7 @@ mod concurrent_commits;
 mod damaged_files;
 mod differential;
 mod metadata;
+mod parquet_input;
 mod rejections;
 mod s3;
 mod small_commits;

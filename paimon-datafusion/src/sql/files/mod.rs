@@ -72,14 +72,20 @@ async fn parquet(path: &str, state: &SessionState) -> Result<Arc<dyn TableProvid
         _ if path.contains(['*', '?', '[']) => ListingTableUrl::parse(path)?,
         _ => return Err(Failure::new(ErrorKind::NotFound, "there is no such file")),
     };
-    let format = ParquetFormat::new().with_options(state.default_table_options().parquet);
-    let options = ListingOptions::new(Arc::new(format)).with_file_extension("");
-    let config = ListingTableConfig::new(url).with_listing_options(options);
-    let table = ListingTable::try_new(config.infer_schema(state).await?)?;
-    if table.schema().fields().is_empty() {
+    let listing = |prunes: bool| {
+        let mut settings = state.default_table_options().parquet;
+        (settings.global.pruning, settings.global.enable_page_index) = (prunes, prunes);
+        let format = ParquetFormat::new().with_options(settings);
+        ListingOptions::new(Arc::new(format)).with_file_extension("")
+    };
+    let schema = listing(true).infer_schema(state, &url).await?;
+    if schema.fields().is_empty() {
         return Err(Failure::invalid("it is empty, or no file has such a name"));
     }
-    Ok(Arc::new(table))
+    // Bounds leave NaN out, so pruning by them would lose rows that a filter keeps.
+    let has_floats = schema.flattened_fields().iter().any(|field| field.data_type().is_floating());
+    let config = ListingTableConfig::new(url).with_listing_options(listing(!has_floats));
+    Ok(Arc::new(ListingTable::try_new(config.with_schema(schema))?))
 }
 
 async fn text_file<F: TextFile + 'static>(

@@ -33,6 +33,9 @@ pub(super) fn flink_state() -> SessionState {
     options.sql_parser.enable_ident_normalization = false;
     options.sql_parser.parse_float_as_decimal = true;
     options.sql_parser.default_null_ordering = "nulls_min".into();
+    // A Parquet file's bounds leave NaN out. Given them, DataFusion takes a column that holds 1.0
+    // and NaN for the constant 1.0. Paimon tables bring statistics of their own.
+    options.execution.collect_statistics = false;
     let mut expr_planners = SessionStateDefaults::default_expr_planners();
     expr_planners.insert(0, Arc::new(MapAccess));
     SessionStateBuilder::new_with_default_features()
