@@ -59,7 +59,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             let Some((number, ((case, script), writers))) = jobs.lock().next() else {
                 return Ok(());
             };
-            let name = format!("t{number}");
+            let name = format!("table_{number}");
             let table = Location::new(warehouse.path(), &name, script.definition.clone());
             let outcome = Run { script, table, writers, readers, java: &java, datafusion }.play();
             matrix.lock().record(case, writers, outcome);

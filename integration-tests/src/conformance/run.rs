@@ -137,7 +137,9 @@ impl Run<'_> {
     fn fault(&self, step: &Step, reader: Option<ReaderName>, error: &anyhow::Error) -> Fault {
         let (variant, folder) = (&self.script.variant, self.table.folder());
         let place = format!("{variant} in {}", folder.display()).trim().to_owned();
-        Fault { line: step.line, reader, place, message: format!("{error:#}") }
+        // Without the table's name, the same fault reads the same in every run.
+        let message = format!("{error:#}").replace(&self.table.name, "TABLE");
+        Fault { line: step.line, reader, place, message }
     }
 }
 

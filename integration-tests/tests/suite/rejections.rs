@@ -32,7 +32,7 @@ const REJECTED: &[(&str, &str, &str, &str)] = &[
         "id",
         "",
         "deletion-vectors.enabled=true changelog-producer=full-compaction",
-        "full-compaction",
+        "changelog-producer",
     ),
     ("id", "", "sequence.field=absent", "absent"),
     ("id", "", "sequence.field=seq,seq", "seq"),

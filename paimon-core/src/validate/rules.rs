@@ -103,11 +103,14 @@ fn check_sequence_field(schema: &Schema, options: &TableOptions) -> Result<()> {
         return Ok(());
     }
     check_key(schema, &names).map_err(in_option("sequence.field"))?;
+    if let Some(name) =
+        names.iter().find(|name| options.column(name).aggregate_function().is_some())
+    {
+        return Err(Error::invalid(format!(
+            "column `{name}` is in 'sequence.field', so it cannot have an 'aggregate-function'"
+        )));
+    }
     forbid([
-        (
-            names.iter().any(|name| options.column(name).aggregate_function().is_some()),
-            "a column of 'sequence.field' cannot have an 'aggregate-function'",
-        ),
         (
             options.merge_engine() == MergeEngine::FirstRow,
             "'merge-engine' = 'first-row' keeps the row that was written first, so it takes no \
