@@ -6,9 +6,10 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::manifest_merge::merged_base;
+use super::standing::{by_lineage, follows_its_base, stands};
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::manifests::{self, ManifestWriter};
-use crate::metadata::{Context, snapshots};
+use crate::metadata::{Context, lineage, snapshots};
 use crate::runtime::sleep;
 use crate::spec::{CommitKind, IndexEntry, ManifestEntry, Snapshot};
 
@@ -123,8 +124,8 @@ async fn attempt(
         let message = format!("snapshot {} may or may not be committed: {cause}", snapshot.id);
         Error::new(ErrorKind::OutcomeUnknown, message)
     };
-    match claim(context, &snapshot, base).await {
-        Claim::Won => {}
+    let verdict = match claim(context, &snapshot, base).await {
+        Claim::Won => stands(context, &snapshot, base).await.map_err(|error| unknown(&error))?,
         Claim::Lost => {
             table.discard(files).await;
             return Ok(Outcome::Beaten);
@@ -133,14 +134,26 @@ async fn attempt(
             table.discard(files).await;
             return Err(error);
         }
-        Claim::Unclear(error) => return Err(unknown(&error)),
+        Claim::Unclear(error) => match by_lineage(context, &snapshot).await {
+            Ok(verdict @ Some(_)) => verdict,
+            _ => return Err(unknown(&error)),
+        },
+    };
+    match verdict {
+        Some(true) => {
+            snapshots::note_latest(table, snapshot.id).await;
+            Ok(Outcome::Done(Some(Box::new(snapshot))))
+        }
+        // A rival's snapshot had the number first, and has expired since.
+        Some(false) => {
+            if snapshots::find(table, snapshot.id).await?.as_ref() == Some(&snapshot) {
+                table.delete(&[snapshots::path(snapshot.id)]).await?;
+            }
+            table.discard(files).await;
+            Ok(Outcome::Beaten)
+        }
+        None => Err(unknown(&"the snapshot before it expired or was rolled back")),
     }
-    match follows_its_base(context, &snapshot, base).await {
-        Ok(true) => snapshots::note_latest(table, snapshot.id).await,
-        Ok(false) => return Err(unknown(&"the snapshot before it expired or was rolled back")),
-        Err(error) => return Err(unknown(&error)),
-    }
-    Ok(Outcome::Done(Some(Box::new(snapshot))))
 }
 
 /// A request can land although its reply is lost, and its repetition then finds the name taken. So
@@ -173,25 +186,6 @@ async fn claim(context: &Context, snapshot: &Snapshot, base: Option<&Snapshot>) 
         {
             return Claim::Unclear(refusal);
         }
-    }
-}
-
-/// Expiry frees numbers and rollback reuses them, so a stalled writer can claim one that is no
-/// longer next.
-async fn follows_its_base(
-    context: &Context,
-    snapshot: &Snapshot,
-    base: Option<&Snapshot>,
-) -> Result<bool> {
-    let table = &context.storage;
-    let Some(base) = base else {
-        return Ok(snapshots::earliest_hint(table)
-            .await?
-            .is_none_or(|earliest| earliest <= snapshot.id));
-    };
-    match snapshots::find(table, base.id).await? {
-        Some(found) => Ok(found == *base),
-        None => Ok(snapshots::ids(table).await? == [snapshot.id]),
     }
 }
 
@@ -245,7 +239,7 @@ async fn stage(
         changelog_record_count: Some(net_rows(&change.changelog)),
         watermark: base.and_then(|base| base.watermark),
         statistics: same_schema.and_then(|base| base.statistics.clone()),
-        properties: None,
+        properties: lineage::after(context, base),
         next_row_id: base.and_then(|base| base.next_row_id),
         ..Snapshot::default()
     })

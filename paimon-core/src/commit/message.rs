@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::Author;
 use crate::error::{Error, Result};
-use crate::metadata::{Context, snapshots};
-use crate::spec::{AvroCodec, IndexEntry, ManifestEntry};
+use crate::metadata::{Context, lineage, snapshots};
+use crate::spec::{AvroCodec, IndexEntry, ManifestEntry, Snapshot};
 use crate::write::Written;
 
 const MAGIC: &[u8] = b"paimon-commit-1\n";
@@ -98,28 +98,42 @@ impl CommitMessage {
 }
 
 impl Author {
-    /// The snapshot among `after + 1 ..= newest` in which this author committed rows under this
+    /// The snapshot after `after` and up to `newest` in which this author committed rows under this
     /// identifier.
     pub(super) async fn find_commit(
         &self,
         context: &Context,
         after: i64,
-        newest: i64,
+        newest: Option<&Snapshot>,
     ) -> Result<Option<i64>> {
-        for id in (after + 1..=newest).rev() {
-            let Some(snapshot) = snapshots::find(&context.storage, id).await? else {
-                return Err(Error::new(
-                    crate::ErrorKind::OutcomeUnknown,
-                    format!(
+        let Some(newest) = newest else { return Ok(None) };
+        let (commit_user, commit_identifier) = (self.user.clone(), self.identifier);
+        let mut ours = Snapshot { commit_user, commit_identifier, ..Snapshot::default() };
+        let is_ours = |snapshot: &Snapshot| {
+            snapshot.commit_user == self.user
+                && snapshot.commit_identifier == self.identifier
+                && snapshot.changes_rows()
+        };
+        // The oldest snapshot seen, whose record of earlier commits reaches furthest.
+        let mut witness = newest.clone();
+        for id in (after + 1..=newest.id).rev() {
+            ours.id = id;
+            let recorded = lineage::descends(&witness, &ours);
+            let found = match id == newest.id {
+                true => Some(newest.clone()),
+                false => snapshots::find(&context.storage, id).await?,
+            };
+            let found = found.filter(|found| lineage::descends(&witness, found) != Some(false));
+            match recorded.or(found.as_ref().map(is_ours)) {
+                Some(true) => return Ok(Some(id)),
+                Some(false) => witness = found.unwrap_or(witness),
+                None => {
+                    let doubt = format!(
                         "snapshot {id} has expired, and may have held commit {}",
                         self.identifier
-                    ),
-                ));
-            };
-            let is_same =
-                snapshot.commit_user == self.user && snapshot.commit_identifier == self.identifier;
-            if is_same && snapshot.changes_rows() {
-                return Ok(Some(id));
+                    );
+                    return Err(Error::new(crate::ErrorKind::OutcomeUnknown, doubt));
+                }
             }
         }
         Ok(None)

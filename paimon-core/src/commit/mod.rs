@@ -5,6 +5,7 @@ mod manifest_merge;
 mod message;
 mod placement;
 mod rows;
+mod standing;
 
 pub(crate) use attempt::{Author, Change, Proposal, commit};
 pub use message::CommitMessage;

@@ -58,7 +58,7 @@ impl Proposal for RowsCommit {
         let context = self.context.clone();
         let newest = base.map_or(0, |base| base.id);
         if let Some((author, checked)) = &mut self.once {
-            self.committed_in = author.find_commit(&context, *checked, newest).await?;
+            self.committed_in = author.find_commit(&context, *checked, base).await?;
             *checked = newest;
             if self.committed_in.is_some() {
                 return Ok(None);

@@ -1,10 +1,13 @@
 //! A table's metadata on storage: schemas, the snapshot log, manifests and index files.
 
 pub(crate) mod branches;
+pub(crate) mod changelogs;
+pub(crate) mod consumers;
 mod context;
 mod file_stats;
 pub(crate) mod index;
 mod layout;
+pub(crate) mod lineage;
 mod live;
 pub(crate) mod manifests;
 mod publisher;

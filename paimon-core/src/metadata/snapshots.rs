@@ -52,6 +52,11 @@ pub(crate) async fn latest(table: &Storage) -> Result<Option<Snapshot>> {
             }
         }
     }
+    latest_listed(table).await
+}
+
+/// Goes by no hint, so it is never misled by a number that was claimed after it had expired.
+pub(crate) async fn latest_listed(table: &Storage) -> Result<Option<Snapshot>> {
     // The newest in a listing can vanish only if the log changes, so a second listing differs.
     let mut vanished = None;
     loop {
@@ -100,13 +105,33 @@ async fn bisect(
     Ok((early, late))
 }
 
+pub(crate) async fn earliest(table: &Storage) -> Result<Option<Snapshot>> {
+    if let Some(hinted) = find(table, earliest_hint(table).await?.unwrap_or(1)).await? {
+        return Ok(Some(hinted));
+    }
+    for id in ids(table).await? {
+        if let Some(snapshot) = find(table, id).await? {
+            return Ok(Some(snapshot));
+        }
+    }
+    latest_listed(table).await
+}
+
 pub(crate) async fn earliest_hint(table: &Storage) -> Result<Option<i64>> {
     hint(table, EARLIEST).await
 }
 
-/// Hints only save a listing, so failing to write one fails nothing.
 pub(crate) async fn note_latest(table: &Storage, id: i64) {
-    if let Err(error) = table.write_hint(LATEST, id.to_string().into()).await {
+    note(table, LATEST, id).await;
+}
+
+pub(crate) async fn note_earliest(table: &Storage, id: i64) {
+    note(table, EARLIEST, id).await;
+}
+
+/// Hints only save a listing, so failing to write one fails nothing.
+async fn note(table: &Storage, path: &str, id: i64) {
+    if let Err(error) = table.write_hint(path, id.to_string().into()).await {
         tracing::warn!("{error}");
     }
 }

@@ -2,7 +2,7 @@
 
 use super::honoured::{ColumnSettings, TableSettings};
 use super::others::{self, Access, REFUSED};
-use super::{TableOptions, column_of};
+use super::{TableOptions, TimeFormat, column_of};
 use crate::error::{Error, Result, suggestion};
 
 const FILE_CODECS: &[&str] = &["zstd", "snappy", "lz4", "lz4_raw", "gzip", "none", "uncompressed"];
@@ -26,6 +26,7 @@ impl TableOptions {
         }
         self.check_formats()?;
         self.check_file_names()?;
+        self.check_retention()?;
         self.check_ranges()
     }
 
@@ -78,6 +79,25 @@ impl TableOptions {
             }
             _ => Ok(()),
         }
+    }
+
+    fn check_retention(&self) -> Result<()> {
+        let (min, max) = (self.snapshot_num_retained_min(), self.snapshot_num_retained_max());
+        let changelogs = (
+            self.changelog_num_retained_min().unwrap_or(min),
+            self.changelog_num_retained_max().unwrap_or(max),
+        );
+        for (log, (min, max)) in [("snapshot", (min, max)), ("changelog", changelogs)] {
+            at_least(&format!("{log}.num-retained.min"), Some(min), 1)?;
+            if max < min {
+                let bound = format!("at least '{log}.num-retained.min', which is {min}");
+                return Err(wrong(&format!("{log}.num-retained.max"), max, &bound));
+            }
+        }
+        at_least("snapshot.expire.limit", Some(self.snapshot_expire_limit()), 0)?;
+        at_least("partition.expiration-max-num", Some(self.partition_expiration_max_num()), 0)?;
+        let formatter = self.partition_expiration_time().and(self.partition_timestamp_formatter());
+        TimeFormat::new(formatter).map(drop)
     }
 
     fn check_ranges(&self) -> Result<()> {

@@ -66,6 +66,7 @@ choices! {
         Incremental = "incremental",
     }
     IncrementalMode { Auto = "auto", Delta = "delta", Changelog = "changelog", Diff = "diff" }
+    ExpirationStrategy { ValuesTime = "values-time", UpdateTime = "update-time" }
     NullKeyStrategy { Merge = "merge", Ignore = "ignore", Error = "error" }
 }
 

@@ -203,6 +203,45 @@ declare! {
     /// Merge new rows with the stored ones at every commit.
     force_lookup: bool = "force-lookup", default "false";
 
+    /// The fewest snapshots that expiry leaves.
+    snapshot_num_retained_min: Int = "snapshot.num-retained.min", default "10";
+    /// The most snapshots that expiry leaves.
+    snapshot_num_retained_max: Int = "snapshot.num-retained.max", default "2147483647";
+    /// How long a snapshot is kept after the next one is made.
+    snapshot_time_retained: Duration = "snapshot.time-retained", default "1 h";
+    /// The most snapshots that one clean-up removes.
+    snapshot_expire_limit: Int = "snapshot.expire.limit", default "50";
+    /// Expiry also removes the bucket and partition directories that it empties.
+    snapshot_clean_empty_directories: bool = "snapshot.clean-empty-directories"
+        | "snapshot.expire.clean-empty-directories", default "false";
+    /// The fewest commits whose changes streams can still read; otherwise as for snapshots.
+    changelog_num_retained_min: Option<Int> = "changelog.num-retained.min";
+    /// The most commits whose changes streams can still read; otherwise as for snapshots.
+    changelog_num_retained_max: Option<Int> = "changelog.num-retained.max";
+    /// How long streams can read a commit's changes; otherwise as for snapshots.
+    changelog_time_retained: Option<Duration> = "changelog.time-retained";
+    /// A consumer that has stored no progress for this long is removed.
+    consumer_expiration_time: Option<Duration> = "consumer.expiration-time";
+    /// Consumers hold back the expiry of changelogs, but not of snapshots.
+    consumer_changelog_only: bool = "consumer.changelog-only", default "false";
+    /// A partition older than this is dropped.
+    partition_expiration_time: Option<Duration> = "partition.expiration-time";
+    /// Whether a partition's age comes from its values or from its newest file.
+    partition_expiration_strategy: ExpirationStrategy =
+        "partition.expiration-strategy", default "values-time";
+    /// How often a process that writes looks for expired partitions.
+    partition_expiration_check_interval: Duration =
+        "partition.expiration-check-interval", default "1 h";
+    /// A write that commits once looks for expired partitions too.
+    end_input_check_partition_expire: bool = "end-input.check-partition-expire", default "false";
+    /// The most partitions that one check drops.
+    partition_expiration_max_num: Int = "partition.expiration-max-num", default "100";
+    /// How partition values make up a time, as in `$dt $hour:00:00`; otherwise the first value.
+    partition_timestamp_pattern: Option<String> = "partition.timestamp-pattern";
+    /// The layout of that time, from `yyyy`, `MM`, `dd`, `HH`, `mm`, `ss` and `SSS`; otherwise
+    /// `yyyy-MM-dd` with or without `HH:mm:ss`.
+    partition_timestamp_formatter: Option<String> = "partition.timestamp-formatter";
+
     /// Which state of the table a read sees. With `default`, the options below decide.
     scan_mode: ScanMode = "scan.mode" | "log.scan", default "default";
     /// Read this snapshot.

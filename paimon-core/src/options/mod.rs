@@ -9,6 +9,7 @@ mod manual;
 mod others;
 #[cfg(test)]
 mod tests;
+mod time_format;
 mod value;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use std::sync::Arc;
 
 pub(crate) use choices::*;
 use honoured::{ColumnSettings, TableSettings};
+pub(crate) use time_format::TimeFormat;
 
 use crate::error::Result;
 
@@ -85,6 +87,13 @@ impl TableOptions {
     /// The codec of a data file of `level`, in any letter case.
     pub(crate) fn compression_at(&self, level: i32) -> &str {
         self.file_compression_per_level().get(&level).map_or(self.file_compression(), |c| c)
+    }
+
+    /// Whether an expired snapshot's changes stay readable in the `changelog` folder.
+    pub(crate) fn changelog_outlives_snapshots(&self) -> bool {
+        self.changelog_num_retained_min() > Some(self.snapshot_num_retained_min())
+            || self.changelog_num_retained_max() > Some(self.snapshot_num_retained_max())
+            || self.changelog_time_retained() > Some(self.snapshot_time_retained())
     }
 
     /// Whether a record above level 0 holds its key's whole merged value.

@@ -100,17 +100,6 @@ pub(super) const REFUSED: &[Refusal] = &[
     reading("a catalog's row and column rules", "query-auth.enabled=false"),
     reading("merging of postponed buckets", "postpone.merge-on-read=false"),
     writing(
-        "snapshot expiry",
-        "snapshot.num-retained.min=10 snapshot.num-retained.max=2147483647 \
-            snapshot.time-retained=1h",
-    ),
-    writing(
-        "changelog expiry",
-        "changelog.num-retained.min changelog.num-retained.max changelog.time-retained",
-    ),
-    writing("partition expiry", "partition.expiration-time"),
-    writing("consumer expiry", "consumer.expiration-time"),
-    writing(
         "creation and expiry of tags",
         "tag.automatic-creation=none tag.num-retained-max tag.default-time-retained \
             tag.create-success-file=false",
@@ -119,6 +108,7 @@ pub(super) const REFUSED: &[Refusal] = &[
         "marking of finished partitions",
         "partition.idle-time-to-done partition.end-input-to-done=false",
     ),
+    writing("skipping of expired partitions", "compaction.skip-expired-partitions=false"),
     writing("checking of partition values as times", "partition.timestamp-format.strict=false"),
     writing(
         "partitions in a metastore",
@@ -196,7 +186,7 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
             cross-partition-upsert.bootstrap-parallelism sort-compaction.* lookup-wait \
             changelog-producer.lookup-wait lookup-compact lookup-compact.max-interval \
             delete.force-produce-changelog local-merge-buffer-size bucket-append-ordered \
-            snapshot.watermark-idle-timeout",
+            snapshot.watermark-idle-timeout consumer.mode",
     ),
     (
         "Tune Java's memory, caches, threads and libraries",
@@ -207,14 +197,14 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
             file-reader-async-threshold file-operation.thread-num delete-file.thread-num \
             scan.manifest.parallelism manifest.delete-file-drop-stats \
             manifest.merge-optimize.enabled compaction.file-num-limit \
+            snapshot.expire.execution-mode partition.expiration-batch-size \
             deletion-vector.index-file.target-size parquet.* orc.* avro.*",
     ),
     (
         "Matter only to a feature that is refused above, or to an index that a reader may skip",
-        "snapshot.expire.* snapshot.clean-empty-directories partition.expiration-* \
-            partition.timestamp-formatter partition.timestamp-pattern partition.time-interval \
-            partition.mark-done-action* compaction.skip-expired-partitions \
-            compaction.offpeak-ratio tag.* consumer.* commit.callback.* \
+        "partition.time-interval \
+            partition.mark-done-action* \
+            compaction.offpeak-ratio tag.* consumer.ignore-progress commit.callback.* \
             commit.strict-mode.enabled visibility-callback.* chain-table.* \
             scan.fallback-branch.read-fail-fast data-file.external-paths \
             data-file.external-paths.* file-index.* global-index.* scalar-index.* \

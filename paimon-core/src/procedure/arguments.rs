@@ -7,7 +7,8 @@ use crate::catalog::{Catalog, Identifier};
 use crate::error::{Error, Result, suggestion};
 use crate::metadata::{Context, Selection};
 use crate::predicate::Filter;
-use crate::types::Literal;
+use crate::types::clock::parse_instant;
+use crate::types::{Datum, Literal, TypeKind, java_text};
 
 pub(super) struct Arguments<'a> {
     pub catalog: &'a dyn Catalog,
@@ -70,6 +71,29 @@ impl<'a> Arguments<'a> {
             Some(Literal::Int(value)) => Ok(Some(*value)),
             Some(other) => Err(Error::invalid(format!("`{name}` must be an integer, not {other}"))),
         }
+    }
+
+    /// False if it is absent.
+    pub(super) fn flag(&self, name: &str) -> Result<bool> {
+        match self.values.get(name) {
+            None => Ok(false),
+            Some(Literal::Boolean(value)) => Ok(*value),
+            Some(other) => {
+                Err(Error::invalid(format!("`{name}` must be TRUE or FALSE, not {other}")))
+            }
+        }
+    }
+
+    /// Milliseconds since 1970, from a local time as text or as a timestamp.
+    pub(super) fn instant(&self, name: &str) -> Result<Option<i64>> {
+        let text = match self.values.get(name) {
+            Some(Literal::Timestamp(nanos)) => {
+                java_text(&Datum::Int(*nanos), &TypeKind::Timestamp(3), false)?
+            }
+            _ => self.text(name)?.map(str::to_owned),
+        };
+        let instant = text.as_deref().map(parse_instant).transpose();
+        instant.map_err(|error| error.within(format_args!("`{name}`")))
     }
 
     /// Refuses parameters that Java has and this library lacks.

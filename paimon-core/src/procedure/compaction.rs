@@ -75,6 +75,7 @@ async fn compact(arguments: &Arguments<'_>) -> Result<RecordBatch> {
         _ => return Err(Error::invalid("`order_strategy` and `order_by` go together")),
     };
     done.map_err(|error| context.blame(error))?;
+    maintenance::clean_up(&context, true).await;
     success()
 }
 
@@ -83,6 +84,7 @@ async fn rescale(arguments: &Arguments<'_>) -> Result<RecordBatch> {
     let partitions = arguments.partitions("partition", &context)?;
     let rescaled = maintenance::rescale(&context, partitions, arguments.integer("bucket_num")?);
     rescaled.await.map_err(|error| context.blame(error))?;
+    maintenance::clean_up(&context, true).await;
     success()
 }
 

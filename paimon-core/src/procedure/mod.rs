@@ -1,8 +1,10 @@
 //! The procedures of `CALL sys.<name>(...)`, in one registry for every engine.
 
 mod arguments;
+mod clean_up;
 mod columns;
 mod compaction;
+mod consumers;
 
 use std::sync::Arc;
 
@@ -21,7 +23,8 @@ struct Procedure {
     run: for<'a> fn(&'a Arguments<'a>) -> BoxFuture<'a, Result<RecordBatch>>,
 }
 
-const FAMILIES: [&[Procedure]; 2] = [columns::PROCEDURES, compaction::PROCEDURES];
+const FAMILIES: [&[Procedure]; 4] =
+    [clean_up::PROCEDURES, consumers::PROCEDURES, columns::PROCEDURES, compaction::PROCEDURES];
 
 /// Calls the procedure `sys.<name>`.
 ///

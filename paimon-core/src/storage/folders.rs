@@ -21,6 +21,15 @@ pub(crate) struct Listing {
     pub folders: Vec<String>,
 }
 
+#[derive(Debug)]
+pub(crate) struct DatedFile {
+    /// From the folder that was listed.
+    pub path: String,
+    pub size: u64,
+    /// Milliseconds since 1970.
+    pub modified: i64,
+}
+
 impl Storage {
     /// A missing folder is empty.
     pub(crate) async fn list(&self, folder: &str) -> Result<Listing> {
@@ -39,9 +48,57 @@ impl Storage {
         })
     }
 
+    /// The names directly inside a folder that holds only files, in any order.
+    pub(crate) async fn file_names(&self, folder: &str) -> Result<Vec<String>> {
+        if !self.is_local() {
+            return Ok(self.list(folder).await?.files);
+        }
+        // The store's listing examines each file in turn and drops those that have gone, so it can
+        // come back empty from a folder that never was.
+        self.key(folder)?;
+        let path = self.locate(folder);
+        let names = std::fs::read_dir(&path).and_then(|entries| {
+            entries.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
+        });
+        match names {
+            Err(e) if matches!(e.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+                Ok(Vec::new())
+            }
+            other => other.map_err(|error| failure("list", &path, &error)),
+        }
+    }
+
+    /// Every file in a folder and below it.
+    pub(crate) async fn list_dated(&self, folder: &str) -> Result<Vec<DatedFile>> {
+        let listing = self.spawn(folder, "list", |store, key| async move {
+            let objects: Vec<_> = store.list(Some(&key)).try_collect().await?;
+            let files = objects.into_iter().filter_map(|object| {
+                let path = Path::from_iter(object.location.prefix_match(&key)?).into();
+                let modified = object.last_modified.timestamp_millis();
+                Some(DatedFile { path, size: object.size, modified })
+            });
+            Ok(files.collect())
+        });
+        listing.await
+    }
+
+    /// Deletes those of some folders, and of the folders around them, that are empty.
+    pub(crate) async fn delete_empty_folders(&self, folders: Vec<String>) -> Result<()> {
+        for folder in folders.iter().filter(|_| self.is_local()) {
+            let depth = folder.split('/').count();
+            let remove = move |path: &std::path::Path| {
+                // One that is not empty ends it.
+                let _ = path.ancestors().take(depth).try_for_each(std::fs::remove_dir);
+                Ok(())
+            };
+            self.on_disk(folder, "delete", remove).await?;
+        }
+        Ok(())
+    }
+
     /// The numbers `N` of the files `<prefix>N` in a folder, ascending.
     pub(crate) async fn numbered_files(&self, folder: &str, prefix: &str) -> Result<Vec<i64>> {
-        let files = self.list(folder).await?.files;
+        let files = self.file_names(folder).await?;
         let mut numbers: Vec<i64> =
             files.iter().filter_map(|name| name.strip_prefix(prefix)?.parse().ok()).collect();
         numbers.sort_unstable();

@@ -18,6 +18,7 @@ use ambient::FileNames;
 use bytes::Bytes;
 pub(crate) use cache::Cache;
 pub(crate) use connect::is_storage_option;
+pub(crate) use folders::DatedFile;
 use futures::StreamExt;
 use local_disk::Care;
 use object_store::path::Path;
@@ -123,6 +124,11 @@ impl Storage {
     /// Atomically and durably creates a file. False if it exists.
     pub(crate) async fn create(&self, path: &str, contents: Bytes) -> Result<bool> {
         self.put(path, contents, put_options(PutMode::Create, Care::Atomic)).await
+    }
+
+    /// Atomically and durably writes a file, whether or not it exists.
+    pub(crate) async fn replace(&self, path: &str, contents: Bytes) -> Result<()> {
+        self.put(path, contents, put_options(PutMode::Overwrite, Care::Atomic)).await.map(drop)
     }
 
     /// Atomically replaces a file that may be lost in a crash.

@@ -7,6 +7,7 @@ use arrow::array::RecordBatch;
 use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit};
 use crate::compact::{Compactor, settled_guard};
 use crate::error::{Error, ErrorKind, Result};
+use crate::maintenance;
 use crate::merge::{check_delete, check_update};
 use crate::metadata::{Context, Selection, snapshots};
 use crate::predicate::Filter;
@@ -267,6 +268,9 @@ impl Write {
                 context.blame(error)
             ),
             Ok(()) => {}
+        }
+        if snapshot_id.is_some() {
+            maintenance::after_commit(&current, author.identifier == BATCH_IDENTIFIER).await;
         }
         Ok(CommitSummary { snapshot_id, rows })
     }

@@ -186,6 +186,10 @@ fn check_modes(schema: &Schema, options: &TableOptions) -> Result<()> {
             "'full-compaction.delta-commits' does not go with 'changelog-producer' = 'lookup'; \
              use the 'full-compaction' producer",
         ),
+        (
+            options.partition_expiration_time().is_some() && schema.partition_keys.is_empty(),
+            "option 'partition.expiration-time' needs partition columns",
+        ),
         (streams_overwrites && is_append, "option 'streaming-read-overwrite' needs a primary key"),
         (
             streams_overwrites && matches!(producer, Lookup | FullCompaction),

@@ -1,0 +1,101 @@
+//! The clean-up that follows a commit. While nothing can be due, it makes no request to storage.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::expiry::ago;
+use super::{Retention, expire_changelogs, expire_partitions, expire_snapshots, expire_tags};
+use crate::error::Result;
+use crate::metadata::{Context, consumers, snapshots};
+
+/// Tags and consumers are listed no more often than this.
+const LISTING_INTERVAL: Duration = Duration::from_secs(1);
+
+/// What this process has learnt of a table. It may be stale, but never so that work is missed.
+#[derive(Debug, Default, Clone, Copy)]
+struct Memo {
+    /// The time of the oldest snapshot.
+    oldest: Option<i64>,
+    listed: i64,
+    partitions_checked: Option<i64>,
+}
+
+/// A `write-only` writer leaves it to whoever compacts.
+pub(crate) async fn after_commit(context: &Arc<Context>, ends_input: bool) {
+    if !context.options.write_only() {
+        clean_up(context, ends_input).await;
+    }
+}
+
+/// The commit has landed, so a failure here is only a warning.
+pub(crate) async fn clean_up(context: &Arc<Context>, ends_input: bool) {
+    let (table, cache) = (&context.storage, context.storage.cache());
+    let key = format!("{} {}", table.locate("snapshot"), context.stored.time_millis);
+    let shared =
+        cache.get(&key).unwrap_or_else(|| cache.insert(key, Mutex::new(Memo::default()), 0));
+    let mut memo: Memo = *shared.lock();
+    let outcomes = [
+        memo.tags_and_consumers(context).await,
+        memo.partitions(context, ends_input).await,
+        memo.snapshots(context).await,
+    ];
+    *shared.lock() = memo;
+    for error in outcomes.into_iter().filter_map(Result::err) {
+        tracing::warn!(
+            "the commit stands, but the clean-up after it failed: {}",
+            context.blame(error)
+        );
+    }
+}
+
+impl Memo {
+    async fn tags_and_consumers(&mut self, context: &Context) -> Result<()> {
+        if self.listed > ago(context, LISTING_INTERVAL) {
+            return Ok(());
+        }
+        self.listed = ago(context, Duration::ZERO);
+        if let Some(lifetime) = context.options.consumer_expiration_time() {
+            consumers::expire(&context.storage, ago(context, lifetime)).await?;
+        }
+        expire_tags(context, None).await.map(drop)
+    }
+
+    async fn partitions(&mut self, context: &Arc<Context>, ends_input: bool) -> Result<()> {
+        let options = &context.options;
+        if options.partition_expiration_time().is_none() {
+            return Ok(());
+        }
+        let interval = options.partition_expiration_check_interval();
+        // As in Java, a random head start lets writers that restart often get their turn.
+        let share = f64::from(context.storage.ambient().random()) / (f64::from(u32::MAX) + 1.0);
+        let checked =
+            *self.partitions_checked.get_or_insert_with(|| ago(context, interval.mul_f64(share)));
+        if checked <= ago(context, interval)
+            || ends_input && options.end_input_check_partition_expire()
+        {
+            self.partitions_checked = Some(ago(context, Duration::ZERO));
+            expire_partitions(context).await?;
+        }
+        Ok(())
+    }
+
+    async fn snapshots(&mut self, context: &Context) -> Result<()> {
+        let (table, retention) = (&context.storage, Retention::of_snapshots(context));
+        let is_unlimited = retention.max == i64::from(i32::MAX);
+        let is_young = |time: Option<i64>| time.is_some_and(|time| time >= retention.older_than);
+        if is_unlimited && !is_young(self.oldest) {
+            self.oldest = snapshots::earliest(table).await?.map(|oldest| oldest.time_millis);
+        }
+        if is_unlimited && is_young(self.oldest) {
+            return Ok(());
+        }
+        if expire_snapshots(context, retention).await? > 0
+            && context.options.changelog_outlives_snapshots()
+        {
+            expire_changelogs(context, Some(Retention::of_changelogs(context))).await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,26 @@
+//! The `changelog` folder: copies of expired snapshots whose changes streams can still read.
+
+use crate::error::Result;
+use crate::spec::Snapshot;
+use crate::storage::Storage;
+
+/// Java checks these before it trusts them, so it does without when they are stale or absent.
+pub(crate) const HINTS: [&str; 2] = ["changelog/EARLIEST", "changelog/LATEST"];
+
+pub(crate) fn path(id: i64) -> String {
+    format!("changelog/changelog-{id}")
+}
+
+pub(crate) async fn ids(table: &Storage) -> Result<Vec<i64>> {
+    table.numbered_files("changelog", "changelog-").await
+}
+
+pub(crate) async fn find(table: &Storage, id: i64) -> Result<Option<Snapshot>> {
+    let json = table.read_if_exists(&path(id)).await?;
+    let snapshot = json.map(|json| Snapshot::from_json(&json)).transpose();
+    snapshot.map_err(|error| error.in_file(table.locate(&path(id))))
+}
+
+pub(crate) async fn keep(table: &Storage, snapshot: &Snapshot) -> Result<()> {
+    table.replace(&path(snapshot.id), snapshot.to_json()?.into()).await
+}
