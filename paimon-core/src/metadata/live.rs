@@ -92,6 +92,15 @@ pub(crate) async fn live_entries(
     Ok(entries)
 }
 
+/// How many files a snapshot has, from its manifest lists alone.
+pub(crate) async fn live_file_count(context: &Context, snapshot: Option<&Snapshot>) -> Result<u64> {
+    let Some(snapshot) = snapshot else { return Ok(0) };
+    let manifests = manifests::of_snapshot(&context.storage, snapshot).await?;
+    let total =
+        |count: fn(&ManifestMeta) -> u64| manifests.iter().map(count).fold(0, u64::saturating_add);
+    Ok(total(|manifest| manifest.added).saturating_sub(total(|manifest| manifest.deleted)))
+}
+
 /// The selected entries of some manifests, less each addition and deletion that cancel out.
 pub(crate) async fn net_entries(
     context: &Context,

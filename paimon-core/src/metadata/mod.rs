@@ -18,5 +18,7 @@ pub(crate) mod tags;
 pub(crate) use context::Context;
 pub(crate) use file_stats::FileStats;
 pub(crate) use layout::{BucketMode, Layout};
-pub(crate) use live::{LiveBucket, Selection, live_buckets, live_entries, net_entries};
+pub(crate) use live::{
+    LiveBucket, Selection, live_buckets, live_entries, live_file_count, net_entries,
+};
 pub(crate) use publisher::{FilePublisher, SnapshotPublisher};

@@ -9,7 +9,7 @@ use super::splits::{exact_rows, into_splits, split_per_bucket};
 use super::{Query, Scan, ScanStatistics};
 use crate::error::Result;
 use crate::lsm::{TreeFile, sections, total_size};
-use crate::metadata::{Context, FileStats, Selection, live_buckets, live_entries};
+use crate::metadata::{Context, FileStats, Selection, live_buckets, live_entries, live_file_count};
 use crate::predicate::Filter;
 use crate::read::{Section, SharedMetrics};
 use crate::runtime::cores;
@@ -64,6 +64,12 @@ pub(crate) async fn plan_sections(
     metrics: &SharedMetrics,
 ) -> Result<Vec<Section>> {
     let entries = visible_entries(context, snapshot, filter).await?;
+    // The files of other partitions count as skipped too.
+    let all_files = live_file_count(context, snapshot).await?;
+    let all_rows = snapshot.and_then(|snapshot| u64::try_from(snapshot.total_record_count?).ok());
+    let rows: u64 = entries.iter().map(|entry| entry.file.rows).sum();
+    metrics.lock().files_skipped += all_files.saturating_sub(entries.len() as u64);
+    metrics.lock().rows_skipped += all_rows.unwrap_or(0).saturating_sub(rows);
     plan_sections_of(context, snapshot, entries, filter, metrics).await
 }
 

@@ -39,7 +39,13 @@ pub(super) fn for_writing(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef>
     if !is_related && !is_text {
         return Err(mismatch(given, kind));
     }
-    let converted = cast_checked(array, kind)?;
+    let converted = match given {
+        // Arrow's cast rounds twice, which misses the nearest float once the digits exceed 2^53.
+        ArrowType::Decimal128(16.., _) | ArrowType::Decimal256(..) if kind.is_float() => {
+            cast_checked(&cast(array, &ArrowType::Utf8View)?, kind)?
+        }
+        _ => cast_checked(array, kind)?,
+    };
     match first_misfit(array, &converted, kind)? {
         Some(row) => Err(misfit(array, row, kind)),
         None => Ok(converted),
@@ -126,6 +132,14 @@ fn first_misfit(given: &ArrayRef, converted: &ArrayRef, kind: &TypeKind) -> Resu
             let wide = given.as_primitive::<Float64Type>().values();
             let narrow = converted.as_primitive::<Float32Type>().values();
             find(converted, |row| wide[row].is_finite() && narrow[row].is_infinite())
+        }
+        _ if kind.is_float() && given.data_type().is_string() => {
+            let floats = cast(converted, &ArrowType::Float64)?;
+            let floats = floats.as_primitive::<Float64Type>().values();
+            let has_digits = |row| {
+                array_value_to_string(given, row).is_ok_and(|text| text.contains(char::is_numeric))
+            };
+            find(converted, |row| floats[row].is_infinite() && has_digits(row))
         }
         _ if kind.is_integer() && given.data_type().is_floating() => {
             let floats = cast(given, &ArrowType::Float64)?;
