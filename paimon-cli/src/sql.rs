@@ -45,8 +45,10 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let catalog = paimon_core::open_catalog(BTreeMap::from([("warehouse".into(), warehouse)]));
     let mut session = SqlSession::new(catalog.await?);
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let is_one_line = !text.trim_end().contains('\n');
-    for statement in Script::new(&text) {
+    let mut script = Script::new(&text).peekable();
+    let mut is_only = true;
+    while let Some(statement) = script.next() {
+        is_only &= script.peek().is_none();
         let statement = statement?;
         let line = statement.line();
         let printed = run_statement(&mut session, statement, format, &mut out).await;
@@ -54,7 +56,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
             Ok(()) => {}
             // The reader has what it wanted, but later statements may write, and must still run.
             Err(error) if is_closed_pipe(&error) => {}
-            Err(error) if is_one_line => return Err(error),
+            Err(error) if is_only => return Err(error),
             Err(error) => return Err(error).context(format!("the statement on line {line}")),
         }
     }

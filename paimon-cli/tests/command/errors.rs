@@ -7,7 +7,7 @@ use crate::Folder;
 const SETUP: &str = "
     CREATE TABLE t (
       id INT PRIMARY KEY NOT ENFORCED, small TINYINT, price DECIMAL(4, 2), code VARCHAR(3),
-      seen TIMESTAMP(3), tags ARRAY<INT>
+      seen TIMESTAMP(3), tags ARRAY<INT>, ratio FLOAT
     );
     CREATE TABLE log (line STRING, dt STRING) PARTITIONED BY (dt)";
 
@@ -16,7 +16,10 @@ fn messages(statements: &[&str]) -> String {
     let folder = Folder::after(SETUP);
     let messages = statements.iter().map(|sql| format!("{sql}\n{}", folder.error(sql)));
     let messages = messages.collect::<Vec<_>>().join("\n");
-    assert_eq!(folder.json("SELECT * FROM t$snapshots UNION ALL SELECT * FROM log$snapshots"), "");
+    for table in ["t", "log"] {
+        let snapshot = format!("warehouse/default.db/{table}/snapshot/snapshot-1");
+        assert!(!folder.0.path().join(snapshot).exists());
+    }
     assert_eq!(folder.rows("SHOW TABLES"), ["log", "t"]);
     messages
 }
@@ -50,6 +53,7 @@ fn values_that_do_not_fit() {
         "INSERT INTO t (id, seen) VALUES (1, 'yesterday')",
         "INSERT INTO t (id, tags) VALUES (1, ARRAY[3000000000])",
         "INSERT INTO t (id, small) VALUES (1, CAST(300 AS TINYINT))",
+        "INSERT INTO t (id, ratio) VALUES (1, '1e39')",
         "INSERT INTO t (id) VALUES (NULL)",
         "CREATE TABLE copy WITH ('primary-key' = 'k') AS SELECT CAST(NULL AS INT) AS k, 1 AS v",
     ]));
@@ -66,7 +70,7 @@ fn bad_syntax_and_refusals() {
         "SELECT * FROM t TABLESAMPLE (10 PERCENT)",
         "DELETE FROM log",
         "MERGE INTO t USING log ON TRUE WHEN MATCHED THEN DELETE",
-        "ALTER TABLE t ADD WATERMARK FOR ts AS ts",
+        "CREATE TABLE u (ts TIMESTAMP(3), WATERMARK FOR ts AS ts)",
         "CREATE VIEW v AS SELECT 1",
         "SET 'execution.runtime-mode' = 'streaming'",
     ]));

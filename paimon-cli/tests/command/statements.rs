@@ -84,6 +84,26 @@ fn floats_and_decimals_meet_as_doubles() {
 }
 
 #[test]
+fn long_literals_become_the_nearest_double() {
+    let mut state = 1_u64;
+    let literals = [(); 200].map(|()| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        format!("1.{state}")
+    });
+    let values = literals.join("), (");
+    let folder =
+        Folder::after(&format!("CREATE TABLE t (x DOUBLE); INSERT INTO t VALUES ({values})"));
+    let expected = literals.map(|literal| literal.parse::<f64>().unwrap().to_string());
+    assert_eq!(folder.rows("SELECT x FROM t"), expected);
+}
+
+#[test]
+fn a_double_inside_a_literal_keeps_its_value() {
+    let sql = "SELECT ARRAY[ROW(1, ARRAY[0.5]), ROW(2, ARRAY[1E-20])][2]['c1'][1]";
+    assert_eq!(Folder::new().rows(sql), ["1e-20"]);
+}
+
+#[test]
 fn maps_are_read_by_any_key() {
     let folder = Folder::after(
         "CREATE TABLE t (k INT, m MAP<INT, STRING>);

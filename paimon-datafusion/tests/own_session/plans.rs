@@ -20,14 +20,20 @@ async fn physical_plan(fixture: &Fixture, sql: &str) -> String {
 async fn columns_filters_and_limits_reach_the_scan() {
     let fixture = Fixture::new(SETUP).await;
     let sql = "SELECT note FROM paimon.default.log WHERE dt = 'mon' AND id > 1 LIMIT 5";
-    assert_snapshot!(physical_plan(&fixture, sql).await, @"");
+    assert_snapshot!(physical_plan(&fixture, sql).await, @r"
+    GlobalLimitExec: skip=0, fetch=5
+      PaimonScanExec: table=default.log, columns=[note], snapshot=1, filter=dt = 'mon' AND id > 1, limit=5, splits=1
+    ");
 }
 
 #[tokio::test]
 async fn a_filter_that_core_would_read_differently_stays_above_the_scan_with_the_limit() {
     let fixture = Fixture::new(SETUP).await;
     let sql = "SELECT id FROM paimon.default.log WHERE dt = 'mon' AND score > 1 LIMIT 1";
-    assert_snapshot!(physical_plan(&fixture, sql).await, @"");
+    assert_snapshot!(physical_plan(&fixture, sql).await, @r"
+    FilterExec: score@1 > 1, projection=[id@0], fetch=1
+      PaimonScanExec: table=default.log, columns=[id, score], snapshot=1, filter=dt = 'mon', splits=1
+    ");
     assert_eq!(fixture.rows(sql).await, ["2"]);
 }
 
@@ -57,7 +63,12 @@ async fn nothing_shuffles_rows_beneath_a_write() {
     let fixture = Fixture::new(SETUP).await;
     let sql = "INSERT INTO paimon.default.keyed
                SELECT id, upper(note) FROM paimon.default.log WHERE dt = 'mon' AND score > 1";
-    assert_snapshot!(physical_plan(&fixture, sql).await, @"");
+    assert_snapshot!(physical_plan(&fixture, sql).await, @r"
+    PaimonWriteExec: table=default.keyed, mode=append
+      ProjectionExec: expr=[id@0 as id, upper(note@1) as note]
+        FilterExec: score@2 > 1, projection=[id@0, note@1]
+          PaimonScanExec: table=default.log, columns=[id, note, score], snapshot=1, filter=dt = 'mon', splits=1
+    ");
 }
 
 #[tokio::test]

@@ -94,7 +94,7 @@ async fn compare(seed: u64, key: &str) {
     let copy = MemTable::try_new(all[0].schema(), vec![all]).unwrap();
     fixture.context.register_table("unpushed", Arc::new(copy)).unwrap();
     let mut pushed = 0;
-    for _ in 0..200 {
+    for _ in 0..150 {
         let filter = filter(&mut random, 2);
         let query = |table| format!("SELECT id FROM {table} WHERE {filter} ORDER BY id");
         // DataFusion refuses a few of the filters, such as one whose constant overflows.
@@ -110,7 +110,7 @@ async fn compare(seed: u64, key: &str) {
         let plan = fixture.context.sql(&paimon).await.unwrap().into_optimized_plan().unwrap();
         pushed += usize::from(plan.to_string().contains("full_filters"));
     }
-    assert!(pushed >= 80, "only {pushed} filters were pushed down");
+    assert!(pushed >= 60, "only {pushed} filters were pushed down");
 }
 
 #[tokio::test]

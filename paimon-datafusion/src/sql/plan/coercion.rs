@@ -3,6 +3,7 @@
 //! Where a float meets a decimal, DataFusion makes both `DECIMAL(30, 15)`, which fails on 1E20 and
 //! makes 1E-20 zero; Flink makes both doubles. And DataFusion casts rows by name, not position.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
@@ -42,7 +43,9 @@ pub(super) fn adapt_plan(plan: LogicalPlan) -> Result<LogicalPlan> {
 pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     expr.transform_up(|mut expr| {
         match &mut expr {
-            Expr::BinaryExpr(binary) if binary.op != Operator::StringConcat => {
+            Expr::BinaryExpr(binary)
+                if !matches!(binary.op, Operator::And | Operator::Or | Operator::StringConcat) =>
+            {
                 unify([&mut *binary.left, &mut *binary.right], schema);
             }
             Expr::Between(range) => {
@@ -86,12 +89,29 @@ pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Ex
     })
 }
 
-/// If one operand is a float, makes the decimals among them doubles.
+/// If one operand is a float, makes the decimals among them doubles. The same goes for the parts
+/// of `ROW`, `ARRAY` and `MAP` literals.
 fn unify<'a>(operands: impl IntoIterator<Item = &'a mut Expr>, schema: &DFSchema) {
     let operands: Vec<_> = operands.into_iter().collect();
     if operands.iter().any(|operand| operand.get_type(schema).is_ok_and(|t| t.is_floating())) {
-        operands.into_iter().for_each(|operand| decimal_to_double(operand, schema));
+        return operands.into_iter().for_each(|operand| decimal_to_double(operand, schema));
     }
+    let mut parts = BTreeMap::<usize, Vec<&mut Expr>>::new();
+    for operand in operands {
+        // DataFusion plans `ROW(...)` as `struct(...)` under an alias.
+        let operand = if let Expr::Alias(alias) = operand { &mut *alias.expr } else { operand };
+        let Expr::ScalarFunction(call) = operand else { continue };
+        match call.name() {
+            "make_array" => parts.entry(0).or_default().extend(&mut call.args),
+            "struct" | "map" => {
+                for (position, part) in call.args.iter_mut().enumerate() {
+                    parts.entry(position).or_default().push(part);
+                }
+            }
+            _ => {}
+        }
+    }
+    parts.into_values().for_each(|alike| unify(alike, schema));
 }
 
 fn decimal_to_double(expr: &mut Expr, schema: &DFSchema) {

@@ -5,6 +5,7 @@ mod planners;
 mod relations;
 
 use std::collections::HashSet;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use datafusion::arrow::array::{RecordBatch, RecordBatchOptions};
@@ -67,6 +68,15 @@ impl SqlSession {
 
     /// The value of an expression that reads no table.
     pub(super) fn constant(&self, expr: ast::Expr) -> Result<ScalarValue> {
+        let find_subquery = |part: &ast::Expr| match part {
+            ast::Expr::Subquery(_) | ast::Expr::InSubquery { .. } | ast::Expr::Exists { .. } => {
+                ControlFlow::Break(())
+            }
+            _ => ControlFlow::Continue(()),
+        };
+        if ast::visit_expressions(&expr, find_subquery).is_break() {
+            return Err(Failure::unsupported("a subquery in place of a constant"));
+        }
         let no_columns = DFSchema::empty();
         let expr = ExprWithAlias { expr, alias: None };
         let expr = self.state.create_logical_expr_from_sql_expr(expr, &no_columns)?;

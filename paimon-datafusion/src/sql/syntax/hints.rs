@@ -21,8 +21,8 @@ impl Hints {
         for TokenWithSpan { token, span } in tokens {
             match token {
                 Token::Whitespace(Whitespace::MultiLineComment(text)) if text.starts_with('+') => {
-                    let subject = format!("the hint on line {}", span.start.line);
-                    let options = parse(&text[1..]).map_err(|failure| failure.within(subject))?;
+                    let options = parse(&text[1..], span.start)
+                        .map_err(|failure| failure.within("a hint"))?;
                     if !options.is_empty() {
                         hints.entry(after).or_default().extend(options);
                     }
@@ -63,8 +63,11 @@ const PLANNER_HINTS: [&str; 11] = [
     "STATE_TTL",
 ];
 
-fn parse(text: &str) -> Result<Options> {
-    let mut parser = Parser::new(&FlinkDialect).try_with_sql(text)?;
+fn parse(text: &str, comment: Location) -> Result<Options> {
+    // Padded, so that an error gives its place in the script.
+    let (lines, columns) = (comment.line as usize - 1, comment.column as usize - 1 + "/*+".len());
+    let padded = "\n".repeat(lines) + &" ".repeat(columns) + text;
+    let mut parser = Parser::new(&FlinkDialect).try_with_sql(&padded)?;
     let mut options = Options::new();
     loop {
         if parser.words("OPTIONS") {
