@@ -1,5 +1,10 @@
 //! `FROM 'file'`
 
+use std::sync::Arc;
+
+use datafusion::arrow::array::{ArrayRef, Int64Array, RecordBatch};
+use datafusion::parquet::arrow::ArrowWriter;
+
 use crate::Folder;
 
 const TABLE: &str =
@@ -46,6 +51,24 @@ fn a_doubtful_file_is_refused_with_its_line() {
         let message = folder.error(&format!("SELECT * FROM '{name}'"));
         assert!(message.contains(name) && message.contains(fault), "{message}");
     }
+}
+
+#[test]
+fn a_parquet_file_loads_unless_it_is_damaged() {
+    let ids: ArrayRef = Arc::new(Int64Array::from_iter_values(0..1000));
+    let rows = RecordBatch::try_from_iter([("id", ids)]).unwrap();
+    let mut writer = ArrowWriter::try_new(Vec::new(), rows.schema(), None).unwrap();
+    writer.write(&rows).unwrap();
+    let mut bytes = writer.into_inner().unwrap();
+    let folder = Folder::after(TABLE);
+    folder.write("good.parquet", &bytes);
+    bytes[4..100].fill(0xFF);
+    folder.write("bad.parquet", &bytes);
+
+    let message = folder.error("INSERT INTO t (id) SELECT * FROM 'bad.parquet'");
+    assert!(message.contains("file 'bad.parquet'"), "{message}");
+    let load = "INSERT INTO t (id) SELECT * FROM 'good.parquet'; SELECT COUNT(*), MAX(id) FROM t";
+    assert_eq!(folder.rows(load), ["1000,999"]);
 }
 
 #[test]

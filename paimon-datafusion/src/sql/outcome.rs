@@ -5,6 +5,7 @@ use std::task::{Context, Poll};
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
@@ -37,9 +38,11 @@ impl Rows {
         self.schema.clone()
     }
 
-    pub(super) fn from_stream(batches: SendableRecordBatchStream) -> Self {
-        let schema = batches.schema();
-        Self { schema, batches: batches.map_err(|error| Failure::from(error).0).boxed() }
+    pub(super) fn from_stream(
+        batches: SendableRecordBatchStream,
+        explain: impl Fn(DataFusionError) -> Failure + Send + 'static,
+    ) -> Self {
+        Self { schema: batches.schema(), batches: batches.map_err(move |e| explain(e).0).boxed() }
     }
 }
 

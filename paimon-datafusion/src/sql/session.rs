@@ -12,7 +12,7 @@ use paimon_core::Catalog;
 use super::catalogs::Catalogs;
 use super::error::{Failure, Result};
 use super::syntax::Command;
-use super::{Outcome, Rows, Script, Statement, plan};
+use super::{Outcome, Rows, Script, Statement, files, plan};
 
 /// Runs SQL as a Flink user types it, against one or more Paimon catalogs.
 ///
@@ -80,7 +80,8 @@ impl SqlSession {
 
     pub(super) async fn stream(&self, plan: &LogicalPlan) -> Result<Rows> {
         let physical = self.state.create_physical_plan(plan).await?;
-        Ok(Rows::from_stream(execute_stream(physical, self.state.task_ctx())?))
+        let batches = execute_stream(physical, self.state.task_ctx())?;
+        Ok(Rows::from_stream(batches, files::blame(plan)?))
     }
 
     fn set(&mut self, key: &str, value: &str) -> Result<()> {

@@ -8,20 +8,26 @@ mod guess;
 mod json;
 mod text;
 
+use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::error::ArrowError;
 use datafusion::catalog::TableProvider;
 use datafusion::catalog::streaming::StreamingTable;
 use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::{
     ListingOptions, ListingTable, ListingTableConfig, ListingTableUrl,
 };
+use datafusion::datasource::source_as_provider;
+use datafusion::error::DataFusionError;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use datafusion::physical_plan::streaming::PartitionStream;
 use paimon_core::ErrorKind;
@@ -63,6 +69,27 @@ pub(super) async fn open(
 
 fn in_file(failure: Failure, path: &str) -> Failure {
     failure.within(format_args!("file '{path}'"))
+}
+
+/// Makes decoding errors name the Parquet files that `plan` reads; DataFusion's own name none.
+pub(super) fn blame(plan: &LogicalPlan) -> Result<impl Fn(DataFusionError) -> Failure + use<>> {
+    let mut paths = BTreeSet::new();
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::TableScan(scan) = node
+            && source_as_provider(&scan.source).is_ok_and(|table| table.is::<ListingTable>())
+        {
+            paths.insert(scan.table_name.table().to_owned());
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    let paths = Vec::from_iter(paths).join("' or '");
+    Ok(move |error: DataFusionError| {
+        let is_decoding = match error.find_root() {
+            DataFusionError::ArrowError(error, _) => matches!(**error, ArrowError::ParquetError(_)),
+            other => matches!(other, DataFusionError::ParquetError(_)),
+        };
+        if is_decoding && !paths.is_empty() { in_file(error.into(), &paths) } else { error.into() }
+    })
 }
 
 async fn parquet(path: &str, state: &SessionState) -> Result<Arc<dyn TableProvider>> {
