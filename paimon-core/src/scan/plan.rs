@@ -64,12 +64,6 @@ pub(crate) async fn plan_sections(
     metrics: &SharedMetrics,
 ) -> Result<Vec<Section>> {
     let entries = visible_entries(context, snapshot, filter).await?;
-    // The files of other partitions count as skipped too.
-    let all_files = live_file_count(context, snapshot).await?;
-    let all_rows = snapshot.and_then(|snapshot| u64::try_from(snapshot.total_record_count?).ok());
-    let rows: u64 = entries.iter().map(|entry| entry.file.rows).sum();
-    metrics.lock().files_skipped += all_files.saturating_sub(entries.len() as u64);
-    metrics.lock().rows_skipped += all_rows.unwrap_or(0).saturating_sub(rows);
     plan_sections_of(context, snapshot, entries, filter, metrics).await
 }
 
@@ -95,8 +89,10 @@ pub(super) async fn plan_sections_of(
 ) -> Result<Vec<Section>> {
     let (layout, hides_level_0) = (&context.layout, context.hides_level_0());
     let filter = filter.split(&layout.partition).1;
-    let files = entries.len();
-    let rows: u64 = entries.iter().map(|entry| entry.file.rows).sum();
+    // The files of other partitions count as skipped too.
+    let files = live_file_count(context, snapshot).await?.max(entries.len() as u64);
+    let all_rows = snapshot.and_then(|snapshot| u64::try_from(snapshot.total_record_count?).ok());
+    let rows = all_rows.unwrap_or(0).max(entries.iter().map(|entry| entry.file.rows).sum());
 
     let stats =
         FileStats::load(context, entries.iter().map(|e| e.file.schema_id).collect()).await?;
@@ -121,7 +117,7 @@ pub(super) async fn plan_sections_of(
     }
     let kept = || planned.iter().flat_map(|section| &section.files);
     let mut metrics = metrics.lock();
-    metrics.files_skipped += (files - kept().count()) as u64;
+    metrics.files_skipped += files - kept().count() as u64;
     metrics.rows_skipped += rows - kept().map(|file| file.meta.rows).sum::<u64>();
     Ok(planned)
 }
