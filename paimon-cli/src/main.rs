@@ -6,6 +6,7 @@ mod log;
 mod output;
 mod script;
 mod sql;
+mod tail;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -27,6 +28,8 @@ struct Arguments {
 enum Command {
     /// Run SQL statements
     Sql(sql::Arguments),
+    /// Print a table's rows, and then its changes as they are committed
+    Tail(tail::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -45,6 +48,7 @@ fn run(command: Command) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = match command {
         Command::Sql(arguments) => runtime.block_on(sql::run(arguments)),
+        Command::Tail(arguments) => runtime.block_on(tail::run(arguments)),
     };
     // Whatever still runs is reading ahead for a query that has ended.
     runtime.shutdown_background();

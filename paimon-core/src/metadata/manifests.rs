@@ -57,6 +57,14 @@ pub(crate) async fn read_index(
     }
 }
 
+/// Drops a list and its manifests from the cache.
+pub(crate) fn forget(table: &Storage, list: &str) {
+    let list = table.cache().remove::<Vec<ManifestMeta>>(&table.locate(&path(list)));
+    for manifest in list.iter().flat_map(|list| list.iter()) {
+        table.cache().remove::<Vec<ManifestEntry>>(&table.locate(&path(&manifest.name)));
+    }
+}
+
 async fn read_manifest(table: &Storage, meta: &ManifestMeta) -> Result<Arc<Vec<ManifestEntry>>> {
     let entries = if meta.size <= INLINE_BYTES {
         read_cached(table, &meta.name, Some(meta.size), ManifestEntry::read_all).await?

@@ -242,6 +242,21 @@ declare! {
     /// `yyyy-MM-dd` with or without `HH:mm:ss`.
     partition_timestamp_formatter: Option<String> = "partition.timestamp-formatter";
 
+    /// The name under which a stream stores its progress, and resumes from it.
+    consumer_id: Option<String> = "consumer-id";
+    /// A stream starts where `scan.mode` says, whatever its consumer has stored.
+    consumer_ignore_progress: bool = "consumer.ignore-progress", default "false";
+    /// How long a stream that has caught up waits before it looks again.
+    continuous_discovery_interval: Duration = "continuous.discovery-interval", default "10 s";
+    /// A stream reads a snapshot's changes only once it is this old.
+    streaming_read_snapshot_delay: Option<Duration> = "streaming.read.snapshot.delay";
+    /// A stream of a primary-key table gives an overwrite as deletes and inserts.
+    streaming_read_overwrite: bool = "streaming-read-overwrite", default "false";
+    /// A stream of an append table gives the rows that an overwrite adds.
+    streaming_read_append_overwrite: bool = "streaming-read-append-overwrite", default "false";
+    /// A stream ends at the first snapshot whose watermark is above this.
+    scan_bounded_watermark: Option<i64> = "scan.bounded.watermark";
+
     /// Which state of the table a read sees. With `default`, the options below decide.
     scan_mode: ScanMode = "scan.mode" | "log.scan", default "default";
     /// Read this snapshot.

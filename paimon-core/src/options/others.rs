@@ -71,7 +71,6 @@ pub(super) const REFUSED: &[Refusal] = &[
         "reads that find or make their own tags",
         "incremental-to-auto-tag scan.plan-auto-tag-for-read.time-retained",
     ),
-    reading("consumers", "consumer-id"),
     reading(
         "this way of choosing what to read",
         "scan.file-creation-time-millis \
@@ -175,10 +174,10 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
         "Steer Flink, Spark or Hive",
         "auto-create connector sink.* source.* scan.parallelism scan.infer-parallelism* \
             scan.dedicated-split-generation scan.max-splits-per-task scan.push-down \
-            scan.remove-normalize scan.split-enumerator.* scan.watermark.* scan.bounded* \
-            scan.max-snapshot.count continuous.discovery-interval \
-            continuous-compaction.initial-scan-mode streaming.read.snapshot.delay \
-            streaming-read-* read.stream.* read.allow.fullScan write.merge-schema* \
+            scan.remove-normalize scan.split-enumerator.* scan.watermark.* scan.bounded \
+            scan.max-snapshot.count \
+            continuous-compaction.initial-scan-mode \
+            streaming-read-mode read.stream.* read.allow.fullScan write.merge-schema* \
             write.use-v2-write end-input.* precommit-compact changelog.precommit-compact* \
             changelog-producer.compaction-interval unaware-bucket.* \
             filesystem.job-level-settings.enabled partition.sink-strategy \
@@ -204,7 +203,7 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
         "Matter only to a feature that is refused above, or to an index that a reader may skip",
         "partition.time-interval \
             partition.mark-done-action* \
-            compaction.offpeak-ratio tag.* consumer.ignore-progress commit.callback.* \
+            compaction.offpeak-ratio tag.* commit.callback.* \
             commit.strict-mode.enabled visibility-callback.* chain-table.* \
             scan.fallback-branch.read-fail-fast data-file.external-paths \
             data-file.external-paths.* file-index.* global-index.* scalar-index.* \

@@ -6,6 +6,7 @@ mod fallback;
 mod plan;
 mod query;
 mod splits;
+pub(crate) mod stream;
 mod version;
 
 use std::sync::Arc;

@@ -32,6 +32,13 @@ impl Cache {
         value.downcast().ok()
     }
 
+    pub(crate) fn remove<T: Any + Send + Sync>(&self, key: &str) -> Option<Arc<T>> {
+        let generations = &mut *self.0.lock();
+        let young = generations.young.remove(key);
+        generations.young_bytes -= young.as_ref().map_or(0, |(_, bytes)| bytes + key.len());
+        young.or(generations.old.remove(key))?.0.downcast().ok()
+    }
+
     pub(crate) fn insert<T: Any + Send + Sync>(
         &self,
         key: String,

@@ -8,11 +8,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use futures::stream::BoxStream;
 pub(crate) use name::TableName;
 pub use write::{CommitSummary, Write, WriteMode};
 
 use crate::error::{Error, Result};
 use crate::metadata::{Context, FilePublisher, Selection, branches, live_entries, schemas};
+use crate::scan::stream::{StreamEvent, StreamRequest, follow};
 use crate::scan::{self, Query, Scan, ScanRequest};
 use crate::storage::Storage;
 use crate::system::SystemTable;
@@ -128,6 +130,22 @@ impl Table {
         planned.await.map_err(|error| self.context.blame(error))
     }
 
+    /// Follows the table's changes, from where its `scan.*` options or its `consumer-id` say.
+    ///
+    /// The stream ends only after an error, or at `scan.bounded.watermark`.
+    pub async fn stream(
+        &self,
+        request: StreamRequest,
+    ) -> Result<BoxStream<'static, Result<StreamEvent>>> {
+        let StreamRequest { columns, filter, options } = request;
+        let opened = async {
+            self.data()?;
+            let request = ScanRequest { columns, filter, ..ScanRequest::default() };
+            follow(&self.configured(options).await?, request).await
+        };
+        opened.await.map_err(|error| self.context.blame(error))
+    }
+
     /// The current rows for a batch of primary keys, whose columns match by name.
     ///
     /// Rows come in the order of their keys' first appearance. An absent key gives no row.
@@ -141,13 +159,24 @@ impl Table {
     }
 
     async fn overridden(&self, changes: BTreeMap<String, String>) -> Result<Arc<Context>> {
+        let context = self.configured(changes).await?;
+        if scan::travels_in_time(&context)
+            && let Some(snapshot) = scan::chosen_snapshot(&context).await?
+        {
+            let schema = context.schema_at(snapshot.schema_id).await?;
+            return context.with(schema, context.dynamic_options.clone());
+        }
+        Ok(context)
+    }
+
+    async fn configured(&self, changes: BTreeMap<String, String>) -> Result<Arc<Context>> {
         let mut dynamic = self.context.dynamic_options.clone();
         dynamic.extend(changes);
         let old = &match dynamic.remove("branch") {
             Some(branch) => self.context.on_branch(branches::named(&branch)?).await?,
             None => self.context.clone(),
         };
-        let mut context = old.with(old.stored.clone(), dynamic.clone())?;
+        let context = old.with(old.stored.clone(), dynamic.clone())?;
         validate::check_option_change(&old.schema, &context.schema, true)?;
         let is_layout = |key: &&String| options::describes_layout(key);
         let differs = |key: &&String| old.schema.options.get(*key) != dynamic.get(*key);
@@ -155,11 +184,6 @@ impl Table {
             return Err(Error::invalid(format!("'{key}' can only be changed with ALTER TABLE")));
         }
         validate::check_definition(&context.schema, &context.options)?;
-        if scan::travels_in_time(&context)
-            && let Some(snapshot) = scan::chosen_snapshot(&context).await?
-        {
-            context = context.with(context.schema_at(snapshot.schema_id).await?, dynamic)?;
-        }
         Ok(context)
     }
 }

@@ -158,10 +158,7 @@ fn check_modes(schema: &Schema, options: &TableOptions) -> Result<()> {
     let is_append = schema.primary_keys.is_empty();
     let is_first_row = options.merge_engine() == MergeEngine::FirstRow;
     let has_vectors = options.deletion_vectors_enabled();
-    let streams_overwrites = options
-        .raw()
-        .get("streaming-read-overwrite")
-        .is_some_and(|on| on.eq_ignore_ascii_case("true"));
+    let streams_overwrites = options.streaming_read_overwrite();
     forbid([
         (
             is_append && producer != ChangelogProducer::None,

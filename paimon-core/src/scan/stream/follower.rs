@@ -1,0 +1,139 @@
+//! Walks the snapshot log, and waits at its end.
+
+use std::sync::Arc;
+
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
+
+use super::checkpoint::Progress;
+use super::rows::{Changes, Rows};
+use super::start::{Position, start};
+use super::{Checkpoint, StreamEvent};
+use crate::error::{Error, Result};
+use crate::metadata::{Context, changelogs, snapshots};
+use crate::runtime::sleep;
+use crate::scan::ScanRequest;
+use crate::spec::Snapshot;
+
+type Events = BoxStream<'static, Result<StreamEvent>>;
+
+struct Follower {
+    context: Arc<Context>,
+    request: ScanRequest,
+    position: Position,
+    /// The last snapshot read, by which a rollback shows.
+    previous: Option<Snapshot>,
+    progress: Arc<Progress>,
+    is_caught_up: bool,
+}
+
+/// The stream ends after an error, so that nothing past a gap can be acknowledged.
+pub(crate) async fn follow(context: &Arc<Context>, request: ScanRequest) -> Result<Events> {
+    let context = context.refreshed().await?;
+    context.options.check_readable()?;
+    request.bind(&context.schema)?;
+    let position = start(&context).await?;
+    let progress = Arc::new(Progress { context: context.clone(), stored: 0.into() });
+    let follower = Follower {
+        context: context.clone(),
+        request,
+        position,
+        previous: None,
+        progress,
+        is_caught_up: false,
+    };
+    // From here on the consumer holds back expiry, and a restart begins no later than this.
+    follower.checkpoint().acknowledge().await?;
+    let steps = stream::try_unfold(follower, |mut follower| async move {
+        let Some(changes) = follower.step().await? else { return Ok::<_, Error>(None) };
+        let end = stream::iter([Ok(StreamEvent::Checkpoint(follower.checkpoint()))]);
+        Ok(Some((changes.map_ok(StreamEvent::Changes).chain(end), follower)))
+    });
+    let events = stream::try_unfold(steps.try_flatten().boxed(), |mut events| async move {
+        Ok(events.try_next().await?.map(|event| (event, events)))
+    });
+    Ok(events.map_err(move |error| context.blame(error)).boxed())
+}
+
+impl Follower {
+    /// The rows up to the next checkpoint. `None` ends the stream.
+    async fn step(&mut self) -> Result<Option<Changes>> {
+        let options = self.context.options.clone();
+        let is_past_end = |snapshot: &Snapshot| {
+            options.scan_bounded_watermark().is_some_and(|end| snapshot.watermark > Some(end))
+        };
+        if self.previous.as_ref().is_some_and(is_past_end) {
+            return Ok(None);
+        }
+        if self.is_caught_up {
+            sleep(options.continuous_discovery_interval()).await?;
+        }
+        let snapshot = match &self.position {
+            Position::Full(Some(snapshot)) => Some((**snapshot).clone()),
+            Position::Full(None) => snapshots::latest(&self.context.storage).await?,
+            Position::Next(id) => {
+                self.find(*id).await?.filter(|snapshot| !self.is_delayed(snapshot))
+            }
+        };
+        self.is_caught_up = snapshot.is_none();
+        let Some(snapshot) = snapshot else { return Ok(Some(stream::empty().boxed())) };
+        if snapshot.schema_id > self.context.stored.id {
+            self.context = self.context.refreshed().await?;
+            self.context.options.check_readable()?;
+        }
+        let rows = Rows::new(&self.context, &self.request)?;
+        let changes = match self.position {
+            Position::Full(_) => rows.all(&snapshot).await?,
+            Position::Next(_) if is_past_end(&snapshot) => return Ok(None),
+            Position::Next(_) => rows.changed_by(&snapshot).await?,
+        };
+        (self.position, self.previous) = (Position::Next(snapshot.id + 1), Some(snapshot));
+        Ok(Some(changes))
+    }
+
+    fn checkpoint(&self) -> Checkpoint {
+        let next_snapshot = if let Position::Next(id) = self.position { Some(id) } else { None };
+        Checkpoint {
+            progress: self.progress.clone(),
+            next_snapshot,
+            is_caught_up: self.is_caught_up,
+        }
+    }
+
+    fn is_delayed(&self, snapshot: &Snapshot) -> bool {
+        let age = self.context.storage.ambient().now_millis().saturating_sub(snapshot.time_millis);
+        let delay = self.context.options.streaming_read_snapshot_delay();
+        delay.is_some_and(|delay| i128::from(age) < delay.as_millis() as i128)
+    }
+
+    /// `None` if the snapshot is yet to come.
+    async fn find(&self, id: i64) -> Result<Option<Snapshot>> {
+        let table = &self.context.storage;
+        // In this order: while the one before is still there, this one cannot have expired.
+        let found = snapshots::find(table, id).await?;
+        let before = snapshots::find(table, id.saturating_sub(1)).await?;
+        if before.is_some() && self.previous.is_some() && before != self.previous {
+            return Err(rolled_back(id));
+        }
+        if found.is_some() || before.is_some() {
+            return Ok(found);
+        }
+        let ids = snapshots::ids(table).await?;
+        if let Some(expired) = changelogs::find(table, id).await? {
+            return Ok(Some(expired));
+        }
+        match ids.last().map_or(1, |last| last + 1) {
+            upcoming if id > upcoming => Err(rolled_back(id)),
+            upcoming if id == upcoming => Ok(None),
+            _ => snapshots::read(table, id).await.map(Some).map_err(|error| {
+                error.within("the stream fell behind expiry, which a 'consumer-id' holds back")
+            }),
+        }
+    }
+}
+
+fn rolled_back(id: i64) -> Error {
+    Error::conflict(format!(
+        "it was rolled back or replaced, so the stream cannot go on at snapshot {id}"
+    ))
+}

@@ -1,0 +1,36 @@
+//! Streaming reads: a table's changes, snapshot after snapshot.
+
+mod checkpoint;
+mod follower;
+mod rows;
+mod start;
+
+use std::collections::BTreeMap;
+
+use arrow::array::RecordBatch;
+pub use checkpoint::Checkpoint;
+pub(crate) use follower::follow;
+
+use crate::predicate::Predicate;
+
+/// What to follow. Start from `StreamRequest::default()`, which gives the rows and then all changes.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct StreamRequest {
+    /// The columns to return after the kind. By default all, including those that are added later.
+    pub columns: Option<Vec<String>>,
+    /// Applied to each change on its own.
+    pub filter: Option<Predicate>,
+    /// Options for this stream alone, such as `scan.mode` and `consumer-id`.
+    pub options: BTreeMap<String, String>,
+}
+
+/// An item of [`Table::stream`](crate::Table::stream).
+#[derive(Debug, Clone)]
+pub enum StreamEvent {
+    /// Changed rows, whose first column is [`RowKind::COLUMN`](crate::RowKind::COLUMN) as text.
+    /// Those of one bucket come in order.
+    Changes(RecordBatch),
+    /// Follows the last changes of each snapshot, and each look that found nothing new.
+    Checkpoint(Checkpoint),
+}

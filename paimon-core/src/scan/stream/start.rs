@@ -1,0 +1,72 @@
+//! Where a stream begins, from its consumer or the `scan.*` options.
+
+use crate::error::{Error, Result};
+use crate::metadata::{Context, changelogs, consumers, snapshots};
+use crate::options::ScanMode;
+use crate::scan::{chosen_snapshot, chosen_time, is_incremental};
+use crate::spec::Snapshot;
+
+pub(super) enum Position {
+    /// All rows of this snapshot come first, or those of the newest once there is one.
+    Full(Option<Box<Snapshot>>),
+    /// The changes of this snapshot come next.
+    Next(i64),
+}
+
+pub(super) async fn start(context: &Context) -> Result<Position> {
+    let (options, table) = (&context.options, &context.storage);
+    for (key, is_set) in [
+        ("scan.tag-name", options.scan_tag_name().is_some()),
+        ("scan.version", options.scan_version().is_some()),
+        ("scan.watermark", options.scan_watermark().is_some()),
+        ("incremental-between", is_incremental(context)),
+    ] {
+        if is_set {
+            return Err(Error::invalid(format!(
+                "option '{key}' is for batch reads, not for streams"
+            )));
+        }
+    }
+    if let Some(id) = options.consumer_id()
+        && let Some(next) = consumers::find(table, id).await?
+        && !options.consumer_ignore_progress()
+    {
+        return Ok(Position::Next(next));
+    }
+    let upcoming = snapshots::latest(table).await?.map_or(1, |latest| latest.id + 1);
+    Ok(match (options.scan_mode(), options.scan_snapshot_id(), chosen_time(context)?) {
+        (ScanMode::Latest, ..) => Position::Next(upcoming),
+        (ScanMode::FromSnapshotFull, ..) | (_, None, None) => {
+            Position::Full(chosen_snapshot(context).await?.map(Box::new))
+        }
+        (_, Some(id), _) if id > upcoming => {
+            return Err(Error::not_found(format!(
+                "there is no snapshot {id}; the next will be {upcoming}"
+            )));
+        }
+        // As in Java, a start that has expired stands for the oldest that is left.
+        (_, Some(id), _) => {
+            let oldest = match changelogs::ids(table).await?.first() {
+                Some(id) => Some(*id),
+                None => snapshots::earliest(table).await?.map(|earliest| earliest.id),
+            };
+            Position::Next(id.max(oldest.unwrap_or(1)))
+        }
+        (_, None, Some(time)) => {
+            Position::Next(first_since(context, time).await?.unwrap_or(upcoming))
+        }
+    })
+}
+
+async fn first_since(context: &Context, time: i64) -> Result<Option<i64>> {
+    let table = &context.storage;
+    let found = snapshots::first_where(table, |snapshot| snapshot.time_millis >= time).await?;
+    let Some(mut first) = found.map(|snapshot| snapshot.id) else { return Ok(None) };
+    while changelogs::find(table, first - 1)
+        .await?
+        .is_some_and(|earlier| earlier.time_millis >= time)
+    {
+        first -= 1;
+    }
+    Ok(Some(first))
+}
