@@ -41,6 +41,6 @@ pub use procedure::call_procedure;
 pub use read::ScanMetrics;
 pub use runtime::block_on;
 pub use scan::stream::{Checkpoint, StreamEvent, StreamRequest};
-pub use scan::{Scan, ScanRequest, ScanStatistics, Split};
+pub use scan::{ColumnBounds, Scan, ScanRequest, ScanStatistics, Split};
 pub use table::{CommitSummary, Table, Write, WriteMode};
 pub use types::{DataType, Field, Literal, RowKind, Schema, TypeKind};

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Statistics, internal_datafusion_err};
+use datafusion::common::{ScalarValue, Statistics, internal_datafusion_err};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
@@ -172,6 +172,18 @@ impl ExecutionPlan for ScanExec {
             Precision::Inexact(known.rows as usize)
         };
         let bytes = Precision::Inexact(known.bytes as usize);
-        Ok(Arc::new(unknown.with_num_rows(rows).with_total_byte_size(bytes)))
+        let mut statistics = unknown.with_num_rows(rows).with_total_byte_size(bytes);
+        for (field, column) in self.schema().fields().iter().zip(&mut statistics.column_statistics)
+        {
+            let Some(bounds) = known.bounds.get(field.name()) else { continue };
+            let min = ScalarValue::try_from_array(&bounds.min, 0)?;
+            let max = ScalarValue::try_from_array(&bounds.max, 0)?;
+            // DataFusion takes a column whose bounds are equal for a constant, nulls or not.
+            if min != max || !bounds.has_nulls {
+                (column.min_value, column.max_value) =
+                    (Precision::Exact(min), Precision::Exact(max));
+            }
+        }
+        Ok(Arc::new(statistics))
     }
 }

@@ -23,6 +23,8 @@ const OPEN_AHEAD: usize = 4;
 #[derive(Debug, Clone)]
 pub(crate) struct Section {
     pub folder: Arc<str>,
+    /// Its partition, as a binary row, if it was planned from a snapshot's live files.
+    pub partition: Option<bytes::Bytes>,
     pub files: Vec<TreeFile>,
     /// The part of its one file that it covers.
     pub rows: Option<Range<u64>>,
@@ -43,7 +45,7 @@ pub(crate) struct SectionReader {
 
 impl Section {
     pub(crate) fn new(folder: &Arc<str>, files: Vec<TreeFile>) -> Self {
-        Self { folder: folder.clone(), files, rows: None, keys: Filter::ALWAYS }
+        Self { folder: folder.clone(), partition: None, files, rows: None, keys: Filter::ALWAYS }
     }
 }
 
@@ -74,7 +76,7 @@ impl SectionReader {
     }
 
     async fn open(self: Arc<Self>, section: Section) -> Result<BoxStream<'static, Result<Batch>>> {
-        let Section { folder, files, rows, keys } = section;
+        let Section { folder, files, rows, keys, .. } = section;
         let context = &self.context;
         let filter = Filter::all([self.filter.clone(), keys]);
         let projection = Arc::new(self.projection(&files, &filter));

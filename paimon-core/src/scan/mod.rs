@@ -1,5 +1,6 @@
 //! Plans a read of one snapshot into splits, and hands out their batches.
 
+mod bounds;
 pub(crate) mod changes;
 mod diff;
 mod fallback;
@@ -9,10 +10,12 @@ mod splits;
 pub(crate) mod stream;
 mod version;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
+pub use bounds::ColumnBounds;
 pub(crate) use changes::is_incremental;
 pub(crate) use fallback::fallback_branch;
 use futures::stream::BoxStream;
@@ -65,7 +68,7 @@ pub struct Split {
 }
 
 /// What metadata says of a scan's size.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct ScanStatistics {
     /// The rows that reading every split gives if `exact`, and otherwise an upper bound.
@@ -74,6 +77,8 @@ pub struct ScanStatistics {
     pub exact: bool,
     /// The size of the data files.
     pub bytes: u64,
+    /// By column name, where they are known exactly: for partition columns, when `exact` holds.
+    pub bounds: BTreeMap<String, ColumnBounds>,
 }
 
 impl ScanRequest {
@@ -133,7 +138,8 @@ impl Scan {
             let (open, step) = (split.open.clone(), step.clone());
             Split::new(split.rows, move || step(open()))
         };
-        Self { splits: self.splits.iter().map(wrap).collect(), ..self }
+        let statistics = ScanStatistics { bounds: BTreeMap::new(), ..self.statistics };
+        Self { splits: self.splits.iter().map(wrap).collect(), statistics, ..self }
     }
 
     pub(crate) fn with_schema(self, schema: SchemaRef) -> Self {
@@ -142,14 +148,17 @@ impl Scan {
 
     /// After a step that drops rows, and that the limit therefore has to follow.
     pub(crate) fn thinned(self, limit: Option<usize>) -> Self {
-        Self { limit, statistics: ScanStatistics { exact: false, ..self.statistics }, ..self }
+        let statistics =
+            ScanStatistics { exact: false, bounds: BTreeMap::new(), ..self.statistics };
+        Self { limit, statistics, ..self }
     }
 
     fn followed_by(self, other: Self) -> Self {
         let (own, more) = (&self.statistics, &other.statistics);
         let rows = own.rows + more.rows;
         let exact = own.exact && more.exact && self.limit.is_none_or(|limit| rows <= limit as u64);
-        let statistics = ScanStatistics { rows, exact, bytes: own.bytes + more.bytes };
+        let statistics =
+            ScanStatistics { rows, exact, bytes: own.bytes + more.bytes, bounds: BTreeMap::new() };
         Self { splits: [&*self.splits, &*other.splits].concat().into(), statistics, ..self }
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::ArrayRef;
 use hashbrown::HashMap;
 
+use super::bounds::partition_bounds;
 use super::splits::{exact_rows, into_splits, split_per_bucket};
 use super::{Query, Scan, ScanStatistics};
 use crate::error::Result;
@@ -40,11 +41,16 @@ pub(super) async fn scan_of(
     }
     let exact: Option<u64> = sections.iter().map(counts).sum();
     let files = || sections.iter().flat_map(|section| &section.files);
-    let statistics = ScanStatistics {
+    let mut statistics = ScanStatistics {
         rows: exact.unwrap_or_else(|| files().map(|file| file.meta.rows).sum()),
         exact: exact.is_some_and(|rows| query.limit.is_none_or(|limit| rows <= limit as u64)),
         bytes: total_size(files()),
+        ..ScanStatistics::default()
     };
+    if statistics.exact && query.limit.is_none() {
+        let with_rows = sections.iter().filter(|section| counts(section) != Some(0));
+        statistics.bounds = partition_bounds(context, &query.output, with_rows)?;
+    }
     // A point read is over before a second thread could help.
     let keys = &context.layout.keys;
     let is_point = !keys.is_empty() && keys.iter().all(|key| filter.listed_values(*key).is_some());
@@ -112,8 +118,11 @@ pub(super) async fn plan_sections_of(
             files.len() > 1 && context.merger.folder().is_some()
                 || files.iter().any(|file| stats.may_match(&file.meta, &on_values))
         };
-        planned
-            .extend(groups.into_iter().filter(may_match).map(|f| Section::new(&bucket.folder, f)));
+        let section = |files| Section {
+            partition: Some(bucket.id.partition.clone()),
+            ..Section::new(&bucket.folder, files)
+        };
+        planned.extend(groups.into_iter().filter(may_match).map(section));
     }
     let kept = || planned.iter().flat_map(|section| &section.files);
     let mut metrics = metrics.lock();

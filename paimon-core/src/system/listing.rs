@@ -47,8 +47,12 @@ pub(super) fn scan(
     let passing = filter.evaluate(all.rows, &schema.fields, &|column| Ok(&all.columns[column]))?;
     let batch = Batch::new(all.select(&columns), all.rows).filter(passing)?;
     let batch = batch.slice(0, batch.rows.min(request.limit.unwrap_or(usize::MAX)));
-    let statistics =
-        ScanStatistics { rows: batch.rows as u64, exact: true, bytes: batch.footprint() as u64 };
+    let statistics = ScanStatistics {
+        rows: batch.rows as u64,
+        exact: true,
+        bytes: batch.footprint() as u64,
+        ..Default::default()
+    };
     let split =
         Split::new(statistics.rows, move || futures::stream::iter([Ok(batch.clone())]).boxed());
     let scan = Scan::new(context, None, vec![split], statistics, &Query::default());

@@ -49,6 +49,34 @@ async fn only_an_exact_count_comes_from_statistics() {
 }
 
 #[tokio::test]
+async fn only_exact_bounds_of_partition_columns_come_from_statistics() {
+    let fixture = Fixture::new(
+        "CREATE TABLE a (id INT, dt STRING, hh INT) PARTITIONED BY (dt, hh);
+         INSERT INTO a VALUES (1, 'b', 9), (2, 'c', 10), (3, 'a', 11), (4, NULL, -1);
+         CREATE TABLE k (id INT, hh INT, PRIMARY KEY (id, hh) NOT ENFORCED)
+             PARTITIONED BY (hh) WITH ('bucket' = '1');
+         INSERT INTO k VALUES (1, 1), (2, 2), (3, 3);
+         DELETE FROM k WHERE id = 3",
+    )
+    .await;
+    let bounds = "SELECT min(dt), max(dt), min(hh), max(hh) FROM paimon.default.a";
+    for (sql, expected, is_read) in [
+        (bounds.to_owned(), "a|c|-1|11", false),
+        (format!("{bounds} WHERE hh < 11"), "b|c|-1|10", false),
+        (format!("{bounds} WHERE id % 2 = 1"), "a|b|9|11", true),
+        ("SELECT min(hh), max(hh) FROM paimon.default.k".into(), "1|2", true),
+        ("SELECT min(hh), max(hh) FROM paimon.default.k WHERE hh < 3".into(), "1|2", false),
+    ] {
+        assert_eq!(fixture.rows(&sql).await, [expected], "{sql}");
+        assert_eq!(
+            physical_plan(&fixture, &sql).await.contains("PaimonScanExec"),
+            is_read,
+            "{sql}"
+        );
+    }
+}
+
+#[tokio::test]
 async fn explain_analyze_counts_what_was_read_and_skipped() {
     let fixture = Fixture::new(SETUP).await;
     let plan =
