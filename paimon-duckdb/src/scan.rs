@@ -39,7 +39,10 @@ impl Call {
     }
 
     pub(crate) fn estimated_rows(&self) -> Result<u64> {
-        Ok(block_on(self.table.scan(ScanRequest::default()))?.statistics().rows)
+        let mut request = ScanRequest::default();
+        // Cutting files into more splits would read their footers.
+        request.target_splits = Some(1);
+        Ok(block_on(self.table.scan(request))?.statistics().rows)
     }
 
     /// Notes a filter that DuckDB will apply to the rows. It may offer one more than once.

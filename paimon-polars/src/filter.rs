@@ -2,7 +2,7 @@
 
 use paimon_core::{Comparison, Literal, Predicate};
 use polars::prelude::{
-    AnyValue, BooleanFunction, ClosedInterval, DataType, Expr, FunctionExpr, LiteralValue,
+    AggExpr, AnyValue, BooleanFunction, ClosedInterval, DataType, Expr, FunctionExpr, LiteralValue,
     Operator, Schema, StringFunction, TimeUnit,
 };
 
@@ -118,6 +118,10 @@ fn constant(expr: &Expr) -> Option<AnyValue<'_>> {
         Expr::Literal(value @ (LiteralValue::Scalar(_) | LiteralValue::Dyn(_))) => {
             value.to_any_value()
         }
+        Expr::Agg(AggExpr::Implode { input, .. }) => match &**input {
+            Expr::Literal(LiteralValue::Series(values)) => Some(AnyValue::List((**values).clone())),
+            _ => None,
+        },
         _ => None,
     }
 }

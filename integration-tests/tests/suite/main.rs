@@ -1,5 +1,6 @@
 //! The tests that need Java, MinIO, or several processes. Run them with `cargo xtask test`.
 
+mod adapters;
 mod concurrent_commits;
 mod damaged_files;
 mod differential;

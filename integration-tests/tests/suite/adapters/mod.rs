@@ -1,0 +1,5 @@
+//! What is particular to the Polars and DuckDB adapters: pushdown, order, arguments and errors.
+
+mod duckdb;
+mod fixtures;
+mod polars;
