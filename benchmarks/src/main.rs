@@ -7,8 +7,11 @@
 mod data;
 mod native;
 mod protocol;
+mod proxy;
 mod report;
 mod session;
+#[cfg(feature = "sql")]
+mod sql;
 mod suites;
 mod worker;
 

@@ -41,6 +41,8 @@ pub(crate) enum Operation {
     Sum,
     /// Reads the row of each `id` in turn, and times each.
     Lookup { keys: Vec<i64> },
+    /// The same, each by a SQL query.
+    SqlLookup { keys: Vec<i64> },
     /// Compacts every bucket to one sorted run.
     Compact,
     /// Opens the table and plans a scan. Answers with the rows that the plan's files hold.

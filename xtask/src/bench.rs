@@ -6,6 +6,7 @@ use std::{env, fs};
 
 use anyhow::Result;
 
+use crate::minio::Minio;
 use crate::process::{self, require};
 use crate::tools;
 use crate::workspace::{Profile, Workspace};
@@ -14,7 +15,13 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     let has = |flag| arguments.contains(&flag);
     let wants_help = has("--help") || has("-h");
     let profile = if has("--dev") { Profile::Dev } else { Profile::Release };
-    process::run(&mut build(workspace, profile))?;
+    let lists_steps = arguments.iter().any(|argument| argument.starts_with("--only"));
+    let runs = |step| {
+        !wants_help
+            && (!lists_steps
+                || arguments.iter().flat_map(|a| a.split([',', '='])).any(|word| word == step))
+    };
+    process::run(&mut build(workspace, profile, runs("sql-lookup") || runs("tpch")))?;
 
     let mut benchmark = workspace.command(workspace.outputs(profile).join("benchmarks"));
     benchmark.args(arguments).arg("--scratch").arg(workspace.target.join("bench"));
@@ -29,18 +36,26 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
             env::join_paths(folders.map(|folder| workspace.target.join("tools").join(folder)))?;
         benchmark.arg("--class-path").arg(class_path);
     }
-    process::run(&mut benchmark)
+    let minio = runs("latency").then(|| Minio::start(workspace)).transpose()?;
+    process::run(benchmark.envs(minio.iter().flat_map(Minio::environment)))
 }
 
-/// A dev build shares the tests' dependencies. A release build leaves out the query engines.
-fn build(workspace: &Workspace, profile: Profile) -> Command {
+/// A dev build shares the tests' dependencies. A release build leaves out DataFusion
+/// unless a step needs it, and then shares it with a build of the `paimon` command.
+fn build(workspace: &Workspace, profile: Profile, with_sql: bool) -> Command {
     let mut cargo;
     if profile == Profile::Dev {
         cargo = workspace.cargo("build", profile);
-        cargo.args(["--bin", "benchmarks"]);
     } else {
         cargo = workspace.command(env::var_os("CARGO").unwrap_or("cargo".into()));
         cargo.args(["build", "--release", "--package", "benchmarks"]);
+        if with_sql {
+            cargo.args(["--package", "paimon-cli"]);
+        }
+    }
+    cargo.args(["--bin", "benchmarks"]);
+    if with_sql {
+        cargo.args(["--features", "benchmarks/sql"]);
     }
     cargo
 }

@@ -58,7 +58,14 @@ pub(crate) fn harness(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
 
 pub(crate) fn lint(workspace: &Workspace) -> Result<()> {
     run(workspace.command("cargo").args(["fmt", "--all", "--check"]))?;
-    run(workspace.cargo("clippy", Profile::Dev).args(["--all-targets", "--", "-D", "warnings"]))?;
+    run(workspace.cargo("clippy", Profile::Dev).args([
+        "--all-targets",
+        "--features",
+        "benchmarks/sql",
+        "--",
+        "-D",
+        "warnings",
+    ]))?;
     let python = tools::python_tools(workspace)?;
     let cache = |name: &str| workspace.target.join("tools").join(name);
     run(workspace

@@ -2,7 +2,7 @@
 
 pub(crate) mod files;
 mod sums;
-mod table;
+pub(crate) mod table;
 
 use std::io::BufRead;
 use std::num::NonZero;
@@ -30,8 +30,8 @@ pub(crate) fn serve() -> Result<()> {
 fn answer(Request { warehouse, operation }: Request) -> Result<Answer> {
     let open = || block_on(table::open(&warehouse));
     match operation {
-        Operation::Create { columns, primary_keys, partition_keys, options } => {
-            block_on(table::create(&warehouse, &columns, primary_keys, partition_keys, options))
+        Operation::Create { .. } => {
+            block_on(table::create(&*block_on(table::catalog(&warehouse))?, operation))
         }
         Operation::Write { input, commit_rows, long_lived } => {
             let commits = files::read_commits(&input, commit_rows as usize)?;
@@ -44,6 +44,12 @@ fn answer(Request { warehouse, operation }: Request) -> Result<Answer> {
         Operation::Stream => table::stream(&open()?),
         Operation::Sum => table::sum(&open()?),
         Operation::Lookup { keys } => table::lookup(&open()?, &keys),
+        #[cfg(feature = "sql")]
+        Operation::SqlLookup { keys } => {
+            crate::sql::lookup(block_on(table::catalog(&warehouse))?, &keys)
+        }
+        #[cfg(not(feature = "sql"))]
+        Operation::SqlLookup { .. } => bail!("this build lacks the feature `sql`"),
         Operation::Compact => table::compact(&warehouse),
         Operation::Plan => table::plan(&warehouse),
         Operation::ScanFiles { files } => files::scan(&files),
@@ -53,7 +59,7 @@ fn answer(Request { warehouse, operation }: Request) -> Result<Answer> {
 }
 
 /// The result of `work`, and an answer with the time it took.
-fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Answer)> {
+pub(crate) fn timed<T>(work: impl FnOnce() -> Result<T>) -> Result<(T, Answer)> {
     let start = Instant::now();
     let result = work()?;
     Ok((result, Answer { seconds: vec![start.elapsed().as_secs_f64()], ..Answer::default() }))

@@ -1,11 +1,10 @@
 //! The operations, done with paimon-core's public API.
 
-use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use paimon_core::{
     Catalog, Field, Identifier, Literal, ScanRequest, Schema, Table, WriteMode, block_on,
@@ -15,9 +14,9 @@ use paimon_core::{
 use super::sums::{self, Sums};
 use super::{on_all_cores, timed};
 use crate::data::{Digest, History, Shape};
-use crate::protocol::Answer;
+use crate::protocol::{Answer, Operation};
 
-async fn catalog(warehouse: &Path) -> Result<Arc<dyn Catalog>> {
+pub(crate) async fn catalog(warehouse: &Path) -> Result<Arc<dyn Catalog>> {
     Ok(open_catalog([("warehouse".into(), warehouse.display().to_string())].into()).await?)
 }
 
@@ -25,23 +24,20 @@ pub(super) async fn open(warehouse: &Path) -> Result<Table> {
     Ok(catalog(warehouse).await?.table(&Identifier::new("default", "t")).await?)
 }
 
-pub(super) async fn create(
-    warehouse: &Path,
-    columns: &[(String, String)],
-    primary_keys: Vec<String>,
-    partition_keys: Vec<String>,
-    options: BTreeMap<String, String>,
-) -> Result<Answer> {
+pub(crate) async fn create(catalog: &dyn Catalog, definition: Operation) -> Result<Answer> {
+    let Operation::Create { columns, primary_keys, partition_keys, options } = definition else {
+        bail!("not a table's definition")
+    };
     let fields = columns.iter().map(|(name, sql)| Ok(Field::new(name, sql.parse()?)));
     let mut schema = Schema::new(fields.collect::<Result<Vec<_>>>()?)
         .with_primary_keys(primary_keys)
         .with_partition_keys(partition_keys);
     schema.options = options;
-    catalog(warehouse).await?.create_table(&Identifier::new("default", "t"), schema).await?;
+    catalog.create_table(&Identifier::new("default", "t"), schema).await?;
     Ok(Answer::default())
 }
 
-pub(super) async fn write(
+pub(crate) async fn write(
     table: &Table,
     commits: &[Vec<RecordBatch>],
     long_lived: bool,
@@ -79,7 +75,7 @@ pub(super) async fn write_generated(table: &Table, shape: Shape, rows: u64) -> R
     Ok(Answer { seconds: vec![start.elapsed().as_secs_f64()], ..Answer::default() })
 }
 
-pub(super) fn scan(table: &Table) -> Result<Answer> {
+pub(crate) fn scan(table: &Table) -> Result<Answer> {
     let (batches, answer) = timed(|| {
         block_on(async { Ok(table.scan(ScanRequest::default()).await?.collect().await?) })
     })?;
@@ -106,7 +102,7 @@ pub(super) fn sum(table: &Table) -> Result<Answer> {
     Ok(Answer { sums: Some(Sums::total(&parts)), ..answer })
 }
 
-pub(super) fn lookup(table: &Table, keys: &[i64]) -> Result<Answer> {
+pub(crate) fn lookup(table: &Table, keys: &[i64]) -> Result<Answer> {
     let (mut rows, mut seconds) = (Vec::new(), Vec::new());
     for &key in keys {
         let key = RecordBatch::try_from_iter([(

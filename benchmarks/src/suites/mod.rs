@@ -1,6 +1,7 @@
 //! What is measured. A suite is a group of steps that share their tables, and prints one report.
 
 mod commits;
+mod latency;
 mod memory;
 mod orders;
 mod scale;
@@ -36,6 +37,8 @@ pub(crate) enum Step {
     Compacted,
     /// 300 commits of ten rows
     Commits,
+    /// Point reads through SQL
+    SqlLookup,
     /// Our reads of the files that Java wrote, and its read of ours
     JavaFiles,
     /// The load, scan and sum with `parquet.delta-integers`
@@ -58,11 +61,16 @@ pub(crate) enum Step {
     Scale,
     /// Planning a scan of 100,000 files
     Plan,
+    /// A point read and a scan on S3, with 20 ms added to each request
+    Latency,
+    /// TPC-H through DataFusion; 5 million rows stand for scale factor 1
+    Tpch,
 }
 
 impl Step {
     pub(crate) fn is_main(self) -> bool {
-        self == Self::Commits || orders::STEPS.contains(&self) && self != Self::JavaFiles
+        use Step::{Commits, Compact, Compacted, Load, Lookup, Scan, Sum, Upserts};
+        matches!(self, Load | Upserts | Scan | Sum | Lookup | Compact | Compacted | Commits)
     }
 }
 
@@ -84,6 +92,15 @@ const SUITES: &[Suite] = &[
     },
     Suite { title: "Ten times the rows", steps: &[Step::Scale], run: scale::tenfold },
     Suite { title: "Planning", steps: &[Step::Plan], run: scale::planning },
+    Suite { title: "Slow storage", steps: &[Step::Latency], run: latency::run },
+    #[cfg(feature = "sql")]
+    Suite { title: "TPC-H", steps: &[Step::Tpch], run: crate::sql::tpch::run },
+    #[cfg(not(feature = "sql"))]
+    Suite {
+        title: "TPC-H",
+        steps: &[Step::Tpch],
+        run: |_| anyhow::bail!("this build lacks the feature `sql`"),
+    },
 ];
 
 /// The options of the tables that are timed without compaction.

@@ -20,6 +20,7 @@ pub(super) const STEPS: &[Step] = &[
     Step::Lookup,
     Step::Compact,
     Step::Compacted,
+    Step::SqlLookup,
     Step::JavaFiles,
 ];
 
@@ -66,13 +67,24 @@ impl Workload {
         }
         self.read(session, [scan, sum], ours, ours.data_files()?, unmerged, &tables[1..])?;
 
-        if session.wants(Step::Lookup) {
-            let line = Line::new("Point read", None, Some(7.0));
-            let lookup = Operation::Lookup { keys: self.keys.clone() };
+        let lookup = Operation::Lookup { keys: self.keys.clone() };
+        let by_sql = Operation::SqlLookup { keys: self.keys.clone() };
+        for (step, label, target, our_way) in [
+            (Step::Lookup, "Point read", 7.0, &lookup),
+            (Step::SqlLookup, "Point read, ours through SQL", 4.0, &by_sql),
+        ] {
+            if !session.wants(step) {
+                continue;
+            }
             for table in &tables {
+                let read = if table.owner == Ours { our_way } else { &lookup };
                 let outcome =
-                    session.run(table.owner, table, &lookup, Expect::Rows(self.looked_up))?;
-                session.report.time(&line, table.owner, outcome.median());
+                    session.run(table.owner, table, read, Expect::Rows(self.looked_up))?;
+                session.report.time(
+                    &Line::new(label, None, Some(target)),
+                    table.owner,
+                    outcome.median(),
+                );
             }
         }
         if let Some(java) = java.filter(|_| session.wants(Step::JavaFiles)) {
