@@ -2,7 +2,7 @@
 
 use paimon_core::{Comparison, Literal, Predicate};
 use polars::prelude::{
-    AggExpr, AnyValue, BooleanFunction, ClosedInterval, DataType, Expr, FunctionExpr, LiteralValue,
+    AnyValue, BooleanFunction, ClosedInterval, DataType, Expr, FunctionExpr, LiteralValue,
     Operator, Schema, StringFunction, TimeUnit,
 };
 
@@ -118,10 +118,8 @@ fn constant(expr: &Expr) -> Option<AnyValue<'_>> {
         Expr::Literal(value @ (LiteralValue::Scalar(_) | LiteralValue::Dyn(_))) => {
             value.to_any_value()
         }
-        Expr::Agg(AggExpr::Implode { input, .. }) => match &**input {
-            Expr::Literal(LiteralValue::Series(values)) => Some(AnyValue::List((**values).clone())),
-            _ => None,
-        },
+        // Polars names the constants that it folds.
+        Expr::Alias(inner, _) => constant(inner),
         _ => None,
     }
 }

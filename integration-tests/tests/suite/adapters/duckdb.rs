@@ -127,7 +127,7 @@ fn filters_leave_other_files_unread() {
         ("id > 16.5 AND id < 20", "17 18 19"),
         ("id BETWEEN 18 AND 19", "18 19"),
         ("id IN (11, 13, 14)", "11 13 14"),
-        ("id = 11 OR (part = 1 AND id % 10 = 3)", "11 13"),
+        ("id = 11 OR (part = 1 AND suffix(word, '3'))", "11 13"),
         ("part NOT IN (0, 2) AND id % 10 = 0", "10"),
         ("word IS NULL", "15"),
         ("word LIKE 'w12%' AND id > 9", "12"),

@@ -109,13 +109,14 @@ fn predicates_leave_other_files_unread() {
     let error = ids(scan(&fixture)).unwrap_err().to_string();
     assert!(error.contains(".parquet"), "{error}");
 
-    let list = || lit(Series::new("".into(), [11, 12])).implode(true);
+    let list = || Series::new("".into(), [11, 12]);
     for (predicate, expected) in [
         (col("part").eq(lit(1)), (10..20).collect()),
         (col("id").eq(lit(12)), vec![12]),
         (lit(12_i64).eq(col("id")), vec![12]),
         (col("id").is_between(lit(17), lit(20), ClosedInterval::Left), vec![17, 18, 19]),
-        (col("id").is_in(list(), false), vec![11, 12]),
+        (col("id").is_in(lit(list()).implode(true), false), vec![11, 12]),
+        (col("id").is_in(lit(Scalar::new_list(list())), false), vec![11, 12]),
         (col("id").eq(lit(11)).or(col("id").eq(lit(13))), vec![11, 13]),
         (col("part").neq(lit(1)).not().and((col("id") % lit(5)).eq(lit(0))), vec![10, 15]),
         (col("word").is_null(), vec![15]),
