@@ -8,6 +8,7 @@ use arrow::compute::SortOptions;
 use crate::error::Result;
 use crate::merge::{Column, Projection, RowRef, gather, is_addition};
 use crate::metadata::Context;
+use crate::options::MergeEngine;
 use crate::types::RowKind;
 use crate::types::columns::Batch;
 
@@ -54,10 +55,17 @@ pub(super) fn changes(
 
     let updates: Vec<_> = pairs.iter().filter_map(|(before, after)| before.zip(*after)).collect();
     let mut is_repeat = repeats(context, projection, &parts, &updates)?.into_iter();
+    let is_first_row = context.options.merge_engine() == MergeEngine::FirstRow;
+    let is_update =
+        |row: &RowRef| kinds[row.part as usize][row.row as usize] == RowKind::UpdateAfter as i8;
     let mut rows: Vec<(RowRef, RowKind)> = Vec::new();
     for pair in pairs {
         match pair {
             (None, None) => {}
+            // Java passes a first row on with the kind that it was written with.
+            (None, Some(after)) if is_first_row && is_update(&after) => {
+                rows.push((after, RowKind::UpdateAfter));
+            }
             (None, Some(after)) => rows.push((after, RowKind::Insert)),
             (Some(before), None) => rows.push((before, RowKind::Delete)),
             _ if is_repeat.next() == Some(true) => {}

@@ -31,6 +31,15 @@ pub(crate) async fn find_keys(
     buckets: &[LiveBucket],
     keys: &Batch,
 ) -> Result<Vec<(usize, Option<usize>)>> {
+    probe_buckets(context, buckets, keys, false).await
+}
+
+async fn probe_buckets(
+    context: &Arc<Context>,
+    buckets: &[LiveBucket],
+    keys: &Batch,
+    counts_retractions: bool,
+) -> Result<Vec<(usize, Option<usize>)>> {
     let layout = &context.layout;
     let encoded = BinaryRows::encode(&keys.columns, keys.rows)?;
     let mut first_rows: HashMap<Box<[u64]>, usize> = HashMap::new();
@@ -46,8 +55,9 @@ pub(crate) async fn find_keys(
     let files = buckets.iter().flat_map(|bucket| &bucket.files);
     let schema_ids = files.map(|file| file.meta.schema_id).collect();
     let stats = FileStats::load(context, schema_ids).await?;
-    let reader =
-        Arc::new(SectionReader { hint, ..SectionReader::new(context, &layout.primary_key) });
+    let mut reader = SectionReader { hint, ..SectionReader::new(context, &layout.primary_key) };
+    reader.output.extend(counts_retractions.then_some(Column::Kind));
+    let (reader, width) = (Arc::new(reader), layout.primary_key.len());
     let probe = |bucket: &LiveBucket| {
         let files = bucket.files.iter().filter(|file| stats.may_match(&file.meta, &reader.hint));
         let sections = sections(files.cloned().collect()).into_iter();
@@ -56,7 +66,7 @@ pub(crate) async fn find_keys(
         async move {
             let mut found: Vec<usize> = Vec::new();
             while let Some(batch) = batches.try_next().await? {
-                let live = BinaryRows::encode(&batch.columns, batch.rows)?;
+                let live = BinaryRows::encode(&batch.columns[..width], batch.rows)?;
                 found.extend((0..batch.rows).filter_map(|row| first_rows.get(live.row(row))));
             }
             Ok(found)
@@ -71,12 +81,13 @@ pub(crate) async fn find_keys(
 }
 
 /// Gives the rows to write for `batch`, and the slot of each. `live` must include the files that
-/// this write has flushed.
+/// this write has flushed; `retracted` has those of them that hold retractions.
 pub(super) async fn route(
     context: &Arc<Context>,
     router: &mut Router,
     projection: &Projection,
     live: &[LiveBucket],
+    retracted: &[LiveBucket],
     batch: Batch,
 ) -> Result<(Batch, Vec<u32>)> {
     let layout = &context.layout;
@@ -96,6 +107,15 @@ pub(super) async fn route(
         places.push((partition, bucket.id.bucket));
     }
     let mut homes: Vec<_> = found.iter().map(|(_, bucket)| bucket.map(|b| places[b])).collect();
+    // A key that this write retracted returns to the same bucket. In another, its changelog would
+    // be a delete and an insert in no particular order.
+    if !retracted.is_empty() {
+        let place_of: HashMap<_, _> = live.iter().map(|bucket| &bucket.id).zip(&places).collect();
+        let left = probe_buckets(context, retracted, &keys, true).await?;
+        for (home, (_, bucket)) in homes.iter_mut().zip(left) {
+            *home = home.or_else(|| place_of.get(&retracted[bucket?].id).map(|place| **place));
+        }
+    }
 
     // Each is an input row, where it goes, and whether it goes there as a deletion.
     let mut output: Vec<(u32, (u32, i32), bool)> = Vec::with_capacity(batch.rows);

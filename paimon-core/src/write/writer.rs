@@ -191,9 +191,17 @@ impl Writer {
         }
         entries.extend(self.written.data.iter().cloned());
         let live = live_buckets(&context, snapshot.as_ref(), entries).await?;
-        let (batch, slots) =
-            cross_partition::route(&context, &mut self.router, &self.projection, &live, batch)
-                .await?;
+        let retracting = self.written.data.iter().filter(|entry| entry.file.may_hold_retractions());
+        let retracted = live_buckets(&context, None, retracting.cloned().collect()).await?;
+        let (batch, slots) = cross_partition::route(
+            &context,
+            &mut self.router,
+            &self.projection,
+            &live,
+            &retracted,
+            batch,
+        )
+        .await?;
         self.buffer.add(vec![batch], slots, self.projection.keys, bytes).await?;
         self.flush(false).await
     }
