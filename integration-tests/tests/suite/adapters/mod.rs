@@ -2,4 +2,5 @@
 
 mod duckdb;
 mod fixtures;
+mod on_s3;
 mod polars;
