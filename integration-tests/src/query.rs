@@ -69,6 +69,10 @@ impl Query {
             .option("incremental-between-scan-mode", "changelog")
     }
 
+    pub fn columns(self, names: &[&str]) -> Self {
+        Self { columns: Some(names.iter().map(|name| name.to_string()).collect()), ..self }
+    }
+
     pub fn option(mut self, key: &str, value: &str) -> Self {
         self.options.insert(key.to_owned(), value.to_owned());
         self

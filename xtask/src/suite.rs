@@ -12,18 +12,21 @@ use crate::workspace::{Profile, Workspace};
 use crate::{bench, extension, tools};
 
 const SQL_CASES: &str = "integration-tests/sql";
+const PUBLIC_TABLES: &str = "integration-tests/public_tables.py";
 /// Every Python file. The runner has no extension by which ruff and mypy would find it.
-const PYTHON_SOURCES: [&str; 2] = ["integration-tests/sql/run", "benchmarks/python/contenders.py"];
+const PYTHON_SOURCES: [&str; 3] =
+    [PUBLIC_TABLES, "integration-tests/sql/run", "benchmarks/python/contenders.py"];
 
 /// Runs all stages even if one fails, so that one run shows every failure.
 pub(crate) fn everything(workspace: &Workspace) -> Result<()> {
     tools::install_all(workspace)?;
     build(workspace, "--all-targets")?;
-    let stages: [(&str, &dyn Fn() -> Result<()>); 6] = [
+    let stages: [(&str, &dyn Fn() -> Result<()>); 7] = [
         ("Rust tests", &|| rust_tests(workspace, "--tests", &[])),
         ("documentation tests", &|| rust_tests(workspace, "--doc", &[])),
         ("conformance", &|| run(harness_command(workspace).arg("conformance"))),
         ("SQL cases", &|| sql_cases(workspace)),
+        ("public tables", &|| public_tables(workspace)),
         ("scale", &|| run(harness_command(workspace).args(["scale", "--rows", "50000"]))),
         ("benchmark, tiny", &|| bench::run(workspace, &["--dev"])),
     ];
@@ -106,5 +109,12 @@ fn sql_cases(workspace: &Workspace) -> Result<()> {
     run(workspace
         .command(tools::python_tools(workspace)?.join("python"))
         .arg(workspace.root.join(SQL_CASES).join("run"))
+        .arg(workspace.outputs(Profile::Dev).join("paimon")))
+}
+
+fn public_tables(workspace: &Workspace) -> Result<()> {
+    run(workspace
+        .command(tools::python_tools(workspace)?.join("python"))
+        .arg(workspace.root.join(PUBLIC_TABLES))
         .arg(workspace.outputs(Profile::Dev).join("paimon")))
 }

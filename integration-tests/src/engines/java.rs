@@ -65,6 +65,16 @@ impl Java {
         self.ask(table, json!({"op": "verify"})).map(drop)
     }
 
+    /// Tags, branches or rolls back. `History.java` lists the words.
+    pub fn history(&self, table: &Location, words: &str) -> Result<()> {
+        self.ask(table, json!({"op": "history", "words": words})).map(drop)
+    }
+
+    /// The columns of a table or system table, as in `CREATE TABLE`.
+    pub fn columns(&self, table: &Location) -> Result<String> {
+        Ok(serde_json::from_value(self.ask(table, json!({"op": "columns"}))?)?)
+    }
+
     /// Some columns of a system table such as `$files`, each row as a line of JSON.
     pub fn system_table(
         &self,

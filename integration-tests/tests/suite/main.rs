@@ -4,6 +4,7 @@ mod adapters;
 mod concurrent_commits;
 mod damaged_files;
 mod differential;
+mod history;
 mod metadata;
 mod parquet_input;
 mod rejections;

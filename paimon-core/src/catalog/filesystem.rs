@@ -1,10 +1,12 @@
 //! The catalog that is nothing but folders: `<warehouse>/<database>.db/<table>`.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
 use super::alter::{alter, check_defaults};
+use super::system::{self, ShownOptions};
 use super::{Catalog, Identifier, SchemaChange};
 use crate::error::{Error, Result, suggestion};
 use crate::metadata::schemas;
@@ -32,14 +34,16 @@ const INERT: [(&str, &str); 7] = [
 /// These tune Java's own caches and pools.
 const HARMLESS_PREFIXES: [&str; 4] = ["cache-enabled", "cache.", "client-pool-", "local-cache."];
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(super) struct FileSystemCatalog {
+    shown: ShownOptions,
     warehouse: Storage,
     table_defaults: BTreeMap<String, String>,
 }
 
 impl FileSystemCatalog {
     pub(super) fn new(mut options: BTreeMap<String, String>) -> Result<Self> {
+        let shown = ShownOptions::new(&options);
         let warehouse = options.remove("warehouse");
         let (mut storage, mut table_defaults) = (BTreeMap::new(), BTreeMap::new());
         for (key, value) in options {
@@ -63,7 +67,7 @@ impl FileSystemCatalog {
         }
         let warehouse =
             warehouse.ok_or_else(|| Error::invalid("a catalog needs the option 'warehouse'"))?;
-        Ok(Self { warehouse: Storage::connect(&warehouse, &storage)?, table_defaults })
+        Ok(Self { warehouse: Storage::connect(&warehouse, &storage)?, table_defaults, shown })
     }
 
     async fn require_database(&self, name: &str) -> Result<()> {
@@ -189,6 +193,9 @@ impl Catalog for FileSystemCatalog {
     }
 
     async fn table(&self, name: &Identifier) -> Result<Table> {
+        if name.database == SYSTEM_DATABASE {
+            return system::table(name, Arc::new(self.clone()), &self.shown, &self.warehouse);
+        }
         let parts = TableName::parse(&name.table)?;
         let name = Identifier::new(&name.database, parts.table);
         match Table::load(name.to_string(), self.warehouse.child(&table_folder(&name)?)).await? {

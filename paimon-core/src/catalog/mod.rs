@@ -4,6 +4,7 @@ mod alter;
 mod change;
 mod evolution;
 mod filesystem;
+mod system;
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -32,6 +32,8 @@ pub(crate) struct Change {
     pub changelog: Vec<ManifestEntry>,
     /// The whole index, if it changes.
     pub index: Option<Vec<IndexEntry>>,
+    /// The name of a new statistics file.
+    pub statistics: Option<String>,
 }
 
 #[async_trait]
@@ -238,7 +240,10 @@ async fn stage(
         delta_record_count: Some(net_rows(&change.data)),
         changelog_record_count: Some(net_rows(&change.changelog)),
         watermark: base.and_then(|base| base.watermark),
-        statistics: same_schema.and_then(|base| base.statistics.clone()),
+        statistics: change
+            .statistics
+            .clone()
+            .or(same_schema.and_then(|base| base.statistics.clone())),
         properties: lineage::after(context, base),
         next_row_id: base.and_then(|base| base.next_row_id),
         ..Snapshot::default()

@@ -177,7 +177,7 @@ impl RowsCommit {
             self.outrank(&live).await?;
         }
         let Written { data, changelog, .. } = self.written.clone();
-        Ok(Change { kind: CommitKind::Append, data, changelog, index })
+        Ok(Change { kind: CommitKind::Append, data, changelog, index, ..Change::default() })
     }
 
     /// Raises the sequence numbers of each bucket in which a live file could beat ours to a key.
@@ -237,7 +237,7 @@ impl RowsCommit {
             index.extend((!verdicts[partition]).then(|| entry.clone()));
         }
         let index = (index != *current).then_some(index);
-        Ok(Change { kind: CommitKind::Overwrite, data, changelog: Vec::new(), index })
+        Ok(Change { kind: CommitKind::Overwrite, data, index, ..Change::default() })
     }
 
     /// A replaced bucket whose new files need no merging is fully compacted as it stands.

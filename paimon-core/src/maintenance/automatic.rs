@@ -6,7 +6,9 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::expiry::ago;
-use super::{Retention, expire_changelogs, expire_partitions, expire_snapshots, expire_tags};
+use super::{
+    Retention, create_due_tags, expire_changelogs, expire_partitions, expire_snapshots, expire_tags,
+};
 use crate::error::Result;
 use crate::metadata::{Context, consumers, snapshots};
 
@@ -37,6 +39,8 @@ pub(crate) async fn clean_up(context: &Arc<Context>, ends_input: bool) {
         cache.get(&key).unwrap_or_else(|| cache.insert(key, Mutex::new(Memo::default()), 0));
     let mut memo: Memo = *shared.lock();
     let outcomes = [
+        // Before expiry, which could take a snapshot that is to be tagged.
+        create_due_tags(context).await,
         memo.tags_and_consumers(context).await,
         memo.partitions(context, ends_input).await,
         memo.snapshots(context).await,
@@ -59,7 +63,10 @@ impl Memo {
         if let Some(lifetime) = context.options.consumer_expiration_time() {
             consumers::expire(&context.storage, ago(context, lifetime)).await?;
         }
-        expire_tags(context, None).await.map(drop)
+        if context.options.tag_time_expire_enabled() {
+            expire_tags(context, None).await?;
+        }
+        Ok(())
     }
 
     async fn partitions(&mut self, context: &Arc<Context>, ends_input: bool) -> Result<()> {

@@ -14,18 +14,15 @@ pub(crate) fn named(name: &str) -> Result<Option<&str>> {
     Ok(Some(name).filter(|name| *name != MAIN))
 }
 
+pub(crate) fn folder(name: &str) -> String {
+    format!("{BRANCH_FOLDER}/{BRANCH_PREFIX}{name}")
+}
+
 /// Sorted, and without the main branch.
 pub(crate) async fn names(table: &Storage) -> Result<Vec<String>> {
     let folders = table.list(BRANCH_FOLDER).await?.folders;
     let names = folders.iter().filter_map(|folder| folder.strip_prefix(BRANCH_PREFIX));
     Ok(names.map(str::to_owned).collect())
-}
-
-/// Every branch of the table, main first.
-pub(crate) async fn all(table: &Storage) -> Result<Vec<Storage>> {
-    let names = names(table).await?;
-    let others = names.iter().map(|name| Some(name.as_str()));
-    Ok([None].into_iter().chain(others).map(|name| table.on_branch(name)).collect())
 }
 
 impl Context {

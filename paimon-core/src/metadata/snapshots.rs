@@ -129,6 +129,21 @@ pub(crate) async fn note_earliest(table: &Storage, id: i64) {
     note(table, EARLIEST, id).await;
 }
 
+/// Java trusts the hint even where its snapshot is gone, so it has to go first.
+pub(crate) async fn forget_latest(table: &Storage) -> Result<()> {
+    table.delete(&[LATEST.to_owned()]).await
+}
+
+/// Sets both hints from a listing, after the log has changed other than by a commit.
+pub(crate) async fn repair_hints(table: &Storage) -> Result<()> {
+    let ids = ids(table).await?;
+    for (path, id) in [(EARLIEST, ids.first()), (LATEST, ids.last())] {
+        let Some(id) = id else { continue };
+        table.replace(path, id.to_string().into()).await?;
+    }
+    Ok(())
+}
+
 /// Hints only save a listing, so failing to write one fails nothing.
 async fn note(table: &Storage, path: &str, id: i64) {
     if let Err(error) = table.write_hint(path, id.to_string().into()).await {

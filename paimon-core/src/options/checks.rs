@@ -2,7 +2,7 @@
 
 use super::honoured::{ColumnSettings, TableSettings};
 use super::others::{self, Access, REFUSED};
-use super::{TableOptions, TimeFormat, column_of};
+use super::{TableOptions, TagCreation, TimeFormat, column_of};
 use crate::error::{Error, Result, suggestion};
 
 const FILE_CODECS: &[&str] = &["zstd", "snappy", "lz4", "lz4_raw", "gzip", "none", "uncompressed"];
@@ -26,6 +26,7 @@ impl TableOptions {
         }
         self.check_formats()?;
         self.check_file_names()?;
+        self.check_automatic_tags()?;
         self.check_retention()?;
         self.check_ranges()
     }
@@ -98,6 +99,29 @@ impl TableOptions {
         at_least("partition.expiration-max-num", Some(self.partition_expiration_max_num()), 0)?;
         let formatter = self.partition_expiration_time().and(self.partition_timestamp_formatter());
         TimeFormat::new(formatter).map(drop)
+    }
+
+    fn check_automatic_tags(&self) -> Result<()> {
+        let (key, zone) = match self.tag_automatic_creation() {
+            TagCreation::None => return Ok(()),
+            TagCreation::Watermark => {
+                ("sink.watermark-time-zone", Some(self.sink_watermark_time_zone()))
+            }
+            _ => ("sink.process-time-zone", self.sink_process_time_zone()),
+        };
+        if let Some(zone) = zone.filter(|zone| zone.parse::<arrow::array::timezone::Tz>().is_err())
+        {
+            return Err(wrong(key, zone, "a zone such as Europe/Oslo or +08:00"));
+        }
+        let (period, delay) = (self.tag_period(), self.tag_creation_delay());
+        if !(60..=i32::MAX as u64).contains(&period.as_secs()) {
+            let expected = "from a minute to 68 years";
+            return Err(wrong("tag.creation-period-duration", format!("{period:?}"), expected));
+        }
+        if delay >= period {
+            return Err(wrong("tag.creation-delay", format!("{delay:?}"), "less than the period"));
+        }
+        at_least("tag.num-retained-max", self.tag_num_retained_max(), 1)
     }
 
     fn check_ranges(&self) -> Result<()> {

@@ -67,6 +67,18 @@ choices! {
     }
     IncrementalMode { Auto = "auto", Delta = "delta", Changelog = "changelog", Diff = "diff" }
     ExpirationStrategy { ValuesTime = "values-time", UpdateTime = "update-time" }
+    TagCreation {
+        None = "none",
+        ProcessTime = "process-time",
+        Watermark = "watermark",
+        Batch = "batch",
+    }
+    TagPeriod { Daily = "daily", Hourly = "hourly", TwoHours = "two-hours" }
+    TagFormat {
+        WithDashes = "with_dashes",
+        WithoutDashes = "without_dashes",
+        WithoutDashesAndSpaces = "without_dashes_and_spaces",
+    }
     NullKeyStrategy { Merge = "merge", Ignore = "ignore", Error = "error" }
 }
 

@@ -257,6 +257,29 @@ declare! {
     /// A stream ends at the first snapshot whose watermark is above this.
     scan_bounded_watermark: Option<i64> = "scan.bounded.watermark";
 
+    /// Tag the first snapshot after each period, by its commit time or by its watermark.
+    tag_automatic_creation: TagCreation = "tag.automatic-creation", default "none";
+    /// The period of automatic tags.
+    tag_creation_period: TagPeriod = "tag.creation-period", default "daily";
+    /// Any other period, of a minute or more. The tags are named as in `202503010830`.
+    tag_creation_period_duration: Option<Duration> = "tag.creation-period-duration";
+    /// How long after a period's end its tag is due.
+    tag_creation_delay: Duration = "tag.creation-delay", default "0 ms";
+    /// Automatic tags are named as in `2025-03-01 08`, `20250301 08` or `2025030108`.
+    tag_period_formatter: TagFormat = "tag.period-formatter", default "with_dashes";
+    /// Periods with no commit get a tag too, one for each later snapshot.
+    tag_automatic_completion: bool = "tag.automatic-completion", default "false";
+    /// The most automatic tags that are kept.
+    tag_num_retained_max: Option<Int> = "tag.num-retained-max";
+    /// How long a new tag is kept, unless it is given a time of its own.
+    tag_default_time_retained: Option<Duration> = "tag.default-time-retained";
+    /// Commits delete the tags whose time is up.
+    tag_time_expire_enabled: bool = "tag.time-expire-enabled", default "true";
+    /// The zone in which commit times fall into periods; otherwise the machine's.
+    sink_process_time_zone: Option<String> = "sink.process-time-zone";
+    /// The zone in which watermarks fall into periods.
+    sink_watermark_time_zone: String = "sink.watermark-time-zone", default "UTC";
+
     /// Which state of the table a read sees. With `default`, the options below decide.
     scan_mode: ScanMode = "scan.mode" | "log.scan", default "default";
     /// Read this snapshot.

@@ -14,10 +14,12 @@ mod value;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 pub(crate) use choices::*;
 use honoured::{ColumnSettings, TableSettings};
 pub(crate) use time_format::TimeFormat;
+pub(crate) use value::duration as parse_duration;
 
 use crate::error::Result;
 
@@ -94,6 +96,16 @@ impl TableOptions {
         self.changelog_num_retained_min() > Some(self.snapshot_num_retained_min())
             || self.changelog_num_retained_max() > Some(self.snapshot_num_retained_max())
             || self.changelog_time_retained() > Some(self.snapshot_time_retained())
+    }
+
+    /// The time between automatic tags.
+    pub(crate) fn tag_period(&self) -> Duration {
+        let hours = match self.tag_creation_period() {
+            TagPeriod::Daily => 24,
+            TagPeriod::TwoHours => 2,
+            TagPeriod::Hourly => 1,
+        };
+        self.tag_creation_period_duration().unwrap_or(Duration::from_secs(hours * 3600))
     }
 
     /// Whether a record above level 0 holds its key's whole merged value.

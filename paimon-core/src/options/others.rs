@@ -99,9 +99,8 @@ pub(super) const REFUSED: &[Refusal] = &[
     reading("a catalog's row and column rules", "query-auth.enabled=false"),
     reading("merging of postponed buckets", "postpone.merge-on-read=false"),
     writing(
-        "creation and expiry of tags",
-        "tag.automatic-creation=none tag.num-retained-max tag.default-time-retained \
-            tag.create-success-file=false",
+        "a tag after each batch job, or a marker file for each tag",
+        "tag.automatic-creation=none|process-time|watermark tag.create-success-file=false",
     ),
     writing(
         "marking of finished partitions",
@@ -203,7 +202,7 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
         "Matter only to a feature that is refused above, or to an index that a reader may skip",
         "partition.time-interval \
             partition.mark-done-action* \
-            compaction.offpeak-ratio tag.* commit.callback.* \
+            compaction.offpeak-ratio tag.batch.customized-name tag.callback.* commit.callback.* \
             commit.strict-mode.enabled visibility-callback.* chain-table.* \
             scan.fallback-branch.read-fail-fast data-file.external-paths \
             data-file.external-paths.* file-index.* global-index.* scalar-index.* \

@@ -161,7 +161,7 @@ pub(super) fn size(text: &str) -> Option<u64> {
     count.checked_mul(1 << shift).filter(|bytes| i64::try_from(*bytes).is_ok())
 }
 
-pub(super) fn duration(text: &str) -> Option<Duration> {
+pub(crate) fn duration(text: &str) -> Option<Duration> {
     let (count, unit) = quantity(text)?;
     let seconds = |per_unit: u64| {
         let total = count.checked_mul(per_unit).filter(|total| i64::try_from(*total).is_ok());

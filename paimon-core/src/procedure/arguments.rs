@@ -96,6 +96,10 @@ impl<'a> Arguments<'a> {
         instant.map_err(|error| error.within(format_args!("`{name}`")))
     }
 
+    pub(super) fn required_integer(&self, name: &str) -> Result<i64> {
+        self.integer(name)?.ok_or_else(|| Error::invalid(format!("it needs the argument `{name}`")))
+    }
+
     /// Refuses parameters that Java has and this library lacks.
     pub(super) fn refuse(&self, names: &[&str]) -> Result<()> {
         let is_given = |name: &&&str| !matches!(self.text(name), Ok(None));
@@ -118,6 +122,13 @@ impl<'a> Arguments<'a> {
         let table = self.catalog.table(&self.identifier()?).await?;
         let options = self.text("options")?.map(pairs).transpose()?.unwrap_or_default();
         Ok(table.with_options(options.into_iter().collect()).await?.data()?.clone())
+    }
+
+    /// The table, unless it has a setting that this library's changes would not live up to.
+    pub(super) async fn writable_table(&self) -> Result<Arc<Context>> {
+        let context = self.table().await?;
+        context.options.check_writable().map_err(|error| context.blame(error))?;
+        Ok(context)
     }
 
     /// From text such as `dt=20250301,hh=8;dt=20250302`. All partitions if it is absent.

@@ -1,10 +1,14 @@
 //! The procedures of `CALL sys.<name>(...)`, in one registry for every engine.
 
 mod arguments;
+mod branches;
 mod clean_up;
 mod columns;
 mod compaction;
 mod consumers;
+mod rollback;
+mod statistics;
+mod tags;
 
 use std::sync::Arc;
 
@@ -23,8 +27,16 @@ struct Procedure {
     run: for<'a> fn(&'a Arguments<'a>) -> BoxFuture<'a, Result<RecordBatch>>,
 }
 
-const FAMILIES: [&[Procedure]; 4] =
-    [clean_up::PROCEDURES, consumers::PROCEDURES, columns::PROCEDURES, compaction::PROCEDURES];
+const FAMILIES: [&[Procedure]; 8] = [
+    branches::PROCEDURES,
+    clean_up::PROCEDURES,
+    columns::PROCEDURES,
+    compaction::PROCEDURES,
+    consumers::PROCEDURES,
+    rollback::PROCEDURES,
+    statistics::PROCEDURES,
+    tags::PROCEDURES,
+];
 
 /// Calls the procedure `sys.<name>`.
 ///

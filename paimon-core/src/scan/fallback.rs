@@ -68,15 +68,18 @@ async fn matching_version(
     {
         return Ok(Some(tag.snapshot));
     }
-    let time = super::chosen_time(context)?.unwrap_or(snapshot.time_millis);
-    let found = snapshots::last_where(&branch.storage, |s| s.time_millis <= time).await?;
-    let has_expired = || async {
-        Ok::<_, Error>(snapshots::ids(&branch.storage).await?.first().is_some_and(|id| *id > 1))
-    };
-    if found.is_none() && has_expired().await? {
-        return Err(Error::not_found("the branch has no snapshot from that time"));
+    let chosen_time = super::chosen_time(context)?;
+    let time = chosen_time.unwrap_or(snapshot.time_millis);
+    if let Some(found) = snapshots::last_where(&branch.storage, |s| s.time_millis <= time).await? {
+        return Ok(Some(found));
     }
-    Ok(found)
+    match snapshots::earliest(&branch.storage).await? {
+        Some(oldest) if oldest.id > 1 => {
+            Err(Error::not_found("the branch has no snapshot from that time"))
+        }
+        // As in Java, a version from before the branch's first commit goes with that commit.
+        oldest => Ok(oldest.filter(|_| chosen_time.is_none())),
+    }
 }
 
 /// The branch under its newest schema, or that of `version`, whichever has the table's columns.

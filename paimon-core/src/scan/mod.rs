@@ -22,7 +22,7 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use plan::plan_sections;
 pub(crate) use query::Query;
-pub(crate) use version::{chosen_snapshot, chosen_time, travels_in_time};
+pub(crate) use version::{chosen_snapshot, chosen_time, snapshot_at, travels_in_time};
 
 use crate::error::Result;
 use crate::metadata::Context;

@@ -8,6 +8,7 @@ mod manifest_list;
 pub(crate) mod partition;
 mod schema;
 mod snapshot;
+mod statistics;
 mod stats;
 mod tag;
 
@@ -17,5 +18,6 @@ pub(crate) use manifest::{BucketId, DataFile, FileSource, ManifestEntry};
 pub(crate) use manifest_list::ManifestMeta;
 pub(crate) use schema::TableSchema;
 pub(crate) use snapshot::{BATCH_IDENTIFIER, CommitKind, Snapshot};
+pub(crate) use statistics::{ColumnStatistics, Statistics};
 pub(crate) use stats::{Stats, truncate_bounds};
 pub(crate) use tag::Tag;

@@ -81,6 +81,11 @@ impl Snapshot {
         serde_json::to_vec_pretty(self).map_err(|error| Error::internal(error.to_string()))
     }
 
+    /// Numbers are used again after a rollback, and on other branches; file names never are.
+    pub(crate) fn is_same_commit(&self, other: &Self) -> bool {
+        self.id == other.id && self.delta_manifest_list == other.delta_manifest_list
+    }
+
     /// Whether the table's rows may differ from the previous snapshot's.
     pub(crate) fn changes_rows(&self) -> bool {
         matches!(self.commit_kind, CommitKind::Append | CommitKind::Overwrite)

@@ -17,7 +17,7 @@ use crate::types::{DataType, Field, RowKind, Schema, TypeKind};
 
 /// `is_binlog` makes each column a list: of one value, or of an update's old and new values.
 pub(super) fn schema(context: &Context, is_binlog: bool) -> Schema {
-    let kind = Field::new(RowKind::COLUMN, DataType::new(TypeKind::STRING).with_nullable(false));
+    let kind = Field::new(RowKind::COLUMN, DataType::new(TypeKind::STRING));
     let column = |field: &Field| {
         let list = TypeKind::Array(field.data_type.clone().with_nullable(true).into());
         let data_type = if is_binlog { DataType::new(list) } else { field.data_type.clone() };

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::listing::{Listing, Rows};
-use super::text;
+use super::{text, without_secrets};
 use crate::error::{Error, Result};
 use crate::metadata::{Context, schemas};
 use crate::runtime::in_waves;
@@ -38,8 +38,9 @@ async fn schemas(context: &Context) -> Result<Rows> {
     let row = |schema: &TableSchema| {
         let stored: Value = serde_json::from_slice(&schema.to_json()?)
             .map_err(|error| Error::internal(error.to_string()))?;
-        let [fields, partition_keys, primary_keys, options] =
-            ["fields", "partitionKeys", "primaryKeys", "options"].map(|k| stored[k].to_string());
+        let [fields, partition_keys, primary_keys] =
+            ["fields", "partitionKeys", "primaryKeys"].map(|k| stored[k].to_string());
+        let options = json!(without_secrets(&schema.definition.options)).to_string();
         let (comment, time) = (&schema.definition.comment, wall_clock(schema.time_millis));
         Ok(json!([schema.id, fields, partition_keys, primary_keys, options, comment, time]))
     };
@@ -47,7 +48,10 @@ async fn schemas(context: &Context) -> Result<Rows> {
 }
 
 async fn options(context: &Context) -> Result<Rows> {
-    Ok(newest(context).await?.options.iter().map(|option| json!(option)).collect())
+    Ok(without_secrets(&newest(context).await?.options)
+        .iter()
+        .map(|option| json!(option))
+        .collect())
 }
 
 async fn aggregation_fields(context: &Context) -> Result<Rows> {

@@ -1,4 +1,4 @@
-//! `$snapshots` and `$tags`.
+//! `$snapshots`, `$tags`, `$branches` and `$consumers`.
 
 use std::time::Duration;
 
@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::listing::{Listing, Rows};
 use crate::error::Result;
-use crate::metadata::{Context, snapshots, tags};
+use crate::metadata::{Context, branches, consumers, snapshots, tags};
 use crate::runtime::in_waves;
 use crate::spec::{Snapshot, Tag};
 use crate::types::clock::wall_clock;
@@ -29,6 +29,16 @@ pub(super) const LISTINGS: &[Listing] = &[
             schema_id BIGINT NOT NULL, commit_time TIMESTAMP(3) NOT NULL, record_count BIGINT, \
             create_time TIMESTAMP(3), time_retained STRING",
         rows: |context| Box::pin(tags(context)),
+    },
+    Listing {
+        name: "branches",
+        columns: "branch_name STRING NOT NULL, create_time TIMESTAMP(3) NOT NULL",
+        rows: |context| Box::pin(branches(context)),
+    },
+    Listing {
+        name: "consumers",
+        columns: "consumer_id STRING NOT NULL, next_snapshot_id BIGINT NOT NULL",
+        rows: |context| Box::pin(consumers(context)),
     },
 ];
 
@@ -73,6 +83,21 @@ async fn tags(context: &Context) -> Result<Rows> {
         ])
     };
     Ok(tags.into_iter().map(row).collect())
+}
+
+/// A branch is as old as its copies of the schemas.
+async fn branches(context: &Context) -> Result<Rows> {
+    let mut rows = Vec::new();
+    for name in branches::names(&context.storage).await? {
+        let schemas = context.storage.on_branch(Some(&name)).list_dated("schema").await?;
+        let created = schemas.iter().map(|file| file.modified).min();
+        rows.push(json!([name, wall_clock(created.unwrap_or(0))]));
+    }
+    Ok(rows)
+}
+
+async fn consumers(context: &Context) -> Result<Rows> {
+    Ok(consumers::all(&context.storage).await?.iter().map(|consumer| json!(consumer)).collect())
 }
 
 /// Such as `PT36H0.5S`.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, ListArray, StringViewArray, StructArray};
 use arrow::buffer::OffsetBuffer;
 use arrow::datatypes::DataType as ArrowType;
+use async_trait::async_trait;
 use futures::StreamExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
@@ -15,7 +16,7 @@ use crate::scan::{Query, Scan, ScanRequest, ScanStatistics, Split};
 use crate::types::columns::Batch;
 use crate::types::{DataType, Schema, TypeKind};
 
-/// Each row is an array of its cells, as is a `ROW`. A timestamp is in milliseconds.
+/// Each row is an array of its cells, as is a `ROW`; cells left off the end are null. A timestamp is in milliseconds.
 pub(super) type Rows = Vec<Value>;
 
 #[derive(Debug)]
@@ -26,12 +27,18 @@ pub(super) struct Listing {
     pub rows: for<'a> fn(&'a Context) -> BoxFuture<'a, Result<Rows>>,
 }
 
-impl Listing {
-    pub(super) fn schema(&self) -> Result<Schema> {
-        match format!("ROW<{}>", self.columns).parse::<DataType>()?.kind {
-            TypeKind::Row(fields) => Ok(Schema::new(fields)),
-            other => Err(Error::internal(format!("{other} is not a row"))),
-        }
+/// A listing that is of a whole catalog.
+#[async_trait]
+pub(crate) trait CatalogListing: Send + Sync + std::fmt::Debug {
+    fn columns(&self) -> &'static str;
+
+    async fn rows(&self) -> Result<Rows>;
+}
+
+pub(super) fn schema(columns: &str) -> Result<Schema> {
+    match format!("ROW<{columns}>").parse::<DataType>()?.kind {
+        TypeKind::Row(fields) => Ok(Schema::new(fields)),
+        other => Err(Error::internal(format!("{other} is not a row"))),
     }
 }
 

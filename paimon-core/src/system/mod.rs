@@ -5,31 +5,37 @@ mod definitions;
 mod files;
 mod history;
 mod listing;
+mod secrets;
 mod text;
+mod totals;
 
 use std::sync::Arc;
 
+pub(crate) use listing::CatalogListing;
 use listing::Listing;
+pub(crate) use secrets::without_secrets;
 
 use crate::error::{Error, Result, suggestion};
 use crate::metadata::Context;
 use crate::scan::{Query, Scan, ScanRequest};
 use crate::types::Schema;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 enum Kind {
     ReadOptimized,
     AuditLog,
     Binlog,
     Listing(&'static Listing),
+    Catalog(Arc<dyn CatalogListing>),
 }
 
 const VIEWS: [(&str, Kind); 3] =
     [("ro", Kind::ReadOptimized), ("audit_log", Kind::AuditLog), ("binlog", Kind::Binlog)];
-const LISTINGS: [&[Listing]; 3] = [definitions::LISTINGS, files::LISTINGS, history::LISTINGS];
+const LISTINGS: [&[Listing]; 4] =
+    [definitions::LISTINGS, files::LISTINGS, history::LISTINGS, totals::LISTINGS];
 
 /// A system table of the table that its methods are given.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct SystemTable {
     pub name: String,
     pub schema: Schema,
@@ -46,22 +52,34 @@ impl SystemTable {
             let hint = suggestion(suffix, all.map(|(name, _)| name));
             return Err(Error::not_found(format!("there is no system table `${suffix}`{hint}")));
         };
-        let schema = match kind {
+        let schema = match &kind {
             Kind::ReadOptimized => Schema::new(context.schema.fields.clone()),
             Kind::AuditLog => changelog::schema(context, false),
             Kind::Binlog => changelog::schema(context, true),
-            Kind::Listing(listing) => listing.schema()?,
+            Kind::Listing(listing) => listing::schema(listing.columns)?,
+            Kind::Catalog(listing) => listing::schema(listing.columns())?,
         };
         Ok(Self { name: format!("{}${suffix}", context.name), schema, suffix, kind })
     }
 
+    pub(crate) fn of_catalog(name: String, listing: Arc<dyn CatalogListing>) -> Result<Self> {
+        let schema = listing::schema(listing.columns())?;
+        Ok(Self { name, schema, suffix: "", kind: Kind::Catalog(listing) })
+    }
+
     /// The same view of the table under other options.
     pub(crate) fn of(&self, context: &Context) -> Result<Self> {
-        Self::new(context, self.suffix)
+        match self.kind {
+            Kind::Catalog(_) => Ok(self.clone()),
+            _ => Self::new(context, self.suffix),
+        }
     }
 
     pub(crate) async fn scan(&self, context: &Arc<Context>, request: ScanRequest) -> Result<Scan> {
-        match self.kind {
+        match &self.kind {
+            Kind::Catalog(listing) => {
+                listing::scan(context, &self.schema, request, listing.rows().await?)
+            }
             Kind::ReadOptimized => {
                 Query { top_level_only: true, ..Query::bind(context, request)? }.plan(context).await
             }

@@ -16,6 +16,7 @@ use crate::error::{Error, Result};
 use crate::metadata::{Context, FilePublisher, Selection, branches, live_entries, schemas};
 use crate::scan::stream::{StreamEvent, StreamRequest, follow};
 use crate::scan::{self, Query, Scan, ScanRequest};
+use crate::spec::TableSchema;
 use crate::storage::Storage;
 use crate::system::SystemTable;
 use crate::types::Schema;
@@ -48,6 +49,14 @@ impl Table {
             }
         }
         Err(Error::not_found(format!("there is no Paimon table at {name}: it has no schema file")))
+    }
+
+    /// A table of the database `sys`, which has no folder of its own.
+    pub(crate) fn of_catalog(system: SystemTable, warehouse: Storage) -> Result<Self> {
+        let stored = Arc::new(TableSchema::first(system.schema.clone(), 0));
+        let (name, publisher) = (system.name.clone(), Arc::new(FilePublisher));
+        let context = Context::new(name, warehouse, publisher, stored, BTreeMap::new())?;
+        Ok(Self { context, system: Some(Arc::new(system)) })
     }
 
     pub(crate) async fn with_suffixes(self, name: &TableName<'_>) -> Result<Self> {
@@ -164,7 +173,13 @@ impl Table {
             && let Some(snapshot) = scan::chosen_snapshot(&context).await?
         {
             let schema = context.schema_at(snapshot.schema_id).await?;
-            return context.with(schema, context.dynamic_options.clone());
+            let mut dynamic = context.dynamic_options.clone();
+            // Which branch to fall back on is a matter of today.
+            let (key, fallback) = ("scan.fallback-branch", context.options.scan_fallback_branch());
+            if schema.definition.options.get(key).map(String::as_str) != fallback {
+                dynamic.insert(key.to_owned(), fallback.unwrap_or("").to_owned());
+            }
+            return context.with(schema, dynamic);
         }
         Ok(context)
     }

@@ -88,7 +88,7 @@ impl SqlSession {
 
     fn version_option(&self, version: TableVersion) -> Result<(String, String)> {
         match version {
-            TableVersion::VersionAsOf(id) => Ok(("scan.snapshot-id".into(), id.to_string())),
+            TableVersion::VersionAsOf(version) => Ok(("scan.version".into(), version.to_string())),
             TableVersion::ForSystemTimeAsOf(Expr::Identifier(_) | Expr::CompoundIdentifier(_)) => {
                 Err(Failure::unsupported("a lookup join (FOR SYSTEM_TIME AS OF a column)"))
             }

@@ -6,6 +6,7 @@ mod ddl;
 mod dialect;
 mod dml;
 mod hints;
+mod history;
 mod query;
 mod types;
 mod words;
@@ -78,7 +79,8 @@ impl Iterator for Script {
     }
 }
 
-fn parse(tokens: Vec<TokenWithSpan>) -> Result<Statement> {
+fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<Statement> {
+    history::admit_tags_as_versions(&mut tokens);
     let line = tokens.first().map_or(1, |token| token.span.start.line);
     let holds_secrets = tokens.iter().any(|token| match &token.token {
         Token::Word(word) => word.value.eq_ignore_ascii_case("catalog") || is_secret(&word.value),
@@ -143,9 +145,9 @@ impl Grammar {
             "SHOW" => Self::show,
             "DESCRIBE" | "DESC" => Self::describe,
             "SET" => Self::set,
-            "MERGE" | "ANALYZE" | "BEGIN" | "START" | "COMMIT" | "ROLLBACK" | "EXECUTE"
-            | "COPY" | "RESET" | "REPLACE" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE" | "GRANT"
-            | "REVOKE" => {
+            "ANALYZE" => Self::analyze,
+            "MERGE" | "BEGIN" | "START" | "COMMIT" | "ROLLBACK" | "EXECUTE" | "COPY" | "RESET"
+            | "REPLACE" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE" | "GRANT" | "REVOKE" => {
                 return Err(Failure::unsupported(format_args!("the {first} statement")));
             }
             _ => return self.expected("a statement"),

@@ -54,6 +54,10 @@ public final class Main {
             case "compact" -> Writes.compact(request);
             case "read" -> Reads.read(request, rows);
             case "changelog" -> Reads.changelog(request, rows);
+            case "history" -> History.change(request);
+            case "columns" -> {
+                return History.columns(request);
+            }
             case "verify" -> Layout.verify(request.table());
             case "files" -> {
                 return Layout.files(request.table());

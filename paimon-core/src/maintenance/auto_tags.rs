@@ -1,0 +1,119 @@
+//! `tag.automatic-creation`: the first snapshot after a period's end becomes the period's tag.
+//!
+//! Times here are wall clocks in milliseconds, and a period goes by the time at which it starts.
+
+use arrow::array::timezone::Tz;
+use chrono::DateTime;
+use chrono::format::{Parsed, StrftimeItems, parse};
+
+use super::tagging::{create_tag, delete_tags};
+use crate::error::{ErrorKind, Result};
+use crate::metadata::{Context, snapshots, tags};
+use crate::options::{TableOptions, TagCreation, TagFormat, TagPeriod};
+use crate::spec::Snapshot;
+use crate::types::clock::wall_clock;
+
+struct Calendar {
+    period: i64,
+    delay: i64,
+    format: &'static str,
+    by_watermark: bool,
+    /// `None` for the machine's.
+    zone: Option<Tz>,
+}
+
+/// Creates the tags that are due, and deletes those that exceed `tag.num-retained-max`.
+pub(crate) async fn create_due_tags(context: &Context) -> Result<()> {
+    let (options, table) = (&context.options, &context.storage);
+    let Some(calendar) = Calendar::new(options)? else { return Ok(()) };
+    let Some(latest) = snapshots::latest(table).await? else { return Ok(()) };
+    loop {
+        let names = tags::names(table).await?;
+        let newest =
+            names.iter().filter_map(|name| Some((calendar.period_named(name)?, name))).max();
+        let next = newest.map(|(start, _)| start + calendar.period);
+        if !calendar.is_due(next, &latest) {
+            return Ok(());
+        }
+        let tagged = match newest {
+            Some((_, name)) => tags::read(table, name).await?.snapshot.id,
+            None => 0,
+        };
+        let is_first =
+            |snapshot: &Snapshot| snapshot.id > tagged && calendar.is_due(next, snapshot);
+        let Some(snapshot) = snapshots::first_where(table, is_first).await? else { return Ok(()) };
+        let period = next.filter(|_| options.tag_automatic_completion());
+        let period = period.or_else(|| calendar.last_ended(&snapshot));
+        let Some(name) = period.and_then(|start| calendar.name(start)) else { return Ok(()) };
+        match create_tag(context, &name, snapshot, None).await {
+            // Another writer is at it.
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(()),
+            other => other?,
+        }
+        if let Some(most) = options.tag_num_retained_max() {
+            let mut automatic = tags::list(table).await?;
+            automatic.retain(|tag| calendar.period_named(&tag.name).is_some());
+            automatic.truncate(automatic.len().saturating_sub(most as usize));
+            delete_tags(context, automatic).await?;
+        }
+    }
+}
+
+impl Calendar {
+    fn new(options: &TableOptions) -> Result<Option<Self>> {
+        let (by_watermark, zone) = match options.tag_automatic_creation() {
+            TagCreation::None | TagCreation::Batch => return Ok(None),
+            TagCreation::ProcessTime => (false, options.sink_process_time_zone()),
+            TagCreation::Watermark => (true, Some(options.sink_watermark_time_zone())),
+        };
+        let format = match (options.tag_creation_period(), options.tag_period_formatter()) {
+            _ if options.tag_creation_period_duration().is_some() => "%Y%m%d%H%M",
+            (TagPeriod::Daily, TagFormat::WithDashes) => "%Y-%m-%d",
+            (TagPeriod::Daily, _) => "%Y%m%d",
+            (TagPeriod::TwoHours, _) | (_, TagFormat::WithDashes) => "%Y-%m-%d %H",
+            (_, TagFormat::WithoutDashes) => "%Y%m%d %H",
+            (_, TagFormat::WithoutDashesAndSpaces) => "%Y%m%d%H",
+        };
+        Ok(Some(Self {
+            period: options.tag_period().as_millis() as i64,
+            delay: options.tag_creation_delay().as_millis() as i64,
+            zone: zone.map(str::parse).transpose()?,
+            format,
+            by_watermark,
+        }))
+    }
+
+    fn time_of(&self, snapshot: &Snapshot) -> Option<i64> {
+        let millis = if self.by_watermark { snapshot.watermark? } else { snapshot.time_millis };
+        let instant = DateTime::from_timestamp_millis(millis)?;
+        Some(match &self.zone {
+            Some(zone) => instant.with_timezone(zone).naive_local().and_utc().timestamp_millis(),
+            None => wall_clock(millis),
+        })
+    }
+
+    /// Whether the period `next` had ended by a snapshot's time. The first tag is due at once.
+    fn is_due(&self, next: Option<i64>, snapshot: &Snapshot) -> bool {
+        let has_ended = |time| next.is_none_or(|next| time - self.delay >= next + self.period);
+        self.time_of(snapshot).is_some_and(has_ended)
+    }
+
+    fn last_ended(&self, snapshot: &Snapshot) -> Option<i64> {
+        Some((self.time_of(snapshot)?.div_euclid(self.period) - 1) * self.period)
+    }
+
+    fn name(&self, start: i64) -> Option<String> {
+        Some(DateTime::from_timestamp_millis(start)?.format(self.format).to_string())
+    }
+
+    fn period_named(&self, name: &str) -> Option<i64> {
+        let mut parsed = Parsed::new();
+        parse(&mut parsed, name, StrftimeItems::new(self.format)).ok()?;
+        let hour = parsed.hour_div_12().unwrap_or(0) * 12 + parsed.hour_mod_12().unwrap_or(0);
+        let time =
+            parsed.to_naive_date().ok()?.and_hms_opt(hour, parsed.minute().unwrap_or(0), 0)?;
+        let start = time.and_utc().timestamp_millis();
+        // The parser also takes numbers that lack their leading zeros.
+        (self.name(start)? == name).then_some(start)
+    }
+}

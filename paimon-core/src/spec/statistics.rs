@@ -1,0 +1,49 @@
+//! Statistics files, which `ANALYZE TABLE` writes.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Statistics {
+    pub snapshot_id: i64,
+    pub schema_id: i64,
+    pub merged_record_count: Option<u64>,
+    pub merged_record_size: Option<u64>,
+    /// By column name.
+    #[serde(default)]
+    pub col_stats: BTreeMap<String, ColumnStatistics>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ColumnStatistics {
+    pub col_id: i32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub distinct_count: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub null_count: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub avg_len: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_len: Option<u64>,
+}
+
+impl Statistics {
+    pub(crate) const FOLDER: &str = "statistics";
+
+    pub(crate) fn from_json(json: &[u8]) -> Result<Self> {
+        serde_json::from_slice(json).map_err(|error| Error::corrupt(error.to_string()))
+    }
+
+    pub(crate) fn to_json(&self) -> Result<Vec<u8>> {
+        serde_json::to_vec_pretty(self).map_err(|error| Error::internal(error.to_string()))
+    }
+}
