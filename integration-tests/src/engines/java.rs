@@ -95,6 +95,18 @@ impl Java {
         Ok(lines)
     }
 
+    /// Changes a column, consumes or lists orphans. `Upkeep.java` lists the words.
+    pub fn upkeep(
+        &self,
+        table: &Location,
+        words: &str,
+        options: &[(&str, &str)],
+    ) -> Result<Vec<String>> {
+        let request =
+            json!({"op": "upkeep", "words": words, "options": Json::from_iter(options.to_vec())});
+        Ok(serde_json::from_value(self.ask(table, request)?)?)
+    }
+
     fn ask(&self, table: &Location, request: Json) -> Result<Json> {
         self.exchange(table, request, &mut |row| bail!("unexpected row {row}"))
     }

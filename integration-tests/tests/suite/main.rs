@@ -5,11 +5,13 @@ mod concurrent_commits;
 mod damaged_files;
 mod differential;
 mod history;
+mod evolution;
 mod metadata;
 mod parquet_input;
 mod rejections;
 mod s3;
 mod small_commits;
+mod streams;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -64,13 +64,16 @@ fn take_random_step(fixture: &Fixture, random: &mut StdRng, step: usize) {
     let has_branch = fixture.folder.path().join("default.db/t/branch/branch-b/snapshot").exists();
     let target = if has_branch && random.random() { "$branch_b" } else { "" };
     let call = |name: &str, rest: &[Literal]| {
-        let all = [&[text(&format!("t{target}"))], rest].concat().into_iter().map(|value| (None, value));
+        let all =
+            [&[text(&format!("t{target}"))], rest].concat().into_iter().map(|value| (None, value));
         block_on(call_procedure(fixture.catalog.as_ref(), "default", name, all.collect())).unwrap()
     };
     let tag = text(&format!("s{step}"));
     match if step == 0 { 0 } else { random.random_range(0..12) } {
         choice @ 0..6 => {
-            let rows = [0; 3].map(|_| row(random.random_range(0..6), random.random_range(0..2), random.random()));
+            let rows = [0; 3].map(|_| {
+                row(random.random_range(0..6), random.random_range(0..2), random.random())
+            });
             let overwrite = WriteMode::Overwrite { partition: vec![] };
             let mode = if choice == 5 { overwrite } else { WriteMode::Append };
             let mut write = block_on(reopened(fixture, target).begin_write(mode)).unwrap();
@@ -117,14 +120,19 @@ fn a_random_history_leaves_exactly_what_is_retained() {
         let strays = strays.map(|path| table.join(path).display().to_string());
         strays.iter().for_each(|path| fs::write(path, "stray").unwrap());
         fs::write(table.join("notes.txt"), "not ours").unwrap();
-        let remove = |arguments: &[_]| texts(fixture.call("remove_orphan_files", arguments).unwrap());
+        let remove =
+            |arguments: &[_]| texts(fixture.call("remove_orphan_files", arguments).unwrap());
         assert!(remove(&[]).is_empty());
         assert_eq!(remove(&[now(), ("dry_run", Boolean(true))]), strays, "{options}");
         assert_eq!(remove(&[now()]), strays, "{options}");
 
         // Every file that is left is needed: without it, some version cannot be read.
-        assert!(versions(&fixture).unwrap().iter().all(|(file, version)| as_made[file] == *version));
-        for file in ["manifest-", "data-", "changelog-"].iter().flat_map(|prefix| fixture.files(prefix)) {
+        assert!(
+            versions(&fixture).unwrap().iter().all(|(file, version)| as_made[file] == *version)
+        );
+        for file in
+            ["manifest-", "data-", "changelog-"].iter().flat_map(|prefix| fixture.files(prefix))
+        {
             fs::rename(&file, table.join("hidden")).unwrap();
             assert!(versions(&fixture).is_err(), "{options}: nothing needs {}", file.display());
             fs::rename(table.join("hidden"), &file).unwrap();
@@ -139,7 +147,9 @@ fn rivals_get_definite_outcomes_under_the_shortest_retention() {
         std::thread::scope(|scope| {
             for writer in 0..6 {
                 let fixture = &fixture;
-                scope.spawn(move || (0..15).for_each(|k| fixture.insert(&[row(writer * 15 + k, 0, 0)])));
+                scope.spawn(move || {
+                    (0..15).for_each(|k| fixture.insert(&[row(writer * 15 + k, 0, 0)]))
+                });
             }
         });
         let rows = rows_at(&reopened(&fixture, ""), "scan.mode", "latest-full").unwrap();
@@ -202,7 +212,9 @@ fn partitions_expire_by_their_values_or_their_files() {
 fn a_bad_argument_deletes_nothing() {
     let fixture = Fixture::new("partition=p");
     (1..=3).for_each(|k| fixture.insert(&[row(k, 20200101, 0)]));
-    fixture.call("reset_consumer", &[("consumer_id", text("c")), ("next_snapshot_id", Int(3))]).unwrap();
+    fixture
+        .call("reset_consumer", &[("consumer_id", text("c")), ("next_snapshot_id", Int(3))])
+        .unwrap();
     let before = fixture.files("");
     let (one, day) = (("retain_min", Int(1)), ("expiration_time", text("1 d")));
     for (procedure, arguments, named) in [
@@ -216,7 +228,11 @@ fn a_bad_argument_deletes_nothing() {
         ("expire_partitions", vec![day, ("timestamp_formatter", text("yyyyww"))], "ww"),
         ("remove_orphan_files", vec![("older_than", text("2999-01-01"))], "future"),
         ("remove_orphan_files", vec![now(), ("dry_run", text("yes"))], "dry_run"),
-        ("reset_consumer", vec![("consumer_id", text("c")), ("next_snapshot_id", Int(9))], "1 to 3"),
+        (
+            "reset_consumer",
+            vec![("consumer_id", text("c")), ("next_snapshot_id", Int(9))],
+            "1 to 3",
+        ),
         ("clear_consumers", vec![("excluding_consumers", text("("))], "pattern"),
     ] {
         let error = fixture.call(procedure, &arguments).unwrap_err().to_string();

@@ -31,7 +31,8 @@ pub(crate) fn drain(events: &mut Events) -> Result<Vec<String>> {
         match block_on(events.try_next())?.unwrap() {
             StreamEvent::Changes(batch) => {
                 let kinds = batch[RowKind::COLUMN].as_string_view().iter().flatten();
-                let line = |(kind, row): (&str, Row)| format!("{kind} {}={}", row.k, row.v.unwrap());
+                let line =
+                    |(kind, row): (&str, Row)| format!("{kind} {}={}", row.k, row.v.unwrap());
                 lines.extend(kinds.zip(rows_of(&batch)).map(line));
             }
             StreamEvent::Checkpoint(checkpoint) => {
@@ -116,7 +117,9 @@ fn overwrites_are_skipped_unless_asked_for() {
         ("primary-key=k", "streaming-read-overwrite=true", "-D 1=1, +I 2=2"),
         ("", "streaming-read-append-overwrite=true", "+I 2=2"),
     ] {
-        let fixture = Fixture::new(&format!("{table} snapshot.num-retained.min=1 snapshot.num-retained.max=1"));
+        let fixture = Fixture::new(&format!(
+            "{table} snapshot.num-retained.min=1 snapshot.num-retained.max=1"
+        ));
         fixture.insert(&[row(1, 0, 1)]);
         assert_eq!(read(&fixture.table, "consumer-id=c").unwrap(), "+I 1=1");
         fixture.write(WriteMode::Overwrite { partition: vec![] }, batch(&[row(2, 0, 2)])).unwrap();
@@ -163,7 +166,8 @@ fn write_randomly(table: &Table, seed: u64) -> Result<()> {
     block_on(async {
         let mut write = table.begin_write(WriteMode::Append).await?;
         for identifier in 1..=30 {
-            let rows: Vec<_> = (0..4).map(|_| row(random.random_range(0..20), 0, random.random())).collect();
+            let rows: Vec<_> =
+                (0..4).map(|_| row(random.random_range(0..20), 0, random.random())).collect();
             let kinds = [RowKind::Insert, RowKind::Insert, RowKind::Delete, RowKind::Insert];
             write.write(changes(&rows, &kinds)).await?;
             let message = write.prepare_commit(identifier).await?;
@@ -187,7 +191,8 @@ fn a_consumer_that_is_killed_again_and_again_misses_nothing() {
         std::thread::scope(|scope| {
             let writer = scope.spawn(|| write_randomly(&fixture.table, seed).unwrap());
             loop {
-                let (is_last_life, mut events) = (writer.is_finished(), open(&fixture.table, "consumer-id=c")?);
+                let (is_last_life, mut events) =
+                    (writer.is_finished(), open(&fixture.table, "consumer-id=c")?);
                 lives += 1;
                 while is_last_life || random.random_ratio(4, 5) {
                     match block_on(events.try_next())?.unwrap() {
@@ -240,7 +245,8 @@ fn stored_checkpoints_are_replayed_exactly_once_after_a_crash() {
             for _restart in 0..2 {
                 let mut write = block_on(fixture.table.begin_write(WriteMode::Append)).unwrap();
                 for bytes in &stored {
-                    block_on(write.commit_prepared(CommitMessage::from_bytes(bytes).unwrap())).unwrap();
+                    block_on(write.commit_prepared(CommitMessage::from_bytes(bytes).unwrap()))
+                        .unwrap();
                 }
             }
             assert_eq!(fixture.rows(), Vec::from_iter((1..=5).map(|k| row(k, 0, 0))));

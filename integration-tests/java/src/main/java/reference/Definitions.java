@@ -49,7 +49,7 @@ final class Definitions {
         return fields;
     }
 
-    private static DataType type(String text) {
+    static DataType type(String text) {
         int open = text.indexOf('<');
         if (open < 0) {
             return DataTypeJsonParser.parseAtomicTypeSQLString(text);

@@ -62,6 +62,9 @@ public final class Main {
             case "files" -> {
                 return Layout.files(request.table());
             }
+            case "upkeep" -> {
+                return Upkeep.serve(request);
+            }
             case "snapshots" -> {
                 return Layout.snapshots(request.table());
             }
