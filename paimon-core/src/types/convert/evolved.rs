@@ -76,7 +76,7 @@ fn cast_value(value: Datum, old: &TypeKind, new: &TypeKind) -> Option<Datum> {
         (Datum::Int(nanos), Timestamp(_) | TimestampLtz(_), _) => match new {
             Date => Datum::Int(nanos.div_euclid(DAY)),
             Time(_) => Datum::Int(nanos.rem_euclid(DAY) / MILLI),
-            _ => wrapped(nanos.div_euclid(MILLI) / 1000, new),
+            _ => wrapped(nanos.div_euclid(SECOND), new),
         },
         (Datum::Int(count), _, Timestamp(_) | TimestampLtz(_)) => Datum::Int(match old {
             Date => count * DAY,

@@ -81,7 +81,7 @@ pub(super) fn has_cast(old: &TypeKind, new: &TypeKind) -> bool {
         (Date | Time(_) | Int | BigInt, Timestamp(_) | TimestampLtz(_)) => true,
         (Timestamp(_) | TimestampLtz(_), Timestamp(_) | TimestampLtz(_)) => true,
         (Timestamp(_) | TimestampLtz(_), Date | Time(_) | Int | BigInt) => true,
-        (Date | Time(_) | Timestamp(_) | TimestampLtz(_), _) => *new == TypeKind::STRING,
+        (Date | Time(_) | Timestamp(_) | TimestampLtz(_), _) => new.is_text(),
         (_, Boolean) => old.is_integer(),
         _ => new.is_numeric() || new.is_text(),
     }
