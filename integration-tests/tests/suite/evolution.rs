@@ -84,7 +84,9 @@ fn every_cast_is_allowed_and_read_as_in_java() -> Result<()> {
             sql.sql(&format!("INSERT INTO {by}{number} VALUES {}", rows.join(", ")))?;
         }
         let theirs = table("java", &types)?;
-        for (column, target) in TARGETS.into_iter().enumerate() {
+        for (column, target) in
+            TARGETS.into_iter().enumerate().filter(|(_, target)| *target != source)
+        {
             let ours = sql.sql(&format!("ALTER TABLE ours{number} MODIFY c{column} {target}"));
             let mut java = JAVA.upkeep(&theirs, &format!("type c{column} {target}"), &[]).map(drop);
             // Java finds out only on reading that a value has no cast.

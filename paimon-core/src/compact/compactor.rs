@@ -11,7 +11,7 @@ use crate::commit::{Author, Guard};
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, LiveBucket, Selection, live_buckets, live_entries, snapshots};
 use crate::runtime::{Task, cores, in_parallel, on_cpu};
-use crate::spec::{BATCH_IDENTIFIER, BucketId, ManifestEntry};
+use crate::spec::{BATCH_IDENTIFIER, BucketId, ManifestEntry, Snapshot};
 
 /// How often a compaction that must happen is redone after losing to other writers.
 const MOST_ROUNDS: usize = 200;
@@ -25,9 +25,9 @@ pub(crate) async fn compact(
     let author = Author::new(context, BATCH_IDENTIFIER);
     let mut only: Option<HashSet<BucketId>> = None;
     for _ in 0..MOST_ROUNDS {
-        let (context, mut buckets) = current(context, partitions).await?;
+        let (context, mut buckets, seen) = current(context, partitions).await?;
         buckets.retain(|bucket| only.as_ref().is_none_or(|only| only.contains(&bucket.id)));
-        let lost = round(&context, &author, buckets, effort, true).await?;
+        let lost = round(&context, &author, buckets, seen, effort, true).await?;
         if lost.is_empty() {
             return Ok(());
         }
@@ -97,7 +97,7 @@ impl Compactor {
                 return Ok(());
             }
             let partitions = Selection::of(context, &self.touched)?;
-            let (context, mut buckets) = current(context, &partitions).await?;
+            let (context, mut buckets, seen) = current(context, &partitions).await?;
             buckets.retain(|bucket| self.touched.contains(&bucket.id));
             let is_backed_up = |bucket: &LiveBucket| {
                 context.layout.has_key()
@@ -126,7 +126,7 @@ impl Compactor {
                 is_backed_up(bucket) || is_owed && (effort == Effort::Full || holds_ours(bucket))
             };
             buckets.retain(|bucket| attempt == 0 || is_urgent(bucket));
-            self.touched = round(&context, author, buckets, effort, emits_changelog)
+            self.touched = round(&context, author, buckets, seen, effort, emits_changelog)
                 .await?
                 .into_iter()
                 .collect();
@@ -147,24 +147,26 @@ impl Compactor {
 async fn current(
     context: &Arc<Context>,
     partitions: &Selection,
-) -> Result<(Arc<Context>, Vec<LiveBucket>)> {
-    let snapshot = snapshots::latest(&context.storage).await?;
-    let entries = live_entries(context, snapshot.as_ref(), partitions).await?;
-    let context = context.refreshed().await?;
-    context.options.check_writable()?;
-    let buckets = live_buckets(&context, snapshot.as_ref(), entries).await?;
-    Ok((context, buckets))
+) -> Result<(Arc<Context>, Vec<LiveBucket>, Option<i64>)> {
+    let read = |snapshot: Option<Snapshot>| async move {
+        let entries = live_entries(context, snapshot.as_ref(), partitions).await?;
+        let context = context.refreshed().await?;
+        context.options.check_writable()?;
+        let buckets = live_buckets(&context, snapshot.as_ref(), entries).await?;
+        Ok((context, buckets, snapshot.map(|snapshot| snapshot.id)))
+    };
+    snapshots::on_latest(&context.storage, read).await
 }
 
-/// Gives the buckets that lost.
+/// Gives the buckets that lost. They are as they were in snapshot `seen`.
 async fn round(
     context: &Arc<Context>,
     author: &Author,
     buckets: Vec<LiveBucket>,
+    seen: Option<i64>,
     effort: Effort,
     emits_changelog: bool,
 ) -> Result<Vec<BucketId>> {
-    let before = snapshots::latest(&context.storage).await?.map(|snapshot| snapshot.id);
     let jobs = jobs(context, buckets, effort);
     let ids: Vec<_> = jobs.iter().map(|job| job.bucket.id.clone()).collect();
     match run(jobs, emits_changelog).await {
@@ -172,7 +174,7 @@ async fn round(
         // A rival compacted the inputs away, and they have expired since.
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let now = snapshots::latest(&context.storage).await?.map(|snapshot| snapshot.id);
-            if now == before { Err(error) } else { Ok(ids) }
+            if now == seen { Err(error) } else { Ok(ids) }
         }
         Err(error) => Err(error),
     }

@@ -1,6 +1,6 @@
 //! The snapshot log. Nothing here is cached, because expiry and rollback free numbers for reuse.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::spec::Snapshot;
 use crate::storage::Storage;
 
@@ -53,6 +53,20 @@ pub(crate) async fn latest(table: &Storage) -> Result<Option<Snapshot>> {
         }
     }
     latest_listed(table).await
+}
+
+/// Reads from the newest snapshot, and again if that one's files expire in the meantime.
+pub(crate) async fn on_latest<T, F: Future<Output = Result<T>>>(
+    table: &Storage,
+    read: impl Fn(Option<Snapshot>) -> F,
+) -> Result<T> {
+    loop {
+        let snapshot = latest(table).await?;
+        match read(snapshot.clone()).await {
+            Err(e) if e.kind() == ErrorKind::NotFound && latest(table).await? != snapshot => {}
+            other => return other,
+        }
+    }
 }
 
 /// Goes by no hint, so it is never misled by a number that was claimed after it had expired.

@@ -11,7 +11,7 @@ use super::dynamic::{PartitionIndex, read_partition_index};
 use crate::error::Result;
 use crate::merge::Projection;
 use crate::metadata::{BucketMode, Context, manifests};
-use crate::spec::BucketId;
+use crate::spec::{BucketId, IndexEntry, Snapshot};
 use crate::types::binary_row::BinaryRows;
 use crate::types::columns::Batch;
 use crate::types::hash::hash_rows;
@@ -117,20 +117,24 @@ impl Router {
     }
 
     async fn load_indexes(&mut self, partitions: &[u32], view: &View) -> Result<()> {
-        let mut stored = None;
+        let mut stored: Option<Arc<Vec<IndexEntry>>> = None;
         for partition in partitions {
             let partition = &mut self.partitions[*partition as usize];
             if partition.index.is_none() {
-                let index = match stored.take() {
-                    Some(index) => index,
-                    None => {
-                        let snapshot = view.snapshot(&self.context).await?;
-                        manifests::read_index(&self.context.storage, snapshot.as_ref()).await?
-                    }
+                let (context, row) = (&self.context, &partition.row);
+                // The list that served the last partition will do, unless its files have expired.
+                if let Some(index) = stored.as_deref()
+                    && let Ok(loaded) = read_partition_index(context, index, row).await
+                {
+                    partition.index = Some(loaded);
+                    continue;
+                }
+                let load = |snapshot: Option<Snapshot>| async move {
+                    let index = manifests::read_index(&context.storage, snapshot.as_ref()).await?;
+                    Ok((read_partition_index(context, &index, row).await?, index))
                 };
-                partition.index =
-                    Some(read_partition_index(&self.context, &index, &partition.row).await?);
-                stored = Some(index);
+                let (loaded, index) = view.read(context, load).await?;
+                (partition.index, stored) = (Some(loaded), Some(index));
             }
         }
         Ok(())

@@ -73,6 +73,17 @@ impl View {
             Self::Replacing => Ok(None),
         }
     }
+
+    pub(super) async fn read<T, F: Future<Output = Result<T>>>(
+        &self,
+        context: &Context,
+        read: impl Fn(Option<Snapshot>) -> F,
+    ) -> Result<T> {
+        match self {
+            Self::Latest => snapshots::on_latest(&context.storage, read).await,
+            _ => read(self.snapshot(context).await?).await,
+        }
+    }
 }
 
 impl Writer {
@@ -265,10 +276,11 @@ impl Writer {
         if matches!(context.layout.mode, BucketMode::Unaware | BucketMode::CrossPartition) {
             return Ok(());
         }
-        let snapshot = self.view.snapshot(context).await?;
-        let entries =
-            live_entries(context, snapshot.as_ref(), &Selection::of(context, ids)?).await?;
-        for entry in entries {
+        let partitions = &Selection::of(context, ids)?;
+        let live = |snapshot: Option<Snapshot>| async move {
+            live_entries(context, snapshot.as_ref(), partitions).await
+        };
+        for entry in self.view.read(context, live).await? {
             context.check_bucket_count(&entry, context.layout.total_buckets())?;
             let next = self.next_sequence.entry(entry.bucket).or_default();
             *next = (*next).max(entry.file.max_sequence.saturating_add(1));

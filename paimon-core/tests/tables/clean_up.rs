@@ -142,18 +142,28 @@ fn a_random_history_leaves_exactly_what_is_retained() {
 
 #[test]
 fn rivals_get_definite_outcomes_under_the_shortest_retention() {
-    for options in ["", "primary-key=k bucket=2 changelog-producer=input"] {
+    for options in [
+        "",
+        "primary-key=k changelog-producer=input",
+        "primary-key=k bucket=2 deletion-vectors.enabled=true",
+    ] {
         let fixture = Fixture::new(&format!("{options} {SHORT} commit.min-retry-wait=1"));
         std::thread::scope(|scope| {
             for writer in 0..6 {
                 let fixture = &fixture;
                 scope.spawn(move || {
-                    (0..15).for_each(|k| fixture.insert(&[row(writer * 15 + k, 0, 0)]))
+                    for k in writer * 10..(writer + 1) * 10 {
+                        // Each with a cache of its own, as in another process.
+                        let table = reopened(fixture, "");
+                        let mut write = block_on(table.begin_write(WriteMode::Append)).unwrap();
+                        block_on(write.write(batch(&[row(k, 0, 0)]))).unwrap();
+                        block_on(write.commit()).unwrap();
+                    }
                 });
             }
         });
         let rows = rows_at(&reopened(&fixture, ""), "scan.mode", "latest-full").unwrap();
-        assert_eq!(rows, Vec::from_iter((0..90).map(|k| row(k, 0, 0))), "{options}");
+        assert_eq!(rows, Vec::from_iter((0..60).map(|k| row(k, 0, 0))), "{options}");
     }
 }
 

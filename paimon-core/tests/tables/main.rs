@@ -1,7 +1,7 @@
 //! Whole tables through the public interface, against row-by-row models. One binary, to link once.
 
-mod history;
 mod clean_up;
+mod history;
 mod large;
 mod streams;
 mod support;

@@ -109,6 +109,11 @@ final class Values {
         if (from.isNullAt(at)) {
             return JsonNull.INSTANCE;
         }
+        // A decimal that overflows its column's later type is null, although isNullAt denies it.
+        if (type instanceof DecimalType decimal
+                && from.getDecimal(at, decimal.getPrecision(), decimal.getScale()) == null) {
+            return JsonNull.INSTANCE;
+        }
         return switch (type.getTypeRoot()) {
             case BOOLEAN -> new JsonPrimitive(from.getBoolean(at));
             case TINYINT -> new JsonPrimitive(from.getByte(at));
