@@ -45,7 +45,7 @@ pub(crate) async fn settled_guard(context: &Arc<Context>, partitions: Selection)
         if live_entries(context, hidden, &partitions)
             .await?
             .iter()
-            .all(|entry| entry.file.level > 0)
+            .all(|entry| entry.file.level > 0 || entry.bucket.bucket < 0)
         {
             return Ok(Guard { snapshot: latest.map_or(0, |latest| latest.id), partitions });
         }

@@ -77,13 +77,48 @@ impl Kernel for SortSpans<'_> {
 
     fn run<K: Key>(self, parts: Vec<Vec<K>>) {
         let Some(keys) = parts.first() else { return };
-        let mut pairs = Vec::new();
+        let (mut pairs, mut spare) = (Vec::new(), Vec::new());
         for span in self.spans {
             let rows = &mut self.order[span.clone()];
             pairs.clear();
             pairs.extend(rows.iter().map(|row| (keys[*row as usize], *row)));
-            pairs.sort_by_key(|(key, _)| *key);
-            rows.iter_mut().zip(&pairs).for_each(|(row, (_, sorted))| *row = *sorted);
+            if !pairs.is_sorted_by_key(|(key, _)| *key) {
+                radix_sort(&mut pairs, &mut spare);
+                rows.iter_mut().zip(&pairs).for_each(|(row, (_, sorted))| *row = *sorted);
+            }
+        }
+    }
+}
+
+/// A stable sort: two counting passes on the leading bits in which keys differ, and then a
+/// comparison sort of the few rows that agree in all of those.
+fn radix_sort<K: Key>(pairs: &mut [(K, u32)], spare: &mut Vec<(K, u32)>) {
+    const DIGIT_BITS: u32 = 10;
+    const DIGITS: usize = 1 << DIGIT_BITS;
+    if pairs.len() < DIGITS / 2 {
+        return pairs.sort_by_key(|(key, _)| *key);
+    }
+    let roughs = pairs.iter().map(|(key, _)| key.rough());
+    let (least, greatest) = roughs.fold((u64::MAX, 0), |(min, max), r| (min.min(r), max.max(r)));
+    let dropped = (64 - (greatest - least).leading_zeros()).saturating_sub(2 * DIGIT_BITS);
+    let leading = |key: K| ((key.rough() - least) >> dropped) as usize;
+    let pass = |from: &[(K, u32)], to: &mut [(K, u32)], shift: u32| {
+        let digit = |key: K| (leading(key) >> shift) % DIGITS;
+        let mut next = [0_u32; DIGITS];
+        from.iter().for_each(|(key, _)| next[digit(*key)] += 1);
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        for pair in from {
+            let place = &mut next[digit(pair.0)];
+            to[*place as usize] = *pair;
+            *place += 1;
+        }
+    };
+    spare.resize(pairs.len(), Default::default());
+    pass(pairs, spare, 0);
+    pass(spare, pairs, DIGIT_BITS);
+    for alike in pairs.chunk_by_mut(|left, right| leading(left.0) == leading(right.0)) {
+        if alike.len() > 1 {
+            alike.sort_by_key(|(key, _)| *key);
         }
     }
 }
@@ -194,6 +229,24 @@ mod tests {
             _ if kind.is_float() => Datum::float(*floats.choose(random).unwrap()),
             _ if kind.is_text() => Datum::Bytes(texts.choose(random).unwrap().as_bytes().into()),
             _ => Datum::Int(random.random_range(-20..20)),
+        }
+    }
+
+    #[test]
+    fn sorting_is_stable_however_keys_are_spread() {
+        let random = &mut StdRng::seed_from_u64(1);
+        for bits in [1, 9, 21, 40, 64] {
+            let keys: Vec<i64> =
+                (0..3_000).map(|_| random.random::<i64>() >> (64 - bits)).collect();
+            let column: ArrayRef =
+                std::sync::Arc::new(arrow::array::Int64Array::from(keys.clone()));
+            for columns in [vec![column.clone()], vec![column.clone(); 2], vec![column; 3]] {
+                let (mut order, mut expected) =
+                    (Vec::from_iter(0..3_000), Vec::from_iter(0..3_000));
+                sort_spans(&columns, &mut order, &[0..2_000, 2_000..3_000]).unwrap();
+                expected.sort_by_key(|row| (*row >= 2_000, keys[*row as usize]));
+                assert!(order == expected, "{bits} bits in {} columns", columns.len());
+            }
         }
     }
 

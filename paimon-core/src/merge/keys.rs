@@ -9,9 +9,28 @@ use arrow::row::{RowConverter, SortField};
 use crate::error::Result;
 use crate::types::columns::{bytes_at, fixed_width_values};
 
-pub(super) trait Key: Ord + Copy + Default {}
+pub(super) trait Key: Ord + Copy + Default {
+    /// A number that never falls as keys rise.
+    fn rough(self) -> u64;
+}
 
-impl<K: Ord + Copy + Default> Key for K {}
+impl Key for u64 {
+    fn rough(self) -> u64 {
+        self
+    }
+}
+
+impl Key for u128 {
+    fn rough(self) -> u64 {
+        (self >> 64) as u64
+    }
+}
+
+impl Key for (u64, &[u8]) {
+    fn rough(self) -> u64 {
+        self.0
+    }
+}
 
 /// An algorithm that is compiled once for each form of key.
 pub(super) trait Kernel {
@@ -65,10 +84,11 @@ fn packed_64(columns: &[ArrayRef]) -> Vec<u64> {
 
 fn packed_128(columns: &[ArrayRef]) -> Vec<u128> {
     let mut keys = vec![0_u128; columns.first().map_or(0, Array::len)];
+    let mut free = 128;
     for column in columns {
-        let bits = packed_bits(column.data_type()).unwrap_or(0);
-        for (key, low) in keys.iter_mut().zip(unsigned(column)) {
-            *key = *key << bits | u128::from(low);
+        free -= packed_bits(column.data_type()).unwrap_or(0);
+        for (key, part) in keys.iter_mut().zip(unsigned(column)) {
+            *key |= u128::from(part) << free;
         }
     }
     keys

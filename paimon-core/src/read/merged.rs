@@ -3,12 +3,13 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use arrow::array::NullArray;
 use arrow::buffer::BooleanBuffer;
 
 use super::windows::Part;
 use super::{FileRead, Windows};
 use crate::error::Result;
-use crate::merge::{Projection, RowRef};
+use crate::merge::{Column, Projection, RowRef};
 use crate::metadata::Context;
 use crate::types::columns::Batch;
 
@@ -18,6 +19,8 @@ pub(super) struct MergedReader {
     context: Arc<Context>,
     projection: Arc<Projection>,
     windows: Windows,
+    /// The positions of columns that only the merge needs. They are not worth filtering.
+    spent: Vec<usize>,
     /// Of each source.
     levels: Vec<i32>,
     /// Of each source: the fate of the rows so far of its current batch.
@@ -30,9 +33,13 @@ impl MergedReader {
         context: Arc<Context>,
         projection: Arc<Projection>,
         mut files: Vec<FileRead>,
+        is_wanted: impl Fn(Column) -> bool,
     ) -> Self {
         files.sort_by_key(|read| read.file.meta.max_sequence);
         Self {
+            spent: (0..projection.deciding)
+                .filter(|at| !is_wanted(projection.columns[*at]))
+                .collect(),
             context,
             projection,
             levels: files.iter().map(|read| read.file.meta.level).collect(),
@@ -57,12 +64,15 @@ impl MergedReader {
         let deciding: Vec<_> =
             parts.iter().map(|part| part.slice(self.projection.deciding)).collect();
         let outcome = self.context.merger.survivors(&self.projection, &deciding)?;
-        for (part, outcome) in parts.into_iter().zip(outcome) {
+        for (mut part, outcome) in parts.into_iter().zip(outcome) {
             let survives = &mut self.survives[part.source];
             survives.extend(outcome);
             if part.rows.end == part.batch.rows {
                 if self.projection.has_values(&part.batch) {
-                    self.ready.push_back(part.batch.filter(BooleanBuffer::from(&survives[..]))?);
+                    for position in &self.spent {
+                        part.batch.columns[*position] = Arc::new(NullArray::new(part.batch.rows));
+                    }
+                    self.ready.push_back(part.batch.filter(to_bits(survives))?);
                 }
                 survives.clear();
             }
@@ -86,6 +96,17 @@ impl MergedReader {
         )?);
         Ok(())
     }
+}
+
+fn to_bits(flags: &[bool]) -> BooleanBuffer {
+    // The multiplication moves the low bit of each of eight bytes into the top byte.
+    let byte = |eight: [bool; 8]| {
+        (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
+    };
+    let (whole, rest) = flags.as_chunks();
+    let last = std::array::from_fn(|index| rest.get(index) == Some(&true));
+    let bytes: Vec<u8> = whole.iter().copied().chain([last]).map(byte).collect();
+    BooleanBuffer::new(bytes.into(), 0, flags.len())
 }
 
 /// In lookup mode a record above level 0 is the key's whole value, so those behind it are spent.

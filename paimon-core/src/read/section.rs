@@ -103,7 +103,12 @@ impl SectionReader {
             })
             .boxed(),
             Err(reads) => {
-                let reader = MergedReader::new(context.clone(), projection.clone(), reads);
+                let is_wanted = |column| match column {
+                    Column::Table(position) if filter.columns().contains(&position) => true,
+                    _ => column == Column::Kind || self.output.contains(&column),
+                };
+                let reader =
+                    MergedReader::new(context.clone(), projection.clone(), reads, is_wanted);
                 stream::try_unfold(reader, |mut reader| async move {
                     Ok(reader.next().await?.map(|batch| (batch, reader)))
                 })

@@ -18,7 +18,7 @@ use futures::future::try_join_all;
 
 use super::FileRead;
 use super::file::FileReader;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::storage::{SpillFile, Spilled};
 use crate::types::Datum;
 use crate::types::columns::Batch;
@@ -47,6 +47,7 @@ pub(crate) struct Windows {
 
 struct OpenFile {
     source: usize,
+    name: String,
     keys: usize,
     rest: Rest,
     batches: VecDeque<Batch>,
@@ -104,6 +105,13 @@ impl Windows {
         };
         let mut parts = Vec::new();
         self.open.iter_mut().for_each(|file| file.take(&bound, &mut parts));
+        if parts.is_empty() {
+            let names: Vec<_> = self.open.iter().map(|file| file.name.as_str()).collect();
+            return Err(Error::corrupt(format!(
+                "one of {} is not sorted by key",
+                names.join(", ")
+            )));
+        }
         Ok(Some(parts))
     }
 
@@ -133,10 +141,11 @@ impl Windows {
             wave.extend(self.waiting.pop());
         }
         let opening = wave.into_iter().map(|(source, read)| async move {
-            let keys = read.projection.keys;
+            let (name, keys) = (read.file.meta.name.clone(), read.projection.keys);
             let rest = Rest::File(Box::new(read.open().await?));
-            Ok::<_, crate::Error>(OpenFile {
+            Ok::<_, Error>(OpenFile {
                 source,
+                name,
                 keys,
                 rest,
                 batches: VecDeque::new(),
