@@ -4,7 +4,7 @@ A method is named after its operation and takes the request's fields. Each conte
 library itself, so that a process holds only the one that it measures.
 """
 
-# The linters run without these libraries.
+# The linters run without the peers.
 # mypy: disable-error-code="import-not-found, no-any-return"
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from __future__ import annotations
 import json
 import os
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -51,21 +52,84 @@ def rows_answer(warehouse: Path, rows: pa.Table, seconds: list[float]) -> Answer
     return {"seconds": seconds, "rows_file": str(path)}
 
 
-class Polars:
+class Engine(ABC):
+    """Reads the table through `paimon_lake`, or its files through the engine's own reader."""
+
     def __init__(self, warehouse: Path) -> None:
-        self.path = warehouse / "plain.parquet"
+        self.warehouse = warehouse
+        self.table = warehouse / "default.db" / "t"
+
+    def query(self, question: str, files: list[str] | None) -> Answer:
+        # Paimon's own columns start with an underscore.
+        columns = [n for n in pq.read_schema(files[0]).names if n[0] != "_"] if files else ["*"]
+        result, seconds = timed(self.prepare(question == "sum", files, columns))
+        rows = pa.table(result)
+        if question == "scan":
+            return rows_answer(self.warehouse, rows, [seconds])
+        return {"seconds": [seconds], "sums": dict(zip(*rows.to_pydict().values(), strict=True))}
+
+    @abstractmethod
+    def prepare(self, sums: bool, files: list[str] | None, columns: list[str]) -> Callable[[], Any]:
+        """The work to time, which opens the source and computes all of the result."""
+
+    @staticmethod
+    def sql(sums: bool, source: str, columns: list[str]) -> str:
+        if sums:
+            return f"SELECT status, sum(amount) FROM {source} GROUP BY status"
+        return f"SELECT {', '.join(columns)} FROM {source}"
+
+
+class DuckDb(Engine):
+    def prepare(self, sums: bool, files: list[str] | None, columns: list[str]) -> Callable[[], Any]:
+        from paimon_lake import duckdb_connect
+
+        connection = duckdb_connect(config={"autoinstall_known_extensions": False})
+        connection.execute("SET enable_progress_bar = false")
+        query = self.sql(sums, "read_parquet(?)" if files else "paimon_scan(?)", columns)
+        return lambda: connection.sql(query, params=[files or str(self.table)]).to_arrow_table()
+
+
+class DataFusion(Engine):
+    def prepare(self, sums: bool, files: list[str] | None, columns: list[str]) -> Callable[[], Any]:
+        from datafusion import SessionConfig, SessionContext
+        from paimon_lake import Table
+
+        # Parquet files lie in the buckets' folders.
+        nested = {"datafusion.execution.listing_table_ignore_subdirectory": "false"}
+        context = SessionContext(SessionConfig(nested))
+
+        def work() -> pa.Table:
+            if files:
+                context.register_parquet("t", self.table)
+            else:
+                context.register_table("t", Table(self.table))
+            return context.sql(self.sql(sums, "t", columns)).to_arrow_table()
+
+        return work
+
+
+class Polars(Engine):
+    def prepare(self, sums: bool, files: list[str] | None, columns: list[str]) -> Callable[[], Any]:
+        import polars as pl
+        from paimon_lake import scan_paimon
+
+        def work() -> pl.DataFrame:
+            rows = pl.scan_parquet(files).select(columns) if files else scan_paimon(self.table)
+            return (rows.group_by("status").agg(pl.sum("amount")) if sums else rows).collect()
+
+        return work
 
     def write_parquet(self, input: str) -> Answer:
         import polars as pl
 
-        frame = pl.read_parquet(input)
+        frame, path = pl.read_parquet(input), self.warehouse / "plain.parquet"
 
         def write() -> None:
-            frame.write_parquet(self.path, compression="zstd", compression_level=1)
-            with self.path.open("rb+") as file:
+            frame.write_parquet(path, compression="zstd", compression_level=1)
+            with path.open("rb+") as file:
                 os.fsync(file.fileno())
 
-        return {"seconds": [timed(write)[1]], "rows_file": str(self.path)}
+        return {"seconds": [timed(write)[1]], "rows_file": str(path)}
 
 
 class PypaimonRust:
@@ -177,9 +241,13 @@ class Deltalake:
 
 
 def main() -> None:
-    contender = {"polars": Polars, "pypaimon-rust": PypaimonRust, "deltalake": Deltalake}[
-        sys.argv[1]
-    ]
+    contender = {
+        "polars": Polars,
+        "duckdb": DuckDb,
+        "datafusion": DataFusion,
+        "pypaimon-rust": PypaimonRust,
+        "deltalake": Deltalake,
+    }[sys.argv[1]]
     for line in sys.stdin:
         request = json.loads(line)
         operation = getattr(contender(Path(request.pop("warehouse"))), request.pop("op"))

@@ -53,6 +53,17 @@ pub(crate) enum Operation {
     ScanFiles { files: Vec<PathBuf> },
     /// The floor of `Sum`.
     SumFiles { files: Vec<PathBuf> },
+    /// In a query engine, from opening to the last row: over the table, or over `files` through
+    /// the engine's own Parquet reader.
+    Query { question: Question, files: Option<Vec<PathBuf>> },
+}
+
+/// Answered as [`Operation::Scan`] and [`Operation::Sum`] are.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Question {
+    Scan,
+    Sum,
 }
 
 #[derive(Default, Serialize, Deserialize)]

@@ -20,6 +20,8 @@ pub(crate) enum Contender {
     Java,
     PypaimonRust,
     Deltalake,
+    DuckDb,
+    PythonDataFusion,
 }
 
 impl Contender {
@@ -31,6 +33,8 @@ impl Contender {
             Self::Java => "java",
             Self::PypaimonRust => "pypaimon-rust",
             Self::Deltalake => "deltalake",
+            Self::DuckDb => "duckdb",
+            Self::PythonDataFusion => "datafusion",
         }
     }
 
@@ -47,7 +51,11 @@ impl Contender {
                 let flags = ["-XX:+UseParallelGC", "-XX:MaxRAMPercentage=35", "-cp"];
                 ("java".into(), [&flags[..], &[class_path, "reference.Bench"]].concat())
             }
-            Self::Polars | Self::PypaimonRust | Self::Deltalake => {
+            Self::Polars
+            | Self::PypaimonRust
+            | Self::Deltalake
+            | Self::DuckDb
+            | Self::PythonDataFusion => {
                 let script = "benchmarks/python/contenders.py";
                 (settings.python.clone(), vec![script, self.name()])
             }

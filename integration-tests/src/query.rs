@@ -16,6 +16,8 @@ pub struct Query {
     /// Alternatives, each of tests that must all hold.
     pub(crate) filter: Vec<Vec<Test>>,
     pub(crate) options: BTreeMap<String, String>,
+    /// Puts a limit of [`Self::BARRIER_ROWS`] before the filter, which no engine pushes it past.
+    pub(crate) is_unpushed: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -42,7 +44,7 @@ pub enum Operator {
 
 impl Operator {
     /// In the order of the variants, in which none is preceded by its own prefix.
-    pub(crate) const ALL: [(Self, &str); 11] = [
+    pub const ALL: [(Self, &str); 11] = [
         (Self::Eq, "="),
         (Self::NotEq, "!="),
         (Self::LtEq, "<="),
@@ -62,6 +64,8 @@ impl Operator {
 }
 
 impl Query {
+    pub(crate) const BARRIER_ROWS: u32 = 1_000_000;
+
     /// The changelog of the snapshots in `(after, until]`, with the kind as the first column.
     pub fn changelog(after: i64, until: i64) -> Self {
         Self { suffix: "$audit_log".to_owned(), ..Self::default() }
@@ -92,6 +96,28 @@ impl Query {
         Ok(self)
     }
 
+    /// Adds an alternative: rows that pass all these tests are returned too.
+    pub fn or(
+        mut self,
+        table: &Definition,
+        tests: &[(&str, Operator, Vec<Value>)],
+    ) -> Result<Self> {
+        let tests = tests.iter().map(|(column, operator, values)| {
+            Ok(Test {
+                column: table.field(column)?.clone(),
+                operator: *operator,
+                values: values.clone(),
+            })
+        });
+        self.filter.push(tests.collect::<Result<_>>()?);
+        Ok(self)
+    }
+
+    /// The same rows of a small table, with the filter left to the engine.
+    pub fn unpushed(self) -> Self {
+        Self { is_unpushed: true, ..self }
+    }
+
     /// The columns of the result.
     pub(crate) fn fields(&self, table: &Definition) -> Result<Vec<Field>> {
         if let Some(columns) = &self.columns {
@@ -105,7 +131,12 @@ impl Query {
     /// `dialect` spells the constants on which engines differ.
     pub(crate) fn to_sql(&self, from: &str, dialect: Dialect) -> String {
         let columns = self.columns.as_ref().map_or("*".to_owned(), |names| names.join(", "));
-        let mut sql = format!("SELECT {columns} FROM {from}");
+        let mut sql = match self.is_unpushed {
+            true => {
+                format!("SELECT {columns} FROM (SELECT * FROM {from} LIMIT {})", Self::BARRIER_ROWS)
+            }
+            false => format!("SELECT {columns} FROM {from}"),
+        };
         for (index, tests) in self.filter.iter().enumerate() {
             let tests: Vec<String> = tests.iter().map(|test| test.to_sql(dialect)).collect();
             sql += if index == 0 { " WHERE " } else { " OR " };

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, bail};
 use paimon_core::{DataType, Field, RowKind, Schema, TypeKind};
 
 use crate::Row;
+use crate::query::quote;
 
 /// What `CREATE TABLE` says.
 #[derive(Debug, Clone)]
@@ -86,4 +87,30 @@ pub enum Action {
     SetOption(String, String),
     ResetOption(String),
     SetDefault(String, String),
+}
+
+impl Action {
+    /// The procedure that does it, with the arguments after `table` as SQL constants.
+    pub(crate) fn procedure(&self) -> Option<(&'static str, Vec<(&'static str, String)>)> {
+        let chosen = |partition: &Partition| {
+            let pairs: Vec<String> = partition.iter().map(|(k, v)| format!("{k}={v}")).collect();
+            if pairs.is_empty() { "NULL".to_owned() } else { quote(&pairs.join(",")) }
+        };
+        Some(match self {
+            Self::Compact(at) => ("compact", vec![("partitions", chosen(at))]),
+            Self::CompactMinor => ("compact", vec![("compact_strategy", quote("minor"))]),
+            Self::Rescale(buckets, at) => {
+                ("rescale", vec![("bucket_num", buckets.to_string()), ("partition", chosen(at))])
+            }
+            Self::Sort(strategy, columns) => (
+                "compact",
+                vec![("order_strategy", quote(strategy)), ("order_by", quote(&columns.join(",")))],
+            ),
+            Self::SetDefault(column, value) => (
+                "alter_column_default_value",
+                vec![("column", quote(column)), ("default_value", quote(value))],
+            ),
+            _ => return None,
+        })
+    }
 }

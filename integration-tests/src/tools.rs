@@ -20,6 +20,16 @@ pub fn duckdb() -> Result<PathBuf> {
     find("tools/python/bin/duckdb")
 }
 
+/// A Python that has the engines.
+pub fn python() -> Result<PathBuf> {
+    find("tools/python/bin/python")
+}
+
+/// The folder that holds `paimon_lake`, of the same profile as the running program.
+pub fn python_packages() -> Result<PathBuf> {
+    find("site-packages")
+}
+
 /// The Java reference with the jars of one release of Java Paimon.
 pub fn java_classpath(release: &str) -> Result<std::ffi::OsString> {
     let jars = find(&format!("tools/paimon-{release}/jars"))?;

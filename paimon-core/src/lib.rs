@@ -37,10 +37,10 @@ pub use catalog::{Catalog, ColumnPosition, Identifier, SchemaChange, open_catalo
 pub use commit::CommitMessage;
 pub use error::{Error, ErrorKind, Result};
 pub use predicate::{Comparison, Predicate};
-pub use procedure::call_procedure;
+pub use procedure::{call_procedure, procedure_result};
 pub use read::ScanMetrics;
 pub use runtime::block_on;
 pub use scan::stream::{Checkpoint, StreamEvent, StreamRequest};
 pub use scan::{ColumnBounds, Scan, ScanRequest, ScanStatistics, Split};
-pub use table::{CommitSummary, Table, Write, WriteMode};
+pub use table::{CommitSummary, Table, TableAddress, Version, Write, WriteMode, WriteRequest};
 pub use types::{DataType, Field, Literal, RowKind, Schema, TypeKind};

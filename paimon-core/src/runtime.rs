@@ -4,7 +4,7 @@
 //! stalling network connections.
 
 use std::pin::Pin;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -14,13 +14,21 @@ use tokio::task::JoinHandle;
 
 use crate::error::{Error, Result};
 
-type Pool = LazyLock<std::io::Result<Runtime>>;
+static IO: Pool = Pool { name: "paimon-io", most_threads: 4, first: OnceLock::new() };
+static CPU: Pool = Pool { name: "paimon-cpu", most_threads: usize::MAX, first: OnceLock::new() };
 
-static IO: Pool = LazyLock::new(|| pool("paimon-io", cores().min(4)));
-static CPU: Pool = LazyLock::new(|| pool("paimon-cpu", cores()));
+struct Pool {
+    name: &'static str,
+    most_threads: usize,
+    first: OnceLock<Box<Threads>>,
+}
 
-fn pool(name: &str, threads: usize) -> std::io::Result<Runtime> {
-    Builder::new_multi_thread().thread_name(name).worker_threads(threads).enable_all().build()
+/// A forked process, such as a worker of Python's `multiprocessing`, inherits no threads. It leaves
+/// its parent's runtime untouched, and chains one of its own behind it.
+struct Threads {
+    process: u32,
+    runtime: std::io::Result<Runtime>,
+    after_fork: OnceLock<Box<Threads>>,
 }
 
 pub(crate) fn cores() -> usize {
@@ -89,7 +97,19 @@ pub(crate) async fn sleep(duration: Duration) -> Result<()> {
 }
 
 fn started(pool: &'static Pool) -> Result<&'static Runtime> {
-    pool.as_ref().map_err(|error| Error::internal(format!("cannot start threads: {error}")))
+    let process = std::process::id();
+    let start = || {
+        let threads = cores().min(pool.most_threads);
+        let mut builder = Builder::new_multi_thread();
+        let runtime = builder.thread_name(pool.name).worker_threads(threads).enable_all().build();
+        Box::new(Threads { process, runtime, after_fork: OnceLock::new() })
+    };
+    let mut threads = pool.first.get_or_init(start);
+    while threads.process != process || threads.after_fork.get().is_some() {
+        threads = threads.after_fork.get_or_init(start);
+    }
+    let cannot_start = |error| Error::internal(format!("cannot start threads: {error}"));
+    threads.runtime.as_ref().map_err(cannot_start)
 }
 
 impl<T> Task<T> {

@@ -1,11 +1,16 @@
-//! Moves arrow-rs batches into Polars through the Arrow C data interface, sharing their buffers.
+//! Moves columns between arrow-rs and Polars through the Arrow C data interface, sharing their buffers.
 
 use std::mem::transmute;
+use std::sync::Arc;
 
-use arrow::array::{Array, RecordBatch};
-use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, to_ffi};
-use polars::prelude::{Column, DataFrame, PolarsResult, Series, polars_err};
-use polars_arrow::ffi::{ArrowArray, ArrowSchema, import_array_from_c, import_field_from_c};
+use arrow::array::{Array, ArrayRef, NullArray, RecordBatch, make_array};
+use arrow::ffi::{FFI_ArrowArray, FFI_ArrowSchema, from_ffi, to_ffi};
+use polars::prelude::{Column, CompatLevel, DataFrame, DataType, PolarsResult, Series, polars_err};
+use polars_arrow::datatypes::Field;
+use polars_arrow::ffi::{
+    ArrowArray, ArrowSchema, export_array_to_c, export_field_to_c, import_array_from_c,
+    import_field_from_c,
+};
 
 pub(crate) fn to_frame(batch: &RecordBatch) -> PolarsResult<DataFrame> {
     let columns = (batch.schema_ref().fields().iter().zip(batch.columns()))
@@ -28,4 +33,32 @@ fn to_column(name: &str, array: &dyn Array) -> PolarsResult<Column> {
         import_array_from_c(array, import_field_from_c(&schema)?.dtype)?
     };
     Series::from_arrow(name.into(), array).map(Column::from)
+}
+
+pub(crate) fn to_batch(frame: &DataFrame) -> PolarsResult<RecordBatch> {
+    let column = |column: &Column| {
+        let name = column.name().to_string();
+        let array = to_array(column).map_err(|e| e.context(format!("column `{name}`").into()))?;
+        Ok((name, array, true))
+    };
+    let columns = frame.columns().iter().map(column).collect::<PolarsResult<Vec<_>>>()?;
+    RecordBatch::try_from_iter_with_nullable(columns)
+        .map_err(|_| polars_err!(InvalidOperation: "the frame to write has no columns"))
+}
+
+fn to_array(column: &Column) -> PolarsResult<ArrayRef> {
+    if *column.dtype() == DataType::Null {
+        // The two libraries disagree on whether such an array has a buffer.
+        return Ok(Arc::new(NullArray::new(column.len())));
+    }
+    let array = column.as_materialized_series().rechunk().to_arrow(0, CompatLevel::newest());
+    let schema = export_field_to_c(&Field::new("".into(), array.dtype().clone(), true));
+    // SAFETY: as in `to_column`.
+    let data = unsafe {
+        let schema = transmute::<ArrowSchema, FFI_ArrowSchema>(schema);
+        from_ffi(transmute::<ArrowArray, FFI_ArrowArray>(export_array_to_c(array)), &schema)
+    };
+    data.map(make_array).map_err(
+        |error| polars_err!(InvalidOperation: "Paimon has no type for {}: {error}", column.dtype()),
+    )
 }

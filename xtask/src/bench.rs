@@ -8,8 +8,8 @@ use anyhow::Result;
 
 use crate::minio::Minio;
 use crate::process::{self, require};
-use crate::tools;
 use crate::workspace::{Profile, Workspace};
+use crate::{python, tools};
 
 pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     let has = |flag| arguments.contains(&flag);
@@ -21,12 +21,16 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
             && (!lists_steps
                 || arguments.iter().flat_map(|a| a.split([',', '='])).any(|word| word == step))
     };
-    process::run(&mut build(workspace, profile, runs("sql-lookup") || runs("tpch")))?;
+    let with_sql = ["sql-lookup", "tpch", "engines"].into_iter().any(runs);
+    process::run(build(workspace, profile, with_sql).args(runs("engines").then_some("--lib")))?;
 
     let mut benchmark = workspace.command(workspace.outputs(profile).join("benchmarks"));
     benchmark.args(arguments).arg("--scratch").arg(workspace.target.join("bench"));
     if !wants_help {
         benchmark.arg("--python").arg(python(workspace)?);
+    }
+    if runs("engines") {
+        benchmark.env("PYTHONPATH", python::assemble(workspace, profile)?);
     }
     if !wants_help && !has("--no-peers") {
         tools::java_reference(workspace)?;
@@ -41,18 +45,13 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
 }
 
 /// A dev build shares the tests' dependencies. A release build leaves out DataFusion
-/// unless a step needs it, and then shares it with a build of the `paimon` command.
+/// unless a step needs it, and then shares it with `cargo xtask dist`.
 fn build(workspace: &Workspace, profile: Profile, with_sql: bool) -> Command {
-    let mut cargo;
-    if profile == Profile::Dev {
-        cargo = workspace.cargo("build", profile);
-    } else {
-        cargo = workspace.command(env::var_os("CARGO").unwrap_or("cargo".into()));
-        cargo.args(["build", "--release", "--package", "benchmarks"]);
-        if with_sql {
-            cargo.args(["--package", "paimon-cli"]);
-        }
-    }
+    let mut cargo = match (profile, with_sql) {
+        (Profile::Dev, _) => workspace.cargo("build", profile),
+        (Profile::Release, true) => workspace.build_products(profile),
+        (Profile::Release, false) => workspace.build_packages(profile, &["benchmarks"]),
+    };
     cargo.args(["--bin", "benchmarks"]);
     if with_sql {
         cargo.args(["--features", "benchmarks/sql"]);
@@ -66,7 +65,7 @@ fn python(workspace: &Workspace) -> Result<PathBuf> {
     let python = folder.join("bin/python");
     let requirements = workspace.root.join("benchmarks/python/requirements.txt");
     let recipe = format!("{} in {}", fs::read_to_string(&requirements)?, folder.display());
-    tools::install(&folder, "Polars, pypaimon-rust and deltalake", &recipe, || {
+    tools::install(&folder, "the engines and the peers for Python", &recipe, || {
         let system = require("python3", "install Python 3.10 or later, with venv and pip")?;
         process::run(Command::new(system).args(["-m", "venv"]).arg(&folder))?;
         process::run(

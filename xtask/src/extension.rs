@@ -11,11 +11,16 @@ use crate::process::run;
 use crate::tools::DUCKDB_VERSION;
 use crate::workspace::{Profile, Workspace};
 
+pub(crate) const FILE_NAME: &str = "paimon.duckdb_extension";
 const FIELD_BYTES: usize = 32;
 const SIGNATURE_BYTES: usize = 256;
 
 pub(crate) fn build(workspace: &Workspace, profile: Profile) -> Result<()> {
-    run(workspace.cargo("build", profile).arg("--lib"))?;
+    let mut cargo = match profile {
+        Profile::Dev => workspace.cargo("build", profile),
+        Profile::Release => workspace.build_packages(profile, &["paimon-duckdb"]),
+    };
+    run(cargo.arg("--lib"))?;
     println!("{}", package(workspace, profile)?.display());
     Ok(())
 }
@@ -24,7 +29,7 @@ pub(crate) fn build(workspace: &Workspace, profile: Profile) -> Result<()> {
 pub(crate) fn package(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
     let folder = workspace.outputs(profile);
     let library = folder.join(format!("{DLL_PREFIX}paimon_duckdb{DLL_SUFFIX}"));
-    let extension = folder.join("paimon.duckdb_extension");
+    let extension = folder.join(FILE_NAME);
     // Writing in place would corrupt a DuckDB that has the old file loaded.
     let draft = extension.with_extension("draft");
     fs::copy(&library, &draft).with_context(|| format!("cannot copy {}", library.display()))?;

@@ -1,9 +1,12 @@
 //! Tool set-up, tests, conformance and benchmarks: `cargo xtask help`.
 
 mod bench;
+mod dist;
 mod extension;
+mod installs;
 mod minio;
 mod process;
+mod python;
 mod suite;
 mod tools;
 mod workspace;
@@ -18,11 +21,15 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [FILTER]           Run every test; with a filter, only the Rust tests that match it
+  pytest [ARGUMENT...]    Run the Python package's tests
   conformance [FILTER]    Run the cases for each writer and reader, and print the matrix
   scale [--rows N]        Load 5 million rows and ten upserts; compare each engine with Java
   bench [--help]          Time this project beside plain Parquet and its peers
   lint                    Check the Rust and Python sources
   extension [--release]   Build the DuckDB extension and print its path
+  dist [--dev]            Build the command, the extension and the wheel into the target's `dist`
+  wheel FOLDER [--dev]    Build the wheel alone, as pip does
+  installs [NAME...]      Install each product outside the checkout, and run its main job
   tools                   Install what the tests need under the target folder";
 
 fn main() -> ExitCode {
@@ -42,11 +49,17 @@ fn run(arguments: &[&str]) -> Result<()> {
     match arguments {
         ["test"] => suite::everything(&workspace),
         ["test", filters @ ..] => suite::matching(&workspace, filters),
+        ["pytest", arguments @ ..] => suite::pytest(&workspace, arguments),
         ["conformance" | "scale", ..] => suite::harness(&workspace, arguments),
         ["bench", flags @ ..] => bench::run(&workspace, flags),
         ["lint"] => suite::lint(&workspace),
         ["extension"] => extension::build(&workspace, Profile::Dev),
         ["extension", "--release"] => extension::build(&workspace, Profile::Release),
+        ["dist"] => dist::all(&workspace, Profile::Release).map(drop),
+        ["dist", "--dev"] => dist::all(&workspace, Profile::Dev).map(drop),
+        ["wheel", folder] => dist::wheel(&workspace, Profile::Release, folder.as_ref()),
+        ["wheel", folder, "--dev"] => dist::wheel(&workspace, Profile::Dev, folder.as_ref()),
+        ["installs", only @ ..] => installs::check(&workspace, only),
         ["tools"] => tools::install_all(&workspace),
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");

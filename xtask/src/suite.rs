@@ -9,21 +9,29 @@ use anyhow::{Result, ensure};
 use crate::minio::Minio;
 use crate::process::run;
 use crate::workspace::{Profile, Workspace};
-use crate::{bench, extension, tools};
+use crate::{bench, python, tools};
 
 const SQL_CASES: &str = "integration-tests/sql";
 const PUBLIC_TABLES: &str = "integration-tests/public_tables.py";
-/// Every Python file. The runner has no extension by which ruff and mypy would find it.
-const PYTHON_SOURCES: [&str; 3] =
-    [PUBLIC_TABLES, "integration-tests/sql/run", "benchmarks/python/contenders.py"];
+/// Every Python file but pytest's. The runner has no extension by which ruff and mypy would find it.
+const PYTHON_SOURCES: &[&str] = &[
+    python::SOURCES,
+    "paimon-python/backend",
+    PUBLIC_TABLES,
+    "integration-tests/installs",
+    "integration-tests/python",
+    "integration-tests/sql/run",
+    "benchmarks/python/contenders.py",
+];
 
 /// Runs all stages even if one fails, so that one run shows every failure.
 pub(crate) fn everything(workspace: &Workspace) -> Result<()> {
     tools::install_all(workspace)?;
-    build(workspace, "--all-targets")?;
-    let stages: [(&str, &dyn Fn() -> Result<()>); 7] = [
+    build(workspace, &["--all-targets"])?;
+    let stages: [(&str, &dyn Fn() -> Result<()>); _] = [
         ("Rust tests", &|| rust_tests(workspace, "--tests", &[])),
         ("documentation tests", &|| rust_tests(workspace, "--doc", &[])),
+        ("Python tests", &|| python::test(workspace, &[])),
         ("conformance", &|| run(harness_command(workspace).arg("conformance"))),
         ("SQL cases", &|| sql_cases(workspace)),
         ("public tables", &|| public_tables(workspace)),
@@ -47,15 +55,20 @@ pub(crate) fn everything(workspace: &Workspace) -> Result<()> {
 
 pub(crate) fn matching(workspace: &Workspace, filters: &[&str]) -> Result<()> {
     tools::install_all(workspace)?;
-    build(workspace, "--all-targets")?;
+    build(workspace, &["--all-targets"])?;
     rust_tests(workspace, "--tests", filters)
+}
+
+pub(crate) fn pytest(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
+    build(workspace, &[])?;
+    python::test(workspace, arguments)
 }
 
 /// Runs a subcommand of the `harness` binary of `integration-tests`.
 pub(crate) fn harness(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     tools::python_tools(workspace)?;
     tools::java_reference(workspace)?;
-    build(workspace, "--bins")?;
+    build(workspace, &["--bins"])?;
     run(harness_command(workspace).args(arguments))
 }
 
@@ -84,10 +97,10 @@ pub(crate) fn lint(workspace: &Workspace) -> Result<()> {
         .args(PYTHON_SOURCES))
 }
 
-/// Builds the libraries, the extension and the given kind of target.
-fn build(workspace: &Workspace, targets: &str) -> Result<PathBuf> {
-    run(workspace.cargo("build", Profile::Dev).args(["--lib", targets]))?;
-    extension::package(workspace, Profile::Dev)
+/// Builds the libraries, the extension, the Python package and the given kinds of target.
+fn build(workspace: &Workspace, targets: &[&str]) -> Result<PathBuf> {
+    run(workspace.cargo("build", Profile::Dev).arg("--lib").args(targets))?;
+    python::assemble(workspace, Profile::Dev)
 }
 
 fn harness_command(workspace: &Workspace) -> Command {

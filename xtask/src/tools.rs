@@ -24,18 +24,22 @@ pub(crate) fn install_all(workspace: &Workspace) -> Result<()> {
     Ok(())
 }
 
-/// The folder that holds `duckdb`, `ruff`, `mypy` and `python`.
+/// The folder that holds `duckdb`, `ruff`, `mypy`, `maturin`, and a `python` with the engines.
 pub(crate) fn python_tools(workspace: &Workspace) -> Result<PathBuf> {
     let folder = workspace.target.join("tools/python");
     let duckdb = format!("duckdb-cli=={DUCKDB_VERSION}");
+    let requirements = workspace.root.join("paimon-python/requirements.txt");
     // A virtual environment works only where it was made.
-    let recipe = format!("{duckdb} {LINTERS:?} in {}", folder.display());
-    install(&folder, "the DuckDB CLI, ruff and mypy", &recipe, || {
+    let recipe =
+        format!("{duckdb} {LINTERS:?} {} in {}", contents(&requirements)?, folder.display());
+    install(&folder, "the DuckDB CLI, the linters and Python's engines", &recipe, || {
         let python = require("python3", "install Python 3.10 or later, with venv and pip")?;
         run(Command::new(python).args(["-m", "venv"]).arg(&folder))?;
         run(Command::new(folder.join("bin/python"))
             .args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", &duckdb])
-            .args(LINTERS))
+            .args(LINTERS)
+            .arg("--requirement")
+            .arg(&requirements))
     })?;
     Ok(folder.join("bin"))
 }

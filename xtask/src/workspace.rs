@@ -46,6 +46,22 @@ impl Workspace {
         command
     }
 
+    /// Builds what is shipped and timed; the caller names the targets. It leaves out Rust Polars,
+    /// and gives every dependency the features that maturin's build of the wheel does.
+    pub(crate) fn build_products(&self, profile: Profile) -> Command {
+        let packages = ["paimon-cli", "paimon-duckdb", "paimon-python", "benchmarks"];
+        let mut command = self.build_packages(profile, &packages);
+        command.args(["--features", "benchmarks/sql"]);
+        command
+    }
+
+    pub(crate) fn build_packages(&self, profile: Profile, packages: &[&str]) -> Command {
+        let mut command = self.command(env::var_os("CARGO").unwrap_or("cargo".into()));
+        command.arg("build").args((profile == Profile::Release).then_some("--release"));
+        command.args(packages.iter().flat_map(|package| ["--package", package]));
+        command
+    }
+
     /// A command that runs in the workspace's root.
     pub(crate) fn command(&self, program: impl Into<PathBuf>) -> Command {
         let mut command = Command::new(program.into());

@@ -48,8 +48,12 @@ fn answer(Request { warehouse, operation }: Request) -> Result<Answer> {
         Operation::SqlLookup { keys } => {
             crate::sql::lookup(block_on(table::catalog(&warehouse))?, &keys)
         }
+        #[cfg(feature = "sql")]
+        Operation::Query { question, files } => crate::sql::query::run(&warehouse, question, files),
         #[cfg(not(feature = "sql"))]
-        Operation::SqlLookup { .. } => bail!("this build lacks the feature `sql`"),
+        Operation::SqlLookup { .. } | Operation::Query { .. } => {
+            bail!("this build lacks the feature `sql`")
+        }
         Operation::Compact => table::compact(&warehouse),
         Operation::Plan => table::plan(&warehouse),
         Operation::ScanFiles { files } => files::scan(&files),

@@ -1,6 +1,7 @@
 //! The steps that go through DataFusion. They are behind the feature `sql`, because of what it takes
 //! to compile.
 
+pub(crate) mod query;
 pub(crate) mod tpch;
 mod tpch_queries;
 mod tpch_tables;

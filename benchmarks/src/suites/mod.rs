@@ -1,6 +1,7 @@
 //! What is measured. A suite is a group of steps that share their tables, and prints one report.
 
 mod commits;
+mod engines;
 mod latency;
 mod memory;
 mod orders;
@@ -39,6 +40,8 @@ pub(crate) enum Step {
     Commits,
     /// Point reads through SQL
     SqlLookup,
+    /// The merged scan and the sum in Polars, DuckDB and DataFusion, beside their Parquet readers
+    Engines,
     /// Our reads of the files that Java wrote, and its read of ours
     JavaFiles,
     /// The load, scan and sum with `parquet.delta-integers`
@@ -82,6 +85,7 @@ struct Suite {
 
 const SUITES: &[Suite] = &[
     Suite { title: "Orders", steps: orders::STEPS, run: orders::run },
+    Suite { title: "Engines", steps: &[Step::Engines], run: engines::run },
     Suite { title: "Small commits", steps: &[Step::Commits], run: commits::small },
     Suite { title: "Other shapes", steps: shapes::STEPS, run: shapes::run },
     Suite { title: "Sustained upserts", steps: &[Step::Sustained], run: commits::sustained },

@@ -31,18 +31,18 @@ enum Cell {
 
 pub(super) struct Matrix<'a> {
     cases: &'a [Case],
-    writers: &'a [Writers],
-    readers: &'a [ReaderName],
+    /// Each choice of writers, with those who read after it.
+    columns: Vec<(Writers, &'a [ReaderName])>,
     outcomes: BTreeMap<(&'a str, Writers), Outcome>,
 }
 
 impl<'a> Matrix<'a> {
-    pub(super) fn new(
-        cases: &'a [Case],
-        writers: &'a [Writers],
-        readers: &'a [ReaderName],
-    ) -> Self {
-        Self { cases, writers, readers, outcomes: BTreeMap::new() }
+    pub(super) fn new(cases: &'a [Case], columns: Vec<(Writers, &'a [ReaderName])>) -> Self {
+        Self { cases, columns, outcomes: BTreeMap::new() }
+    }
+
+    fn readers(&self) -> BTreeSet<ReaderName> {
+        self.columns.iter().flat_map(|(_, readers)| *readers).copied().collect()
     }
 
     pub(super) fn record(&mut self, case: &'a Case, writers: Writers, outcome: Outcome) {
@@ -73,21 +73,24 @@ impl<'a> Matrix<'a> {
 
     fn print_cases(&self) {
         let width = self.cases.iter().map(|case| case.name.len()).max().unwrap_or(0).max(6);
-        let line = |label: &str, group: &dyn Fn(Writers) -> String| {
-            let groups = self.writers.iter().map(|writers| format!("  {:<16}", group(*writers)));
+        let line = |label: &str, group: &dyn Fn(Writers, &[ReaderName]) -> String| {
+            let groups = self.columns.iter().map(|(writers, readers)| {
+                let width = writers.to_string().len().max(3 * readers.len());
+                format!("  {:<width$}", group(*writers, readers))
+            });
             println!("{label:<width$}{}", groups.collect::<String>().trim_end());
         };
-        let marks = |mark: &dyn Fn(ReaderName) -> char| {
-            self.readers.iter().map(|reader| format!("{}  ", mark(*reader))).collect::<String>()
+        let marks = |readers: &[ReaderName], mark: &dyn Fn(ReaderName) -> char| {
+            readers.iter().map(|reader| format!("{}  ", mark(*reader))).collect::<String>()
         };
-        line("writer", &|writers| writers.to_string());
-        line("reader", &|_| marks(&ReaderName::initial));
+        line("writer", &|writers, _| writers.to_string());
+        line("reader", &|_, readers| marks(readers, &ReaderName::initial));
         for case in self.cases {
-            line(&case.name, &|writers| {
-                marks(&|reader| ['✓', '-', '✗'][self.cell(case, writers, reader) as usize])
+            line(&case.name, &|writers, readers| {
+                marks(readers, &|reader| ['✓', '-', '✗'][self.cell(case, writers, reader) as usize])
             });
         }
-        let names = self.readers.iter().map(|name| format!("{} {name}", name.initial()));
+        let names = self.readers().into_iter().map(|name| format!("{} {name}", name.initial()));
         println!("\n{}", names.collect::<Vec<_>>().join(", "));
         println!("✓ passed, ✗ failed, - passed but for an exception below\n");
     }
@@ -100,12 +103,14 @@ impl<'a> Matrix<'a> {
             let declared: BTreeSet<&Exception> = steps.flat_map(|step| &step.exceptions).collect();
             for exception in declared {
                 let Exception { line, reader, reason, .. } = exception;
-                let needed = self.writers.iter().any(|writers| {
+                let needed = self.columns.iter().any(|(writers, _)| {
                     self.outcomes[&(case.name.as_str(), *writers)].excused.contains(exception)
                 });
                 if needed {
                     println!("- {}:{line}, {reader}: {reason}", case.name);
-                } else if self.writers == Writers::ALL && self.readers.contains(reader) {
+                } else if self.columns.len() == Writers::ALL.len()
+                    && self.readers().contains(reader)
+                {
                     println!("✗ {}:{line}, {reader}: the exception is not needed", case.name);
                     needless += 1;
                 }
@@ -137,15 +142,19 @@ impl<'a> Matrix<'a> {
     }
 
     fn print_totals(&self) {
-        let heading: String = self.readers.iter().map(|reader| format!("{reader:>12}")).collect();
+        let heading: String = self.readers().iter().map(|reader| format!("{reader:>12}")).collect();
         println!(
             "\nOf {} cases, passed (+ with an exception):\n{:<18}{heading}",
             self.cases.len(),
             ""
         );
-        for writers in self.writers {
+        for (writers, readers) in &self.columns {
             print!("{writers:<18}");
-            for reader in self.readers {
+            for reader in &self.readers() {
+                if !readers.contains(reader) {
+                    print!("{:>12}", "");
+                    continue;
+                }
                 let cells = self.cases.iter().map(|case| self.cell(case, *writers, *reader));
                 let count = |wanted| cells.clone().filter(|cell| *cell == wanted).count();
                 match (count(Cell::Passed), count(Cell::Excused)) {

@@ -18,7 +18,7 @@ use self::matrix::Matrix;
 use self::roles::{ReaderName, Writers};
 use self::run::Run;
 use crate::Location;
-use crate::engines::{DataFusion, DuckDb, Java, Polars, Reader};
+use crate::engines::{DataFusion, DuckDb, Java, Polars, PythonPolars, Reader, Writer};
 
 /// Each JVM serves one request at a time, so more threads would only wait.
 const THREADS: usize = 3;
@@ -31,7 +31,7 @@ pub struct Arguments {
     /// Run only these writers.
     #[arg(long = "writer")]
     writers: Vec<Writers>,
-    /// Run only these readers, such as `DuckDB` or `Java 2.1.0`.
+    /// Run these readers, such as `DuckDB` or `Java 2.1.0`, after every writer.
     #[arg(long = "reader")]
     readers: Vec<ReaderName>,
     /// The folder of the cases.
@@ -42,26 +42,35 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let cases = load(&arguments.cases, &arguments.filter)?;
     let writers = chosen(&arguments.writers, &Writers::ALL);
-    let readers = chosen(&arguments.readers, &ReaderName::ALL);
+    let readers_of = |writers: Writers| chosen(&arguments.readers, writers.usual_readers());
     let (java, old_java) = (Java::start(Java::REFERENCE)?, Java::start(Java::OLDEST)?);
-    let duckdb = DuckDb::start()?;
+    let (duckdb, python) = (DuckDb::start()?, PythonPolars::start()?);
     let warehouse = tempfile::Builder::new().prefix("paimon-conformance-").tempdir()?;
 
     let scripts = cases.iter().flat_map(|case| case.scripts.iter().map(move |s| (case, s)));
     let jobs = scripts.flat_map(|job| writers.iter().map(move |writers| (job, *writers)));
     let jobs = Mutex::new(jobs.enumerate());
-    let matrix = Mutex::new(Matrix::new(&cases, writers, readers));
+    let matrix =
+        Mutex::new(Matrix::new(&cases, writers.iter().map(|w| (*w, readers_of(*w))).collect()));
     let work = || -> Result<()> {
         let datafusion = &DataFusion::open(warehouse.path())?;
-        let engines: [&dyn Reader; 5] = [datafusion, &Polars, &duckdb, &java, &old_java];
-        let readers = &Vec::from_iter(readers.iter().map(|name| (*name, engines[*name as usize])));
+        let engines: [&dyn Reader; 6] = [datafusion, &Polars, &python, &duckdb, &java, &old_java];
         loop {
             let Some((number, ((case, script), writers))) = jobs.lock().next() else {
                 return Ok(());
             };
             let name = format!("table_{number}");
             let table = Location::new(warehouse.path(), &name, script.definition.clone());
-            let outcome = Run { script, table, writers, readers, java: &java, datafusion }.play();
+            let readers = readers_of(writers).iter().map(|name| (*name, engines[*name as usize]));
+            let readers = &Vec::from_iter(readers);
+            let ours: &dyn Writer = match writers {
+                Writers::Polars => &Polars,
+                Writers::PythonPolars => &python,
+                Writers::DuckDb => &duckdb,
+                _ => datafusion,
+            };
+            let run = Run { script, table, writers, readers, ours, java: &java, datafusion };
+            let outcome = run.play();
             matrix.lock().record(case, writers, outcome);
         }
     };

@@ -15,26 +15,62 @@ pub(super) enum Writers {
     #[value(name = "datafusion-first")]
     DataFusionFirst,
     JavaFirst,
+    Polars,
+    #[value(name = "duckdb")]
+    DuckDb,
+    PythonPolars,
 }
 
 impl Writers {
-    pub(super) const ALL: [Self; 4] =
-        [Self::DataFusion, Self::Java, Self::DataFusionFirst, Self::JavaFirst];
+    pub(super) const ALL: [Self; 7] = [
+        Self::DataFusion,
+        Self::Java,
+        Self::DataFusionFirst,
+        Self::JavaFirst,
+        Self::Polars,
+        Self::DuckDb,
+        Self::PythonPolars,
+    ];
+
+    /// Who reads unless the command says so. The adapters write through the same core as DataFusion,
+    /// whose files every reader is tried on.
+    pub(super) fn usual_readers(self) -> &'static [ReaderName] {
+        match self {
+            Self::Polars => &[ReaderName::Polars, ReaderName::Java],
+            Self::DuckDb => &[ReaderName::DuckDb, ReaderName::Java],
+            Self::PythonPolars => &[ReaderName::PythonPolars, ReaderName::Java],
+            _ => &ReaderName::ALL,
+        }
+    }
+
+    pub(super) fn includes_java(self) -> bool {
+        self.is_javas_turn(0) || self.is_javas_turn(1)
+    }
 
     /// Whether Java makes the change with this number. Number 0 creates the table.
     pub(super) fn is_javas_turn(self, turn: usize) -> bool {
         match self {
-            Self::DataFusion => false,
             Self::Java => true,
             Self::DataFusionFirst => !turn.is_multiple_of(2),
             Self::JavaFirst => turn.is_multiple_of(2),
+            _ => false,
         }
     }
 }
 
 impl fmt::Display for Writers {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["DataFusion", "Java", "DataFusion, Java", "Java, DataFusion"][*self as usize])
+        f.pad(
+            [
+                "DataFusion",
+                "Java",
+                "DataFusion, Java",
+                "Java, DataFusion",
+                "Polars",
+                "DuckDB",
+                "Python's Polars",
+            ][*self as usize],
+        )
     }
 }
 
@@ -42,23 +78,33 @@ impl fmt::Display for Writers {
 pub(super) enum ReaderName {
     DataFusion,
     Polars,
+    PythonPolars,
     DuckDb,
     Java,
     OldJava,
 }
 
 impl ReaderName {
-    pub(super) const ALL: [Self; 5] =
-        [Self::DataFusion, Self::Polars, Self::DuckDb, Self::Java, Self::OldJava];
+    pub(super) const ALL: [Self; 6] = [
+        Self::DataFusion,
+        Self::Polars,
+        Self::PythonPolars,
+        Self::DuckDb,
+        Self::Java,
+        Self::OldJava,
+    ];
 
     pub(super) fn initial(self) -> char {
-        ['F', 'P', 'D', 'J', 'j'][self as usize]
+        ['F', 'P', 'Y', 'D', 'J', 'j'][self as usize]
     }
 }
 
 impl fmt::Display for ReaderName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["DataFusion", "Polars", "DuckDB", "Java 2.1.0", "Java 1.0.1"][*self as usize])
+        f.pad(
+            ["DataFusion", "Polars", "Python", "DuckDB", "Java 2.1.0", "Java 1.0.1"]
+                [*self as usize],
+        )
     }
 }
 

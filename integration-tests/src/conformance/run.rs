@@ -16,6 +16,8 @@ pub(super) struct Run<'a> {
     pub(super) table: Location,
     pub(super) writers: Writers,
     pub(super) readers: &'a [(ReaderName, &'a dyn Reader)],
+    /// Who writes when it is not Java's turn.
+    pub(super) ours: &'a dyn Writer,
     pub(super) java: &'a Java,
     pub(super) datafusion: &'a DataFusion,
 }
@@ -51,7 +53,7 @@ impl Run<'_> {
             }
             StepKind::Refuse(action, text) => {
                 let before = self.java.snapshots(table)?;
-                let writer: &dyn Writer = if javas_turn { self.java } else { self.datafusion };
+                let writer = if javas_turn { self.java } else { self.our_writer(action) };
                 let error = writer.apply(table, action).err().context("it was not refused")?;
                 let message = format!("{error:#}");
                 ensure!(message.contains(text), "the refusal lacks `{text}`: {message}");
@@ -80,18 +82,22 @@ impl Run<'_> {
         if javas_turn && !matches!(action, Action::Sort(..)) {
             return self.java.apply(&self.table, action);
         }
-        self.datafusion.apply(&self.table, action)?;
+        self.our_writer(action).apply(&self.table, action)?;
         if !self.table.definition.schema.primary_keys.is_empty() {
             self.datafusion.check_levels(&self.table)?;
         }
-        self.java.verify(&self.table).context("Java's check of what DataFusion wrote")
+        self.java.verify(&self.table).context("Java's check of what this project wrote")
+    }
+
+    fn our_writer(&self, action: &Action) -> &dyn Writer {
+        if self.ours.can(action) { self.ours } else { self.datafusion }
     }
 
     fn ask(&self, step: &Step, outcome: &mut Outcome, check: impl Fn(&dyn Reader) -> Result<()>) {
         for (name, reader) in self.readers {
             let Err(error) = guarded(|| check(*reader)) else { continue };
             let mut exceptions = self.script.steps[0].exceptions.iter().chain(&step.exceptions);
-            let ours_alone = self.writers == Writers::DataFusion;
+            let ours_alone = !self.writers.includes_java();
             match exceptions.find(|e| e.reader == *name && !(e.only_after_java && ours_alone)) {
                 Some(exception) => drop(outcome.excused.insert(exception.clone())),
                 None => outcome.faults.push(self.fault(step, Some(*name), &error)),

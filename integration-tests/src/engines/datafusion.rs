@@ -1,22 +1,20 @@
 //! DataFusion, through the SQL session that `paimon sql` runs.
 
 use std::collections::BTreeMap;
-use std::fs::File;
 use std::path::Path;
-use std::sync::Arc;
 
-use anyhow::Result;
-use arrow::array::{ArrayRef, RecordBatch, StringArray};
-use paimon_core::{RowKind, Table, WriteMode, open_catalog};
+use anyhow::{Context, Result};
+use arrow::datatypes::SchemaRef;
+use paimon_core::{Table, WriteMode, open_catalog};
 use paimon_datafusion::SqlSession;
 use parking_lot::Mutex;
-use parquet::arrow::ArrowWriter;
 use tokio::runtime::Runtime;
 
+use super::staging::{change_batch, has_kinds, parquet_file};
 use super::{Reader, Writer};
 use crate::query::{quote, quote_pairs};
 use crate::table::Partition;
-use crate::value::{batch_rows, to_batch};
+use crate::value::batch_rows;
 use crate::{Action, Change, Location, Query, Row};
 
 /// A session on one warehouse.
@@ -43,6 +41,12 @@ impl DataFusion {
         Ok(rows)
     }
 
+    /// The columns of a query that has rows.
+    pub fn schema_of(&self, sql: &str) -> Result<SchemaRef> {
+        let batches = self.runtime.block_on(self.session.lock().run(sql))?;
+        Ok(batches.first().context("the query has no rows")?.schema())
+    }
+
     /// Fails if a level's files overlap, or the levels are out of sequence order.
     pub fn check_levels(&self, table: &Location) -> Result<()> {
         self.sql(&format!("CALL sys.check_levels('default.{}')", table.name)).map(drop)
@@ -55,15 +59,8 @@ impl DataFusion {
         Ok(())
     }
 
-    /// Loads the rows from a Parquet file, which holds values that SQL cannot spell.
     fn insert(&self, table: &Location, verb: &str, at: &Partition, rows: &[Change]) -> Result<()> {
-        let batch = values(table, rows)?;
-        let folder = tempfile::tempdir()?;
-        let path = folder.path().join("input.parquet");
-        let mut file = ArrowWriter::try_new(File::create(&path)?, batch.schema(), None)?;
-        file.write(&batch)?;
-        file.close()?;
-
+        let file = parquet_file(table, rows)?;
         let mut sql = format!("INSERT {verb} {}", table.name);
         if !at.is_empty() {
             let fixed = at.iter().map(|(name, value)| format!("{name} = {}", quote(value)));
@@ -71,7 +68,8 @@ impl DataFusion {
         }
         let names = table.definition.schema.fields.iter().map(|field| field.name.as_str());
         let free = names.filter(|name| !at.contains_key(*name)).collect::<Vec<_>>().join(", ");
-        self.sql(&format!("{sql} SELECT {free} FROM {}", quote(&path.to_string_lossy()))).map(drop)
+        self.sql(&format!("{sql} SELECT {free} FROM {}", quote(&file.path().to_string_lossy())))
+            .map(drop)
     }
 
     /// SQL has no row kinds, so these go to core directly.
@@ -87,58 +85,29 @@ impl DataFusion {
     }
 }
 
-fn values(table: &Location, changes: &[Change]) -> Result<RecordBatch> {
-    let rows: Vec<&Row> = changes.iter().map(|(_, row)| row).collect();
-    to_batch(&table.definition.schema.to_arrow(), &rows)
-}
-
-fn change_batch(table: &Location, changes: &[Change]) -> Result<RecordBatch> {
-    let values = values(table, changes)?;
-    let kinds = StringArray::from_iter_values(changes.iter().map(|(kind, _)| kind.as_str()));
-    let names = table.definition.schema.fields.iter().map(|field| field.name.as_str());
-    let columns = names.zip(values.columns().iter().cloned());
-    Ok(RecordBatch::try_from_iter(columns.chain([(RowKind::COLUMN, Arc::new(kinds) as ArrayRef)]))?)
-}
-
 impl Writer for DataFusion {
     fn apply(&self, table: &Location, action: &Action) -> Result<()> {
         let name = &table.name;
-        let call = |procedure: &str, arguments: String| {
-            format!("CALL sys.{procedure}(`table` => 'default.{name}'{arguments})")
-        };
-        let chosen = |argument: &str, partition: &Partition| {
-            let pairs: Vec<String> = partition.iter().map(|(k, v)| format!("{k}={v}")).collect();
-            let given = !pairs.is_empty();
-            if given {
-                format!(", {argument} => {}", quote(&pairs.join(",")))
-            } else {
-                String::new()
-            }
-        };
         let sql = match action {
             Action::Create => create_table(table),
-            Action::Write(rows) if rows.iter().all(|(kind, _)| *kind == RowKind::Insert) => {
+            Action::Write(rows) if !has_kinds(rows) => {
                 return self.insert(table, "INTO", &Partition::new(), rows);
             }
             Action::Write(changes) => return self.write_changes(table, changes),
             Action::Overwrite(at, rows) => return self.insert(table, "OVERWRITE", at, rows),
-            Action::Compact(at) => call("compact", chosen("partitions", at)),
-            Action::CompactMinor => call("compact", ", compact_strategy => 'minor'".to_owned()),
-            Action::Rescale(buckets, at) => {
-                call("rescale", format!(", bucket_num => {buckets}{}", chosen("`partition`", at)))
-            }
-            Action::Sort(strategy, columns) => call(
-                "compact",
-                format!(", order_strategy => '{strategy}', order_by => '{}'", columns.join(",")),
-            ),
             Action::SetOption(key, value) => {
                 format!("ALTER TABLE {name} SET ({} = {})", quote(key), quote(value))
             }
             Action::ResetOption(key) => format!("ALTER TABLE {name} RESET ({})", quote(key)),
-            Action::SetDefault(column, value) => format!(
-                "CALL sys.alter_column_default_value('default.{name}', '{column}', {})",
-                quote(value)
-            ),
+            _ => {
+                let (procedure, arguments) = action.procedure().context("it is no procedure")?;
+                let arguments =
+                    arguments.iter().map(|(name, value)| format!(", `{name}` => {value}"));
+                format!(
+                    "CALL sys.{procedure}(`table` => 'default.{name}'{})",
+                    String::from_iter(arguments)
+                )
+            }
         };
         self.sql(&sql).map(drop)
     }

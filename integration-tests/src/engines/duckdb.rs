@@ -8,11 +8,12 @@ use paimon_core::TypeKind;
 use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::Reader;
 use super::process::Conversation;
+use super::staging::parquet_file;
+use super::{Reader, Writer};
 use crate::query::{quote, quote_pairs};
 use crate::value::batch_rows;
-use crate::{Location, Query, Row, Value, tools};
+use crate::{Action, Location, Query, Row, Value, tools};
 
 const END_OF_ANSWER: &str = "-- end of answer --";
 
@@ -45,10 +46,38 @@ impl DuckDb {
     }
 
     /// Runs statements that print nothing unless they fail.
-    fn execute(&self, sql: &str) -> Result<()> {
+    pub fn execute(&self, sql: &str) -> Result<()> {
         let output = self.output_of(sql)?;
         ensure!(output.is_empty(), "DuckDB: {}", output.trim_end());
         Ok(())
+    }
+}
+
+impl Writer for DuckDb {
+    fn can(&self, action: &Action) -> bool {
+        !matches!(action, Action::Create | Action::SetOption(..) | Action::ResetOption(_))
+    }
+
+    fn apply(&self, table: &Location, action: &Action) -> Result<()> {
+        let target = quote(&table.folder().to_string_lossy());
+        let (rows, options) = match action {
+            Action::Write(rows) => (rows, String::new()),
+            Action::Overwrite(at, rows) => {
+                let at = quote_pairs(at, ": ");
+                (rows, format!(", MODE 'overwrite', OVERWRITE_PARTITION MAP {{{at}}}"))
+            }
+            _ => {
+                let (name, arguments) = action.procedure().context("DuckDB cannot do that")?;
+                let arguments =
+                    arguments.iter().map(|(name, value)| format!(", \"{name}\" := {value}"));
+                let call =
+                    format!("paimon_call('{name}', {target}{})", String::from_iter(arguments));
+                return self.execute(&format!("FROM {call} WHERE result <> 'Success'"));
+            }
+        };
+        let file = parquet_file(table, rows)?;
+        let source = quote(&file.path().to_string_lossy());
+        self.execute(&format!("COPY (FROM {source}) TO {target} (FORMAT paimon{options})"))
     }
 }
 

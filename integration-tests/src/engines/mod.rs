@@ -5,6 +5,8 @@ mod duckdb;
 mod java;
 mod polars;
 mod process;
+mod python;
+mod staging;
 
 use anyhow::Result;
 
@@ -12,11 +14,17 @@ pub use self::datafusion::DataFusion;
 pub use self::duckdb::DuckDb;
 pub use self::java::{DataFile, Java};
 pub use self::polars::Polars;
+pub use self::python::PythonPolars;
 use crate::value::sort_maps;
 use crate::{Action, Location, Query, Row};
 
 pub trait Writer {
     fn apply(&self, table: &Location, action: &Action) -> Result<()>;
+
+    /// Whether the engine has a way to say this.
+    fn can(&self, _: &Action) -> bool {
+        true
+    }
 }
 
 pub trait Reader {

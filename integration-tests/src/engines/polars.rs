@@ -1,15 +1,82 @@
-//! Polars, through `scan_paimon`.
+//! Polars, through `scan_paimon` and `write_paimon`.
 
 use anyhow::{Context, Result, bail};
-use paimon_core::TypeKind;
-use paimon_polars::{ScanArgs, scan_paimon};
+use paimon_core::{Literal, RowKind, WriteMode};
+use paimon_polars::{ScanArgs, WriteArgs, scan_paimon, write_paimon};
 use polars::prelude::*;
 
-use super::Reader;
+use super::staging::has_kinds;
+use super::{Reader, Writer};
 use crate::query::{Operator, Test};
-use crate::{Location, Query, Row, Value};
+use crate::{Action, Location, Query, Row, Value};
 
 pub struct Polars;
+
+impl Writer for Polars {
+    fn can(&self, action: &Action) -> bool {
+        matches!(action, Action::Write(_) | Action::Overwrite(..))
+    }
+
+    fn apply(&self, table: &Location, action: &Action) -> Result<()> {
+        let mut arguments = WriteArgs::default();
+        let changes = match action {
+            Action::Write(changes) => changes,
+            Action::Overwrite(at, changes) => {
+                let values = at.iter().map(|(k, v)| (k.clone(), Literal::String(v.clone())));
+                arguments.request.mode = WriteMode::Overwrite { partition: values.collect() };
+                changes
+            }
+            _ => bail!("Polars cannot do that"),
+        };
+        let schema = scan_paimon(table.folder(), ScanArgs::default())?.collect_schema()?;
+        let mut columns = Vec::new();
+        for (at, (name, dtype)) in schema.iter().enumerate() {
+            let cells = series(changes.iter().map(|(_, row)| &row[at]), dtype)?;
+            columns.push(cells.with_name(name.clone()).into());
+        }
+        if has_kinds(changes) {
+            let kinds = Vec::from_iter(changes.iter().map(|(kind, _)| kind.as_str()));
+            columns.push(Column::new(RowKind::COLUMN.into(), kinds));
+        }
+        write_paimon(table.folder(), DataFrame::new(changes.len(), columns)?, arguments)?;
+        Ok(())
+    }
+}
+
+fn series<'a>(values: impl Iterator<Item = &'a Value>, dtype: &DataType) -> Result<Series> {
+    let cells = values.map(|value| cell(value, dtype)).collect::<Result<Vec<_>>>()?;
+    Ok(Series::from_any_values_and_dtype("".into(), &cells, dtype, true)?)
+}
+
+fn cell(value: &Value, dtype: &DataType) -> Result<AnyValue<'static>> {
+    Ok(match (value, dtype) {
+        (Value::Null, _) => AnyValue::Null,
+        (Value::Boolean(value), _) => (*value).into(),
+        (Value::Int(value), DataType::Int8) => i8::try_from(*value)?.into(),
+        (Value::Int(value), DataType::Int16) => i16::try_from(*value)?.into(),
+        (Value::Int(value), DataType::Int32) => i32::try_from(*value)?.into(),
+        (Value::Int(value), _) => (*value).into(),
+        (Value::Float(bits), DataType::Float32) => (f64::from_bits(*bits) as f32).into(),
+        (Value::Float(bits), _) => f64::from_bits(*bits).into(),
+        (Value::Decimal(unscaled, _), DataType::Decimal(precision, scale)) => {
+            AnyValue::Decimal(*unscaled, *precision, *scale)
+        }
+        (Value::Text(text), _) => AnyValue::StringOwned(text.into()),
+        (Value::Bytes(bytes), _) => AnyValue::BinaryOwned(bytes.clone()),
+        (Value::Date(days), _) => AnyValue::Date(*days),
+        (Value::Time(nanos), _) => AnyValue::Time(*nanos),
+        (Value::Timestamp(nanos) | Value::Instant(nanos), DataType::Datetime(unit, zone)) => {
+            let ticks = (nanos / nanos_per(*unit)).try_into()?;
+            AnyValue::DatetimeOwned(ticks, *unit, zone.clone().map(Arc::new))
+        }
+        (Value::List(items), DataType::List(item)) => AnyValue::List(series(items.iter(), item)?),
+        (Value::List(items), DataType::Struct(fields)) => {
+            let cells = items.iter().zip(fields).map(|(item, field)| cell(item, field.dtype()));
+            AnyValue::StructOwned(Box::new((cells.collect::<Result<_>>()?, fields.clone())))
+        }
+        _ => bail!("{value} is not a {dtype}"),
+    })
+}
 
 impl Reader for Polars {
     fn scan(&self, table: &Location, query: &Query, each: &mut dyn FnMut(Row)) -> Result<()> {
@@ -17,9 +84,14 @@ impl Reader for Polars {
         arguments.table_options = query.options.clone();
         let path = format!("{}{}", table.folder().display(), query.suffix);
         let mut frame = scan_paimon(path, arguments)?;
+        if query.is_unpushed {
+            frame = frame.limit(Query::BARRIER_ROWS);
+        }
+        let schema = frame.collect_schema()?;
         let mut alternatives = Vec::new();
         for tests in &query.filter {
-            let tests = tests.iter().map(expression).collect::<Result<Vec<_>>>()?;
+            let tests =
+                tests.iter().map(|test| expression(test, &schema)).collect::<Result<Vec<_>>>()?;
             alternatives.extend(tests.into_iter().reduce(Expr::and));
         }
         if let Some(filter) = alternatives.into_iter().reduce(Expr::or) {
@@ -39,15 +111,15 @@ impl Reader for Polars {
     }
 }
 
-fn expression(test: &Test) -> Result<Expr> {
+fn expression(test: &Test, schema: &Schema) -> Result<Expr> {
     let column = col(&test.column.name);
-    let kind = &test.column.data_type.kind;
-    let values =
-        test.values.iter().map(|value| constant(value, kind)).collect::<Result<Vec<_>>>()?;
-    let first = || values.first().map(|value| lit(value.clone())).context("a value is missing");
+    let dtype = schema.try_get(&test.column.name)?;
+    let first = || -> Result<Expr> {
+        let value = test.values.first().context("a value is missing")?;
+        Ok(lit(Scalar::new(dtype.clone(), cell(value, dtype)?)))
+    };
     let is_in = || -> Result<Expr> {
-        let items: Vec<AnyValue> = values.iter().map(Scalar::as_any_value).collect();
-        let list = Series::from_any_values("".into(), &items, true)?;
+        let list = series(test.values.iter(), dtype)?;
         Ok(column.clone().is_in(lit(Scalar::new_list(list)), false))
     };
     Ok(match test.operator {
@@ -62,38 +134,6 @@ fn expression(test: &Test) -> Result<Expr> {
         Operator::IsNull => column.is_null(),
         Operator::IsNotNull => column.is_not_null(),
         Operator::StartsWith => column.str().starts_with(first()?),
-    })
-}
-
-fn constant(value: &Value, kind: &TypeKind) -> Result<Scalar> {
-    Ok(match (value, kind) {
-        (Value::Boolean(value), _) => (*value).into(),
-        (Value::Int(value), TypeKind::TinyInt) => i8::try_from(*value)?.into(),
-        (Value::Int(value), TypeKind::SmallInt) => i16::try_from(*value)?.into(),
-        (Value::Int(value), TypeKind::Int) => i32::try_from(*value)?.into(),
-        (Value::Int(value), _) => (*value).into(),
-        (Value::Float(bits), TypeKind::Float) => (f64::from_bits(*bits) as f32).into(),
-        (Value::Float(bits), _) => f64::from_bits(*bits).into(),
-        (Value::Decimal(unscaled, _), TypeKind::Decimal(precision, scale)) => {
-            Scalar::new_decimal(*unscaled, (*precision).into(), (*scale).into())
-        }
-        (Value::Text(text), _) => PlSmallStr::from_str(text).into(),
-        (Value::Bytes(bytes), _) => bytes.clone().into(),
-        (Value::Date(days), _) => Scalar::new_date(*days),
-        (Value::Time(nanos), _) => Scalar::new(DataType::Time, AnyValue::Time(*nanos)),
-        (
-            Value::Timestamp(nanos) | Value::Instant(nanos),
-            TypeKind::Timestamp(precision) | TypeKind::TimestampLtz(precision),
-        ) => {
-            let unit = match precision {
-                0..=3 => TimeUnit::Milliseconds,
-                4..=6 => TimeUnit::Microseconds,
-                _ => TimeUnit::Nanoseconds,
-            };
-            let zone = matches!(value, Value::Instant(_)).then_some(TimeZone::UTC);
-            Scalar::new_datetime((nanos / nanos_per(unit)).try_into()?, unit, zone)
-        }
-        _ => bail!("{value} cannot be compared"),
     })
 }
 

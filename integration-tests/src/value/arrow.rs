@@ -60,6 +60,7 @@ fn values(array: &dyn Array) -> Result<Vec<Value>> {
             let list = array.as_list::<i32>();
             lists(list.value_offsets(), values(list.values())?)
         }
+        DataType::LargeList(item) => values(&cast(array, &DataType::List(item.clone()))?)?,
         DataType::Map(..) => {
             lists(array.as_map().value_offsets(), values(array.as_map().entries())?)
         }

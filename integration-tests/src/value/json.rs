@@ -19,7 +19,7 @@ pub(crate) fn parse_row(json: &Json, fields: &[Field]) -> Result<Row> {
 }
 
 impl Value {
-    pub(crate) fn parse(json: &Json, kind: &TypeKind) -> Result<Self> {
+    pub fn parse(json: &Json, kind: &TypeKind) -> Result<Self> {
         let parsed = match json {
             Json::Null => Ok(Self::Null),
             Json::Array(_) => parse_nested(json, kind).map(Self::List),

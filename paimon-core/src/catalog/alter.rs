@@ -16,7 +16,7 @@ use crate::types::convert::{from_file, rules};
 use crate::validate;
 use crate::write::default_value;
 
-pub(super) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -> Result<()> {
+pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -> Result<()> {
     loop {
         let old = &context.stored;
         let mut evolution = Evolution::new(old, &context.options);

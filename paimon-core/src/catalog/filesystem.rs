@@ -5,17 +5,16 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 
-use super::alter::{alter, check_defaults};
+use super::alter::alter;
+use super::create::{check_no_remains, first_schema};
 use super::system::{self, ShownOptions};
 use super::{Catalog, Identifier, SchemaChange};
 use crate::error::{Error, Result, suggestion};
 use crate::metadata::schemas;
 use crate::runtime::in_waves;
-use crate::spec::TableSchema;
 use crate::storage::{Storage, is_storage_option};
 use crate::table::{Table, TableName};
 use crate::types::Schema;
-use crate::validate;
 
 const DEFAULT_DATABASE: &str = "default";
 const SYSTEM_DATABASE: &str = "sys";
@@ -112,24 +111,22 @@ impl FileSystemCatalog {
         }
     }
 
-    /// Files left by a half-dropped table would become part of a new one.
-    async fn require_free(&self, name: &Identifier) -> Result<String> {
+    /// The folder that a new table of this name gets.
+    async fn new_folder(&self, name: &Identifier) -> Result<String> {
         if name.table.contains('$') {
             return Err(Error::invalid(format!("table {name}: `$` is reserved for system tables")));
         }
         let folder = table_folder(name)?;
         self.require_database(&name.database).await?;
-        let has_history =
-            !self.warehouse.list(&format!("{folder}/snapshot")).await?.files.is_empty();
+        Ok(folder)
+    }
+
+    async fn require_free(&self, name: &Identifier) -> Result<String> {
+        let folder = self.new_folder(name).await?;
         if self.has_table(folder.clone()).await? {
             return Err(taken(name));
         }
-        if has_history {
-            let location = self.warehouse.locate(&folder);
-            return Err(Error::invalid(format!(
-                "{location} holds snapshots but no schema; remove it first"
-            )));
-        }
+        check_no_remains(&self.warehouse.child(&folder)).await?;
         Ok(folder)
     }
 }
@@ -176,20 +173,22 @@ impl Catalog for FileSystemCatalog {
             .collect())
     }
 
-    async fn create_table(&self, name: &Identifier, mut schema: Schema) -> Result<Table> {
-        let table = self.warehouse.child(&self.require_free(name).await?);
+    async fn create_table(&self, name: &Identifier, schema: Schema) -> Result<Table> {
+        self.require_free(name).await?;
+        let table = self.draft_table(name, schema).await?;
+        match schemas::create(&table.context.storage, &table.context.stored).await? {
+            true => self.table(name).await,
+            false => Err(taken(name)),
+        }
+    }
+
+    async fn draft_table(&self, name: &Identifier, mut schema: Schema) -> Result<Table> {
+        let folder = self.warehouse.child(&self.new_folder(name).await?);
         for (key, value) in &self.table_defaults {
             schema.options.entry(key.clone()).or_insert_with(|| value.clone());
         }
-        let schema =
-            validate::normalize(schema).and_then(|schema| check_defaults(&schema).map(|()| schema));
-        let schema = schema.map_err(|error| error.within(format_args!("table {name}")))?;
-        if !schemas::create(&table, &TableSchema::first(schema, table.ambient().now_millis()))
-            .await?
-        {
-            return Err(taken(name));
-        }
-        self.table(name).await
+        let schema = first_schema(&name.to_string(), &folder, schema).await?;
+        Table::under(name.to_string(), folder, schema)
     }
 
     async fn table(&self, name: &Identifier) -> Result<Table> {

@@ -2,6 +2,7 @@
 
 mod alter;
 mod change;
+mod create;
 mod evolution;
 mod filesystem;
 mod system;
@@ -10,8 +11,10 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+pub(crate) use alter::alter;
 use async_trait::async_trait;
 pub use change::{ColumnPosition, SchemaChange};
+pub(crate) use create::first_schema;
 
 use crate::error::Result;
 use crate::table::Table;
@@ -60,6 +63,10 @@ pub trait Catalog: Send + Sync + fmt::Debug {
 
     /// Creates a table. Field ids are assigned here.
     async fn create_table(&self, name: &Identifier, schema: Schema) -> Result<Table>;
+
+    /// The table that [`Catalog::create_table`] would make, with nothing stored. It serves
+    /// [`TableAddress::begin_write`](crate::TableAddress::begin_write), which creates it last.
+    async fn draft_table(&self, name: &Identifier, schema: Schema) -> Result<Table>;
 
     /// Opens a table.
     async fn table(&self, name: &Identifier) -> Result<Table>;

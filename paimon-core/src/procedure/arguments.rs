@@ -3,27 +3,35 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::catalog::{Catalog, Identifier};
+use crate::catalog::{Catalog, Identifier, SchemaChange, alter};
 use crate::error::{Error, Result, suggestion};
 use crate::metadata::{Context, Selection};
 use crate::predicate::Filter;
+use crate::table::Table;
 use crate::types::clock::parse_instant;
 use crate::types::{Datum, Literal, TypeKind, java_text};
 
+/// Where a call finds its table.
+pub(crate) enum Subject<'a> {
+    /// By its `table` argument. The text is the database of a name that has none.
+    Catalog(&'a dyn Catalog, &'a str),
+    /// It has no `table` argument.
+    Table(Table),
+}
+
 pub(super) struct Arguments<'a> {
-    pub catalog: &'a dyn Catalog,
-    database: &'a str,
+    subject: Subject<'a>,
     /// By each parameter's first spelling. Nulls are left out.
     values: BTreeMap<&'static str, Literal>,
 }
 
 impl<'a> Arguments<'a> {
     pub(super) fn bind(
-        catalog: &'a dyn Catalog,
-        database: &'a str,
+        subject: Subject<'a>,
         parameters: &'static [&'static str],
         given: Vec<(Option<String>, Literal)>,
     ) -> Result<Self> {
+        let parameters = &parameters[usize::from(matches!(subject, Subject::Table(_)))..];
         let mut values = BTreeMap::new();
         for (position, (name, value)) in given.into_iter().enumerate() {
             let parameter = match &name {
@@ -45,7 +53,7 @@ impl<'a> Arguments<'a> {
             }
         }
         values.retain(|_, value| *value != Literal::Null);
-        Ok(Self { catalog, database, values })
+        Ok(Self { subject, values })
     }
 
     /// Empty text counts as absent, because Flink users pass it to skip a position.
@@ -111,15 +119,46 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    pub(super) fn identifier(&self) -> Result<Identifier> {
+    fn identifier(&self, database: &str) -> Result<Identifier> {
         let name = self.required_text("table")?;
-        let (database, table) = name.split_once('.').unwrap_or((self.database, name));
+        let (database, table) = name.split_once('.').unwrap_or((database, name));
         Ok(Identifier::new(database.trim_matches('`'), table.trim_matches('`')))
+    }
+
+    /// The table, or for the name `*` all of a database.
+    pub(super) async fn tables(&self) -> Result<Vec<Arc<Context>>> {
+        if let Subject::Catalog(catalog, database) = self.subject
+            && let Identifier { database, table } = self.identifier(database)?
+            && table == "*"
+        {
+            let mut all = Vec::new();
+            for name in catalog.list_tables(&database).await? {
+                all.push(catalog.table(&Identifier::new(&database, name)).await?.data()?.clone());
+            }
+            return Ok(all);
+        }
+        Ok(vec![self.table().await?])
+    }
+
+    pub(super) async fn alter_table(&self, changes: &[SchemaChange]) -> Result<()> {
+        match &self.subject {
+            Subject::Catalog(catalog, database) => {
+                catalog.alter_table(&self.identifier(database)?, changes).await
+            }
+            Subject::Table(Table { context, .. }) => {
+                alter(context.clone(), changes).await.map_err(|error| context.blame(error))
+            }
+        }
     }
 
     /// The table, with the `options` argument applied.
     pub(super) async fn table(&self) -> Result<Arc<Context>> {
-        let table = self.catalog.table(&self.identifier()?).await?;
+        let table = match &self.subject {
+            Subject::Catalog(catalog, database) => {
+                catalog.table(&self.identifier(database)?).await?
+            }
+            Subject::Table(table) => table.clone(),
+        };
         let options = self.text("options")?.map(pairs).transpose()?.unwrap_or_default();
         Ok(table.with_options(options.into_iter().collect()).await?.data()?.clone())
     }

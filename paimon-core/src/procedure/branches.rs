@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 
-use super::{Arguments, Procedure, success};
+use super::{Arguments, Procedure, SUCCESS, success};
 use crate::error::Result;
 use crate::maintenance;
 
@@ -10,21 +10,25 @@ pub(super) const PROCEDURES: &[Procedure] = &[
     Procedure {
         name: "create_branch",
         parameters: &["table", "branch", "tag"],
+        result: SUCCESS,
         run: |arguments| Box::pin(create_branch(arguments)),
     },
     Procedure {
         name: "delete_branch",
         parameters: &["table", "branch"],
+        result: SUCCESS,
         run: |arguments| Box::pin(delete_branch(arguments)),
     },
     Procedure {
         name: "rename_branch",
         parameters: &["table", "from_branch", "to_branch"],
+        result: SUCCESS,
         run: |arguments| Box::pin(rename_branch(arguments)),
     },
     Procedure {
         name: "fast_forward",
         parameters: &["table", "branch"],
+        result: SUCCESS,
         run: |arguments| Box::pin(fast_forward(arguments)),
     },
 ];

@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringViewArray};
 
-use super::{Arguments, Procedure, success};
-use crate::catalog::Identifier;
+use super::{Arguments, Procedure, SUCCESS, success};
 use crate::error::{Error, Result};
 use crate::maintenance::{self, Retention};
 use crate::metadata::Context;
@@ -14,6 +13,7 @@ pub(super) const PROCEDURES: &[Procedure] = &[
     Procedure {
         name: "expire_snapshots",
         parameters: &["table", "retain_max", "retain_min", "older_than", "max_deletes", "options"],
+        result: "deleted_snapshots_count BIGINT",
         run: |arguments| Box::pin(expire_snapshots(arguments)),
     },
     Procedure {
@@ -26,11 +26,13 @@ pub(super) const PROCEDURES: &[Procedure] = &[
             "max_deletes",
             "delete_all",
         ],
+        result: "deleted_changelogs_count BIGINT",
         run: |arguments| Box::pin(expire_changelogs(arguments)),
     },
     Procedure {
         name: "expire_tags",
         parameters: &["table", "older_than"],
+        result: "expired_tags STRING",
         run: |arguments| Box::pin(expire_tags(arguments)),
     },
     Procedure {
@@ -44,16 +46,19 @@ pub(super) const PROCEDURES: &[Procedure] = &[
             "max_expires",
             "options",
         ],
+        result: "expired_partitions STRING",
         run: |arguments| Box::pin(expire_partitions(arguments)),
     },
     Procedure {
         name: "compact_manifest",
         parameters: &["table", "options", "dry_run"],
+        result: SUCCESS,
         run: |arguments| Box::pin(compact_manifest(arguments)),
     },
     Procedure {
         name: "remove_orphan_files",
         parameters: &["table", "older_than", "dry_run", "parallelism", "mode"],
+        result: "path STRING, bytes BIGINT",
         run: |arguments| Box::pin(remove_orphan_files(arguments)),
     },
 ];
@@ -122,14 +127,8 @@ async fn remove_orphan_files(arguments: &Arguments<'_>) -> Result<RecordBatch> {
     {
         return Err(Error::invalid("`mode` is local or distributed"));
     }
-    let Identifier { database, table } = arguments.identifier()?;
-    let tables =
-        if table == "*" { arguments.catalog.list_tables(&database).await? } else { vec![table] };
-    let mut contexts = Vec::new();
-    for table in tables {
-        let table = arguments.catalog.table(&Identifier::new(&database, table)).await?;
-        contexts.push(understood(table.data()?.clone())?);
-    }
+    let contexts: Vec<_> =
+        arguments.tables().await?.into_iter().map(understood).collect::<Result<_>>()?;
     let (mut paths, mut sizes) = (Vec::new(), Vec::new());
     for context in contexts {
         let orphans = maintenance::remove_orphans(&context, older_than, is_dry_run).await;

@@ -2,13 +2,14 @@
 
 use arrow::array::RecordBatch;
 
-use super::{Arguments, Procedure, success};
+use super::{Arguments, Procedure, SUCCESS, success};
 use crate::catalog::SchemaChange;
 use crate::error::Result;
 
 pub(super) const PROCEDURES: &[Procedure] = &[Procedure {
     name: "alter_column_default_value",
     parameters: &["table", "column", "default_value"],
+    result: SUCCESS,
     run: |arguments| Box::pin(alter_column_default_value(arguments)),
 }];
 
@@ -17,6 +18,6 @@ async fn alter_column_default_value(arguments: &Arguments<'_>) -> Result<RecordB
         column: arguments.required_text("column")?.to_owned(),
         value: arguments.text_or_empty("default_value")?.map(str::to_owned),
     };
-    arguments.catalog.alter_table(&arguments.identifier()?, &[change]).await?;
+    arguments.alter_table(&[change]).await?;
     success()
 }

@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 
-use super::{Arguments, Procedure, success};
+use super::{Arguments, Procedure, SUCCESS, success};
 use crate::compact::{self, Effort};
 use crate::error::{Error, Result};
 use crate::lsm::Levels;
@@ -22,6 +22,7 @@ pub(super) const PROCEDURES: &[Procedure] = &[
             "partition_idle_time",
             "compact_strategy",
         ],
+        result: SUCCESS,
         run: |arguments| Box::pin(compact(arguments)),
     },
     Procedure {
@@ -33,11 +34,13 @@ pub(super) const PROCEDURES: &[Procedure] = &[
             "scan_parallelism",
             "sink_parallelism",
         ],
+        result: SUCCESS,
         run: |arguments| Box::pin(rescale(arguments)),
     },
     Procedure {
         name: "check_levels",
         parameters: &["table"],
+        result: SUCCESS,
         run: |arguments| Box::pin(check_levels(arguments)),
     },
 ];

@@ -4,7 +4,7 @@ use arrow::array::RecordBatch;
 use regex::Regex;
 
 use super::clean_up::count;
-use super::{Arguments, Procedure, success};
+use super::{Arguments, Procedure, SUCCESS, success};
 use crate::error::{Error, Result};
 use crate::metadata::{changelogs, consumers, snapshots};
 
@@ -12,6 +12,7 @@ pub(super) const PROCEDURES: &[Procedure] = &[
     Procedure {
         name: "reset_consumer",
         parameters: &["table", "consumer_id|consumerId", "next_snapshot_id|nextSnapshotId"],
+        result: SUCCESS,
         run: |arguments| Box::pin(reset_consumer(arguments)),
     },
     Procedure {
@@ -21,6 +22,7 @@ pub(super) const PROCEDURES: &[Procedure] = &[
             "including_consumers|includingConsumers",
             "excluding_consumers|excludingConsumers",
         ],
+        result: "deleted_consumers_count BIGINT",
         run: |arguments| Box::pin(clear_consumers(arguments)),
     },
 ];

@@ -13,17 +13,21 @@ mod tags;
 use std::sync::Arc;
 
 use arguments::Arguments;
+pub(crate) use arguments::Subject;
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
+use arrow::datatypes::SchemaRef;
 use futures::future::BoxFuture;
 
 use crate::catalog::Catalog;
 use crate::error::{Error, Result, suggestion};
-use crate::types::Literal;
+use crate::types::{Literal, Schema};
 
 struct Procedure {
     name: &'static str,
-    /// In Flink's order. A parameter's other spellings follow it after `|`.
+    /// In Flink's order, `table` first. A parameter's other spellings follow it after `|`.
     parameters: &'static [&'static str],
+    /// The columns that `run` gives, in SQL.
+    result: &'static str,
     run: for<'a> fn(&'a Arguments<'a>) -> BoxFuture<'a, Result<RecordBatch>>,
 }
 
@@ -47,17 +51,37 @@ pub async fn call_procedure(
     name: &str,
     arguments: Vec<(Option<String>, Literal)>,
 ) -> Result<RecordBatch> {
-    let all = || FAMILIES.into_iter().flatten();
-    let Some(procedure) = all().find(|procedure| procedure.name.eq_ignore_ascii_case(name)) else {
-        let hint = suggestion(name, all().map(|procedure| procedure.name));
-        return Err(Error::not_found(format!("there is no procedure sys.{name}{hint}")));
-    };
+    call(Subject::Catalog(catalog, database), name, arguments).await
+}
+
+pub(crate) async fn call(
+    subject: Subject<'_>,
+    name: &str,
+    arguments: Vec<(Option<String>, Literal)>,
+) -> Result<RecordBatch> {
+    let procedure = find(name)?;
     let call = async {
-        let arguments = Arguments::bind(catalog, database, procedure.parameters, arguments)?;
-        (procedure.run)(&arguments).await
+        let arguments = Arguments::bind(subject, procedure.parameters, arguments)?;
+        let result = (procedure.run)(&arguments).await?;
+        Ok::<_, Error>(RecordBatch::try_new(procedure_result(name)?, result.columns().to_vec())?)
     };
     call.await.map_err(|error| error.within(format_args!("sys.{}", procedure.name)))
 }
+
+/// The columns that a procedure returns, for engines that must know them before it runs.
+pub fn procedure_result(name: &str) -> Result<SchemaRef> {
+    Ok(Schema::of_columns(find(name)?.result)?.to_arrow())
+}
+
+fn find(name: &str) -> Result<&'static Procedure> {
+    let all = || FAMILIES.into_iter().flatten();
+    all().find(|procedure| procedure.name.eq_ignore_ascii_case(name)).ok_or_else(|| {
+        let hint = suggestion(name, all().map(|procedure| procedure.name));
+        Error::not_found(format!("there is no procedure sys.{name}{hint}"))
+    })
+}
+
+const SUCCESS: &str = "result STRING";
 
 /// What a procedure with nothing to report returns.
 fn success() -> Result<RecordBatch> {

@@ -2,7 +2,7 @@
 
 use arrow::array::RecordBatch;
 
-use super::{Arguments, Procedure, success};
+use super::{Arguments, Procedure, SUCCESS, success};
 use crate::error::{Error, Result};
 use crate::maintenance::{retained_snapshot, roll_back};
 use crate::metadata::{snapshots, tags};
@@ -12,21 +12,25 @@ pub(super) const PROCEDURES: &[Procedure] = &[
     Procedure {
         name: "rollback_to",
         parameters: &["table", "tag", "snapshot_id"],
+        result: SUCCESS,
         run: |arguments| Box::pin(to_version(arguments)),
     },
     Procedure {
         name: "rollback",
         parameters: &["table", "version", "snapshot_id|snapshot", "tag"],
+        result: SUCCESS,
         run: |arguments| Box::pin(to_version(arguments)),
     },
     Procedure {
         name: "rollback_to_timestamp",
         parameters: &["table", "timestamp"],
+        result: SUCCESS,
         run: |arguments| Box::pin(to_timestamp(arguments)),
     },
     Procedure {
         name: "rollback_to_watermark",
         parameters: &["table", "watermark"],
+        result: SUCCESS,
         run: |arguments| Box::pin(to_watermark(arguments)),
     },
 ];

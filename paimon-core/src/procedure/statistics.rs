@@ -2,13 +2,14 @@
 
 use arrow::array::RecordBatch;
 
-use super::{Arguments, Procedure, success};
+use super::{Arguments, Procedure, SUCCESS, success};
 use crate::error::Result;
 use crate::maintenance;
 
 pub(super) const PROCEDURES: &[Procedure] = &[Procedure {
     name: "analyze_table",
     parameters: &["table", "columns"],
+    result: SUCCESS,
     run: |arguments| Box::pin(analyze_table(arguments)),
 }];
 

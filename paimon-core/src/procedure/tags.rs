@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use arrow::array::RecordBatch;
 
-use super::{Arguments, Procedure, success};
+use super::{Arguments, Procedure, SUCCESS, success};
 use crate::error::{Error, Result};
 use crate::maintenance::{self, retained_snapshot};
 use crate::metadata::{Context, snapshots, tags};
@@ -17,36 +17,43 @@ pub(super) const PROCEDURES: &[Procedure] = &[
     Procedure {
         name: "create_tag",
         parameters: TAG_OF_SNAPSHOT,
+        result: SUCCESS,
         run: |arguments| Box::pin(create_tag(arguments)),
     },
     Procedure {
         name: "create_tag_from_timestamp",
         parameters: &["table", "tag", "timestamp", "time_retained"],
+        result: SUCCESS,
         run: |arguments| Box::pin(create_tag_from(arguments, "timestamp", |s| Some(s.time_millis))),
     },
     Procedure {
         name: "create_tag_from_watermark",
         parameters: &["table", "tag", "watermark", "time_retained"],
+        result: SUCCESS,
         run: |arguments| Box::pin(create_tag_from(arguments, "watermark", |s| s.watermark)),
     },
     Procedure {
         name: "replace_tag",
         parameters: TAG_OF_SNAPSHOT,
+        result: SUCCESS,
         run: |arguments| Box::pin(replace_tag(arguments)),
     },
     Procedure {
         name: "rename_tag",
         parameters: &["table", "tag|tagName|tag_name", "target_tag|targetTagName|target_tag_name"],
+        result: SUCCESS,
         run: |arguments| Box::pin(rename_tag(arguments)),
     },
     Procedure {
         name: "delete_tag",
         parameters: &["table", "tag"],
+        result: SUCCESS,
         run: |arguments| Box::pin(delete_tag(arguments)),
     },
     Procedure {
         name: "trigger_tag_automatic_creation",
         parameters: &["table"],
+        result: SUCCESS,
         run: |arguments| Box::pin(trigger_tag_automatic_creation(arguments)),
     },
 ];

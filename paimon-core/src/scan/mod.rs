@@ -6,6 +6,7 @@ mod diff;
 mod fallback;
 mod plan;
 mod query;
+mod read_ahead;
 mod splits;
 pub(crate) mod stream;
 mod version;

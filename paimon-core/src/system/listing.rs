@@ -10,11 +10,11 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 use serde_json::Value;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::metadata::Context;
 use crate::scan::{Query, Scan, ScanRequest, ScanStatistics, Split};
+use crate::types::Schema;
 use crate::types::columns::Batch;
-use crate::types::{DataType, Schema, TypeKind};
 
 /// Each row is an array of its cells, as is a `ROW`; cells left off the end are null. A timestamp is in milliseconds.
 pub(super) type Rows = Vec<Value>;
@@ -33,13 +33,6 @@ pub(crate) trait CatalogListing: Send + Sync + std::fmt::Debug {
     fn columns(&self) -> &'static str;
 
     async fn rows(&self) -> Result<Rows>;
-}
-
-pub(super) fn schema(columns: &str) -> Result<Schema> {
-    match format!("ROW<{columns}>").parse::<DataType>()?.kind {
-        TypeKind::Row(fields) => Ok(Schema::new(fields)),
-        other => Err(Error::internal(format!("{other} is not a row"))),
-    }
 }
 
 pub(super) fn scan(

@@ -56,15 +56,19 @@ impl SystemTable {
             Kind::ReadOptimized => Schema::new(context.schema.fields.clone()),
             Kind::AuditLog => changelog::schema(context, false),
             Kind::Binlog => changelog::schema(context, true),
-            Kind::Listing(listing) => listing::schema(listing.columns)?,
-            Kind::Catalog(listing) => listing::schema(listing.columns())?,
+            Kind::Listing(listing) => Schema::of_columns(listing.columns)?,
+            Kind::Catalog(listing) => Schema::of_columns(listing.columns())?,
         };
         Ok(Self { name: format!("{}${suffix}", context.name), schema, suffix, kind })
     }
 
     pub(crate) fn of_catalog(name: String, listing: Arc<dyn CatalogListing>) -> Result<Self> {
-        let schema = listing::schema(listing.columns())?;
+        let schema = Schema::of_columns(listing.columns())?;
         Ok(Self { name, schema, suffix: "", kind: Kind::Catalog(listing) })
+    }
+
+    pub(crate) fn is_of_catalog(&self) -> bool {
+        matches!(self.kind, Kind::Catalog(_))
     }
 
     /// The same view of the table under other options.

@@ -1,25 +1,31 @@
 //! The public handles to a table. They delegate, and hold no logic of their own.
 
+mod address;
+mod draft;
 mod lookup;
 mod name;
+mod views;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+pub use address::{TableAddress, WriteRequest};
 use arrow::array::RecordBatch;
 use futures::stream::BoxStream;
 pub(crate) use name::TableName;
+pub use views::Version;
 pub use write::{CommitSummary, Write, WriteMode};
 
 use crate::error::{Error, Result};
 use crate::metadata::{Context, FilePublisher, Selection, branches, live_entries, schemas};
+use crate::procedure::{self, Subject};
 use crate::scan::stream::{StreamEvent, StreamRequest, follow};
 use crate::scan::{self, Query, Scan, ScanRequest};
 use crate::spec::TableSchema;
 use crate::storage::Storage;
 use crate::system::SystemTable;
-use crate::types::Schema;
+use crate::types::{Literal, Schema};
 use crate::{options, validate};
 
 /// A table. Cloning is cheap, and each scan sees the snapshot that is newest when it is planned.
@@ -53,10 +59,9 @@ impl Table {
 
     /// A table of the database `sys`, which has no folder of its own.
     pub(crate) fn of_catalog(system: SystemTable, warehouse: Storage) -> Result<Self> {
-        let stored = Arc::new(TableSchema::first(system.schema.clone(), 0));
-        let (name, publisher) = (system.name.clone(), Arc::new(FilePublisher));
-        let context = Context::new(name, warehouse, publisher, stored, BTreeMap::new())?;
-        Ok(Self { context, system: Some(Arc::new(system)) })
+        let stored = TableSchema::first(system.schema.clone(), 0);
+        let table = Self::under(system.name.clone(), warehouse, stored)?;
+        Ok(Self { system: Some(Arc::new(system)), ..table })
     }
 
     pub(crate) async fn with_suffixes(self, name: &TableName<'_>) -> Result<Self> {
@@ -85,10 +90,14 @@ impl Table {
     pub(crate) async fn load(name: String, storage: Storage) -> Result<Option<Self>> {
         let blame = |error: Error| error.within(format_args!("table {name}"));
         let Some(stored) = schemas::latest(&storage).await.map_err(blame)? else { return Ok(None) };
+        Self::under(name.clone(), storage, stored).map(Some).map_err(blame)
+    }
+
+    /// A handle under a schema, which need not be stored yet.
+    pub(crate) fn under(name: String, folder: Storage, schema: TableSchema) -> Result<Self> {
         let publisher = Arc::new(FilePublisher);
-        let context =
-            Context::new(name.clone(), storage, publisher, Arc::new(stored), BTreeMap::new());
-        Ok(Some(Self { context: context.map_err(blame)?, system: None }))
+        let context = Context::new(name, folder, publisher, Arc::new(schema), BTreeMap::new())?;
+        Ok(Self { context, system: None })
     }
 
     /// The table with options that hold for this handle alone, as in a `/*+ OPTIONS(...) */` hint.
@@ -96,6 +105,18 @@ impl Table {
     /// An option that names a version, such as `scan.snapshot-id`, gives that version's columns.
     pub async fn with_options(&self, options: BTreeMap<String, String>) -> Result<Self> {
         let context = self.overridden(options).await.map_err(|error| self.context.blame(error))?;
+        let system = self.system.as_ref().map(|system| system.of(&context)).transpose()?;
+        Ok(Self { context, system: system.map(Arc::new) })
+    }
+
+    /// The table with its newest columns and options. Unlike opening it again, this keeps what is
+    /// cached. A handle to an earlier version stays as it is.
+    pub async fn refresh(&self) -> Result<Self> {
+        let is_of_catalog = self.system.as_ref().is_some_and(|system| system.is_of_catalog());
+        if is_of_catalog || scan::travels_in_time(&self.context) {
+            return Ok(self.clone());
+        }
+        let context = self.context.refreshed().await.map_err(|error| self.context.blame(error))?;
         let system = self.system.as_ref().map(|system| system.of(&context)).transpose()?;
         Ok(Self { context, system: system.map(Arc::new) })
     }
@@ -164,7 +185,17 @@ impl Table {
 
     /// Starts a write. Nothing is visible until it commits.
     pub async fn begin_write(&self, mode: WriteMode) -> Result<Write> {
-        Write::begin(self.data()?, mode).await.map_err(|error| self.context.blame(error))
+        Write::begin(self.data()?, mode, None).await.map_err(|error| self.context.blame(error))
+    }
+
+    /// Calls the procedure `sys.<name>` on this table, with the arguments that follow `table`.
+    pub async fn call(
+        &self,
+        name: &str,
+        arguments: Vec<(Option<String>, Literal)>,
+    ) -> Result<RecordBatch> {
+        let context = self.data()?.refreshed().await.map_err(|error| self.context.blame(error))?;
+        procedure::call(Subject::Table(Self { context, system: None }), name, arguments).await
     }
 
     async fn overridden(&self, changes: BTreeMap<String, String>) -> Result<Arc<Context>> {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 
+use super::draft::Draft;
 use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit};
 use crate::compact::{Compactor, settled_guard};
 use crate::error::{Error, ErrorKind, Result};
@@ -18,10 +19,11 @@ use crate::types::Literal;
 use crate::write::{Input, Purpose, View, Writer};
 
 /// What a write does to the rows that are there.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub enum WriteMode {
     /// Inserts; with a primary key it upserts, and deletes by [`RowKind`](crate::RowKind).
+    #[default]
     Append,
     /// Replaces the partitions that it has rows for, or the whole of an unpartitioned table.
     ///
@@ -40,6 +42,19 @@ pub enum WriteMode {
     },
     /// SQL's `DELETE`: write the whole old rows. Conflicts are as for [`WriteMode::Update`].
     Delete,
+}
+
+/// Reads `append` or `overwrite`, in any letter case.
+impl std::str::FromStr for WriteMode {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match name.to_ascii_lowercase().as_str() {
+            "append" => Ok(Self::Append),
+            "overwrite" => Ok(Self::Overwrite { partition: Vec::new() }),
+            _ => Err(Error::invalid(format!("the mode is 'append' or 'overwrite', not '{name}'"))),
+        }
+    }
 }
 
 /// What a commit did.
@@ -66,14 +81,20 @@ pub struct Write {
     rows: u64,
     /// Set while buffered rows are on the move, so that an interrupted write cannot commit part.
     is_torn: bool,
+    /// Set until a table that was missing has been created.
+    draft: Option<Draft>,
 }
 
 impl Write {
-    pub(super) async fn begin(opened: &Arc<Context>, mode: WriteMode) -> Result<Self> {
+    pub(super) async fn begin(
+        opened: &Arc<Context>,
+        mode: WriteMode,
+        draft: Option<Draft>,
+    ) -> Result<Self> {
         if travels_in_time(opened) || is_incremental(opened) {
             return Err(Error::invalid("an earlier version cannot be written to"));
         }
-        let context = opened.refreshed().await?;
+        let context = if draft.is_some() { opened.clone() } else { opened.refreshed().await? };
         context.options.check_writable()?;
         if matches!(mode, WriteMode::Update { .. } | WriteMode::Delete)
             && fallback_branch(&context).is_some()
@@ -118,6 +139,7 @@ impl Write {
             scratch,
             replace,
             guard,
+            draft,
         })
     }
 
@@ -154,7 +176,9 @@ impl Write {
             self.publish(message, Some(files)).await
         };
         let result = committed.await;
-        self.scratch.discard().await;
+        if let Err(error) = self.delete_files().await {
+            tracing::warn!("uncommitted files stay behind: {error}");
+        }
         result.map_err(|error| self.context.blame(error))
     }
 
@@ -172,8 +196,8 @@ impl Write {
                 )));
             }
             let latest = snapshots::latest(&self.context.storage).await?;
-            let table = self.context.schema_at(0).await?.time_millis;
             let message = self.checkpoint(identifier).await?;
+            let table = self.context.schema_at(0).await?.time_millis;
             self.scratch.release();
             Ok(CommitMessage {
                 prepared_after: latest.map_or(0, |latest| latest.id),
@@ -202,10 +226,22 @@ impl Write {
     }
 
     /// Deletes the files of rows that are neither committed nor prepared.
-    pub async fn abort(self) -> Result<()> {
-        let Self { context, scratch, writer, .. } = self;
-        drop(writer);
-        context.storage.delete(&scratch.release()).await.map_err(|error| context.blame(error))
+    pub async fn abort(mut self) -> Result<()> {
+        self.delete_files().await.map_err(|error| self.context.blame(error))
+    }
+
+    /// Only at the end of the write.
+    async fn delete_files(&mut self) -> Result<()> {
+        // Dropping the writer cancels whatever it is still flushing.
+        self.writer = Writer::new(&self.context, &self.scratch, View::Latest);
+        let (table, files) = (&self.context.storage, self.scratch.release());
+        if !files.is_empty() {
+            table.delete(&files).await?;
+        }
+        match &self.draft {
+            Some(draft) => draft.remove_folders(table, &files).await,
+            None => Ok(()),
+        }
     }
 
     fn begin_step(&mut self) -> Result<()> {
@@ -218,6 +254,9 @@ impl Write {
     async fn checkpoint(&mut self, identifier: i64) -> Result<CommitMessage> {
         self.begin_step()?;
         let written = self.writer.checkpoint().await?;
+        if let Some(draft) = &self.draft {
+            (self.context, self.draft) = (draft.store(&self.context).await?, None);
+        }
         (self.is_torn, self.author.identifier) = (false, identifier);
         let rows = std::mem::take(&mut self.rows);
         Ok(CommitMessage {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::{Schema as ArrowSchema, SchemaRef};
 
-use super::Field;
+use super::{DataType, Field, TypeKind};
 use crate::error::{Error, Result, suggestion};
 
 /// A table's columns, keys and options.
@@ -52,6 +52,14 @@ impl Schema {
     /// The columns as scans return them.
     pub fn to_arrow(&self) -> SchemaRef {
         Arc::new(ArrowSchema::new(self.fields.iter().map(Field::to_arrow).collect::<Vec<_>>()))
+    }
+
+    /// From SQL such as `id INT, name STRING`.
+    pub(crate) fn of_columns(columns: &str) -> Result<Self> {
+        match format!("ROW<{columns}>").parse::<DataType>()?.kind {
+            TypeKind::Row(fields) => Ok(Self::new(fields)),
+            other => Err(Error::internal(format!("{other} is not a row"))),
+        }
     }
 
     /// The position of a column.

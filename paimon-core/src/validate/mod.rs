@@ -12,8 +12,8 @@ use crate::merge::Folder;
 use crate::options::{TableOptions, is_immutable};
 use crate::types::Schema;
 
-/// The schema that `CREATE TABLE` stores for a definition.
-pub(crate) fn normalize(mut schema: Schema) -> Result<Schema> {
+/// Moves the options that name keys into the definition, and spells them as they are stored.
+pub(crate) fn with_keys_declared(mut schema: Schema) -> Result<Schema> {
     let options = TableOptions::new(schema.options.clone())?;
     for (key, names, declared) in [
         ("primary-key", options.primary_key(), &mut schema.primary_keys),
@@ -34,6 +34,13 @@ pub(crate) fn normalize(mut schema: Schema) -> Result<Schema> {
     if let Some(spelled) = schema.options.get_mut("bucket-key") {
         *spelled = options.bucket_key().join(",");
     }
+    Ok(schema)
+}
+
+/// The schema that `CREATE TABLE` stores for a definition.
+pub(crate) fn normalize(schema: Schema) -> Result<Schema> {
+    let mut schema = with_keys_declared(schema)?;
+    let options = TableOptions::new(schema.options.clone())?;
     columns::check_types(&schema.fields)?;
     columns::assign_ids(&mut schema.fields);
     for field in schema.fields.iter_mut().filter(|field| schema.primary_keys.contains(&field.name))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use futures::TryStreamExt;
 use paimon_core::{Comparison, Literal, Predicate, RowKind, WriteMode, block_on};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
@@ -43,6 +44,8 @@ fn check_reads(fixture: &Fixture, model: &BTreeMap<i64, Row>, context: &str) {
         let expected: Vec<_> = model.values().filter(|row| test(row)).cloned().collect();
         let scan = fixture.scan(filter.clone(), 3);
         assert!(sorted(collect(&scan)) == expected, "{context}: {filter:?}");
+        let streamed: Vec<_> = block_on(scan.stream().try_collect()).unwrap();
+        assert!(streamed == block_on(scan.collect()).unwrap(), "{context}: {filter:?}");
         let statistics = scan.statistics();
         let rows = expected.len() as u64;
         assert!(if statistics.exact { statistics.rows == rows } else { statistics.rows >= rows });

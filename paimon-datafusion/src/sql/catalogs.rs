@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use datafusion::catalog::TableProvider;
 use paimon_core::{Catalog, ErrorKind, Identifier, Table, open_catalog};
 
 use super::Options;
@@ -17,15 +18,23 @@ pub(super) struct Catalogs {
     pub(super) current_database: String,
     /// Scripts written for Flink often create a catalog with the first one's name.
     first_is_replaceable: bool,
+    /// What the program has registered. It hides the current database's table of that name.
+    pub(super) registered: BTreeMap<String, Registered>,
+}
+
+pub(super) enum Registered {
+    Table(Table),
+    Provider(Arc<dyn TableProvider>),
 }
 
 impl Catalogs {
-    pub(super) fn new(first: Arc<dyn Catalog>) -> Self {
+    pub(super) fn new(first: Option<Arc<dyn Catalog>>) -> Self {
         Self {
-            by_name: BTreeMap::from([(FIRST_CATALOG.to_owned(), first)]),
+            by_name: first.into_iter().map(|first| (FIRST_CATALOG.to_owned(), first)).collect(),
             current: FIRST_CATALOG.to_owned(),
             current_database: DEFAULT_DATABASE.to_owned(),
             first_is_replaceable: true,
+            registered: BTreeMap::new(),
         }
     }
 
@@ -35,8 +44,11 @@ impl Catalogs {
 
     pub(super) fn get(&self, name: &str) -> Result<&dyn Catalog> {
         self.by_name.get(name).map(Arc::as_ref).ok_or_else(|| {
-            let known = self.names().join(", ");
-            Failure::new(ErrorKind::NotFound, format!("there is no catalog `{name}`, only {known}"))
+            let message = match self.names().join(", ") {
+                known if known.is_empty() => "the statement needs a catalog".to_owned(),
+                known => format!("there is no catalog `{name}`, only {known}"),
+            };
+            Failure::new(ErrorKind::NotFound, message)
         })
     }
 
@@ -119,9 +131,27 @@ impl Catalogs {
         Ok((catalog, Identifier::new(database, table)))
     }
 
+    pub(super) fn registered(&self, name: &[String]) -> Option<&Registered> {
+        let [name] = name else { return None };
+        self.registered.get(name)
+    }
+
     pub(super) async fn table(&self, name: &[String], options: Options) -> Result<Table> {
-        let (catalog, identifier) = self.locate(name)?;
-        let table = catalog.table(&identifier).await?;
+        let table = match self.registered(name) {
+            Some(Registered::Table(table)) => table.refresh().await?,
+            Some(Registered::Provider(_)) => {
+                return Err(Failure::invalid(format!("`{}` is not a Paimon table", name[0])));
+            }
+            None if self.by_name.is_empty() => {
+                let known = Vec::from_iter(self.registered.keys().cloned()).join(", ");
+                let message = format!("there is no table `{}` among [{known}]", name.join("."));
+                return Err(Failure::new(ErrorKind::NotFound, message));
+            }
+            None => {
+                let (catalog, identifier) = self.locate(name)?;
+                catalog.table(&identifier).await?
+            }
+        };
         Ok(if options.is_empty() { table } else { table.with_options(options).await? })
     }
 }

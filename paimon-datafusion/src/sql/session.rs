@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::catalog::TableProvider;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
-use paimon_core::Catalog;
+use paimon_core::{Catalog, Table};
 
-use super::catalogs::Catalogs;
+use super::catalogs::{Catalogs, Registered};
 use super::error::{Failure, Result};
 use super::syntax::Command;
 use super::{Outcome, Rows, Script, Statement, files, plan};
@@ -25,7 +26,22 @@ pub struct SqlSession {
 impl SqlSession {
     /// Starts in the database `default` of `catalog`, whose name in SQL is `paimon`.
     pub fn new(catalog: Arc<dyn Catalog>) -> Self {
-        Self { state: plan::flink_state(), catalogs: Catalogs::new(catalog) }
+        Self { state: plan::flink_state(), catalogs: Catalogs::new(Some(catalog)) }
+    }
+
+    /// For statements that name only files and what is registered.
+    pub fn without_catalog() -> Self {
+        Self { state: plan::flink_state(), catalogs: Catalogs::new(None) }
+    }
+
+    /// Lets statements read and change the rows of `table` under a name of one part.
+    pub fn register_table(&mut self, name: impl Into<String>, table: Table) {
+        self.catalogs.registered.insert(name.into(), Registered::Table(table));
+    }
+
+    /// Lets statements read `provider` under a name of one part.
+    pub fn register_provider(&mut self, name: impl Into<String>, provider: Arc<dyn TableProvider>) {
+        self.catalogs.registered.insert(name.into(), Registered::Provider(provider));
     }
 
     /// Runs the statements of `script` up to the first that fails, and returns the last one's rows.

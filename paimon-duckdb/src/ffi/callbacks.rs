@@ -1,4 +1,4 @@
-//! The table function's callbacks. Each unpacks DuckDB's handles and calls into `scan`.
+//! The callbacks of every table function. Each unpacks DuckDB's handles and calls into `scan`.
 //!
 //! The bind data is a `Call` and the global state an `Arc<Run>`; both are only ever shared. The local
 //! state is a `Worker`, which DuckDB gives to one thread at a time.
@@ -8,12 +8,18 @@ use std::sync::Arc;
 use libduckdb_sys::v2::{
     self as sys, duckdb_v2_context_handle as Context, duckdb_v2_error_info_handle as ErrorInfo,
 };
-use paimon_core::{Error, ErrorKind};
 
 use super::importer::Importer;
-use super::value::Value;
-use super::{call, expression, get, guard, to_opaque};
-use crate::scan::{Arguments, Call, Reader, Run};
+use super::{arguments, call, connection, expression, get, guard, to_opaque};
+use crate::functions::Function;
+use crate::scan::{Call, Reader, Run};
+use crate::session::Attached;
+
+/// The user data of a function.
+pub(super) struct Registered {
+    pub(super) function: &'static Function,
+    pub(super) attached: Attached,
+}
 
 struct Worker {
     reader: Reader,
@@ -26,19 +32,13 @@ pub(super) unsafe extern "C" fn bind(
     context: Context,
     error: *mut ErrorInfo,
 ) {
-    // SAFETY: the handles are live, and the arguments have the types that `register` declared.
+    // SAFETY: the handles are live, and `register` set the user data.
     unsafe {
         guard(error, || {
-            let argument = |index| {
-                get!(duckdb_v2_function_bind_get_arg_value(info, index)).map(|v| Value::new(v))
-            };
-            let no_table = || Error::new(ErrorKind::InvalidInput, "the table to scan is NULL");
-            let call = Call::bind(Arguments {
-                table: argument(0)?.text()?.ok_or_else(no_table)?,
-                options: argument(1)?.text_map()?,
-                storage: argument(2)?.text_map()?,
-                catalog: argument(3)?.text_map()?,
-            })?;
+            let registered = get!(duckdb_v2_function_bind_get_user_data(info))?;
+            let Registered { function, attached } = &*registered.cast();
+            let arguments = arguments::of_call(info, context, function)?;
+            let call = (function.bind)(connection::session(context, attached)?, arguments)?;
             Importer::new(context, &call.schema())?.declare_columns(result)?;
             // Never exact: the scan reads the snapshot that is the latest when it starts.
             let rows = call.estimated_rows()?;
@@ -168,7 +168,8 @@ pub(super) unsafe extern "C" fn progress(
 /// # Safety
 /// The context is live.
 unsafe fn log(context: Context, run: &Run) {
-    let (level, summary) = (sys::DUCKDB_V2_LOG_LEVEL::DUCKDB_V2_LOG_LEVEL_INFO, run.summary());
+    let Some(summary) = run.summary() else { return };
+    let level = sys::DUCKDB_V2_LOG_LEVEL::DUCKDB_V2_LOG_LEVEL_INFO;
     // SAFETY: DuckDB copies both strings. A log that fails is no reason to fail the query.
     let _ = unsafe {
         call!(duckdb_v2_context_log(context, level, &"paimon".into(), &(&summary).into()))

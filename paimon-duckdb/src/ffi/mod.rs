@@ -3,7 +3,11 @@
 //! Throughout, a handle is *live* when DuckDB gave it to the running callback, or it came from a live
 //! handle and has not been destroyed.
 
+mod arguments;
 mod callbacks;
+mod connection;
+mod copy;
+mod exporter;
 mod expression;
 mod importer;
 mod register;
@@ -59,6 +63,16 @@ impl<T> Drop for Owned<T> {
         // SAFETY: the handle is owned or null, and destroyed only here.
         unsafe { (self.1)(&mut self.0) };
     }
+}
+
+type LogicalType = Owned<sys::_duckdb_v2_logical_type>;
+
+/// # Safety
+/// The factory is live.
+unsafe fn parse_type(factory: sys::duckdb_v2_factory_handle, text: &str) -> Result<LogicalType> {
+    // SAFETY: the type is ours.
+    let handle = unsafe { get!(duckdb_v2_factory_create_type_from_text(factory, &text.into()))? };
+    Ok(Owned(handle, sys::duckdb_v2_logical_type_destroy))
 }
 
 /// # Safety

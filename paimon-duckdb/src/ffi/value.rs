@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use libduckdb_sys::v2::{self as sys, DUCKDB_V2_LOGICAL_TYPE_ID::*};
-use paimon_core::{Error, ErrorKind, Literal, Result};
+use paimon_core::{Literal, Result};
 
-use super::{Owned, call, get, to_bytes, to_string};
+use super::{LogicalType, Owned, call, get, parse_type, to_bytes, to_string};
+use crate::invalid;
 
 pub(super) struct Value(Owned<sys::_duckdb_v2_value>);
 
@@ -24,24 +25,64 @@ impl Value {
         })
     }
 
-    /// A `MAP(VARCHAR, VARCHAR)`. A null map is an empty one.
-    pub(super) fn text_map(&self) -> Result<BTreeMap<String, String>> {
-        // SAFETY: the value is live, and each child is an owned copy.
-        let child =
-            |index| unsafe { Self::new(get!(duckdb_v2_value_get_child(self.0.0, index))?).text() };
+    pub(super) fn is_null(&self) -> Result<bool> {
         // SAFETY: the value is live.
-        let children = unsafe { get!(duckdb_v2_value_get_child_count(self.0.0))? };
-        (0..children / 2)
-            .map(|entry| {
-                let key = child(2 * entry)?.unwrap_or_default();
-                match child(2 * entry + 1)? {
-                    Some(value) => Ok((key, value)),
-                    None => {
-                        Err(Error::new(ErrorKind::InvalidInput, format!("option '{key}' is NULL")))
-                    }
-                }
-            })
-            .collect()
+        unsafe { get!(duckdb_v2_value_is_null(self.0.0)) }
+    }
+
+    pub(super) fn type_id(&self) -> Result<sys::DUCKDB_V2_LOGICAL_TYPE_ID> {
+        // SAFETY: the value is live, and its type is an owned copy.
+        unsafe {
+            let data_type = get!(duckdb_v2_value_get_logical_type(self.0.0))?;
+            let _owner = Owned(data_type, sys::duckdb_v2_logical_type_destroy);
+            get!(duckdb_v2_logical_type_get_id(data_type))
+        }
+    }
+
+    /// The type that a parameter of a nested type holds.
+    pub(super) fn as_type(&self) -> Result<Option<LogicalType>> {
+        if self.type_id()? != DUCKDB_V2_LOGICAL_TYPE_ID_TYPE {
+            return Ok(None);
+        }
+        // SAFETY: the value is live, and the type is an owned copy.
+        let data_type = unsafe { get!(duckdb_v2_value_get_type(self.0.0))? };
+        Ok(Some(Owned(data_type, sys::duckdb_v2_logical_type_destroy)))
+    }
+
+    /// # Safety
+    /// The context is live.
+    pub(super) unsafe fn cast(
+        &self,
+        context: sys::duckdb_v2_context_handle,
+        target: &str,
+    ) -> Result<Self> {
+        // SAFETY: the factory is borrowed from the context, and the result is ours.
+        unsafe {
+            let factory = get!(duckdb_v2_context_get_factory(context))?;
+            let target = parse_type(factory, target)?;
+            Ok(Self::new(get!(duckdb_v2_value_cast(factory, self.0.0, target.0))?))
+        }
+    }
+
+    /// A list's elements, a struct's fields, or a map's keys and values by turns. A null has none.
+    pub(super) fn children(&self) -> Result<Vec<Self>> {
+        // SAFETY: the value is live, and each child is an owned copy.
+        unsafe {
+            let child = |index| Ok(Self::new(get!(duckdb_v2_value_get_child(self.0.0, index))?));
+            (0..get!(duckdb_v2_value_get_child_count(self.0.0))?).map(child).collect()
+        }
+    }
+
+    /// A `MAP(VARCHAR, VARCHAR)`.
+    pub(super) fn text_map(&self) -> Result<BTreeMap<String, String>> {
+        let entry = |pair: &[Self]| {
+            let key = pair[0].text()?.unwrap_or_default();
+            match pair[1].text()? {
+                Some(value) => Ok((key, value)),
+                None => Err(invalid(format!("option '{key}' is NULL"))),
+            }
+        };
+        self.children()?.chunks_exact(2).map(entry).collect()
     }
 
     /// The value, if core has a literal of its type.
@@ -52,12 +93,10 @@ impl Value {
         let instant = |ticks: i64, nanos: i128| Literal::Timestamp(i128::from(ticks) * nanos);
         // SAFETY: the value is live, and borrowed text is copied at once.
         unsafe {
-            if get!(duckdb_v2_value_is_null(value))? {
+            if self.is_null()? {
                 return Ok(Some(Literal::Null));
             }
-            let data_type = get!(duckdb_v2_value_get_logical_type(value))?;
-            let _owner = Owned(data_type, sys::duckdb_v2_logical_type_destroy);
-            Ok(Some(match get!(duckdb_v2_logical_type_get_id(data_type))? {
+            Ok(Some(match self.type_id()? {
                 DUCKDB_V2_LOGICAL_TYPE_ID_BOOLEAN => {
                     Literal::Boolean(get!(duckdb_v2_value_get_bool(value))?)
                 }

@@ -1,36 +1,11 @@
 //! `paimon_scan`, in the stock DuckDB CLI.
 
-use integration_tests::engines::DuckDb;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 
 use super::fixtures::{Fixture, NESTED_ROWS, SCALARS, integers};
-
-/// A DuckDB in which the view `t` scans the fixture.
-struct Session(DuckDb);
-
-impl Session {
-    fn new(fixture: &Fixture) -> Self {
-        let session = Self(DuckDb::start().unwrap());
-        let view = format!("CREATE VIEW t AS FROM paimon_scan('{}')", fixture.folder().display());
-        assert_eq!(session.run(&format!("SET threads = 4; {view}")), "");
-        session
-    }
-
-    /// The output, with spaces between its lines.
-    fn run(&self, sql: &str) -> String {
-        self.0.output_of(sql).unwrap().lines().collect::<Vec<_>>().join(" ")
-    }
-
-    /// The line that the scan of a query leaves in DuckDB's log.
-    fn log_of(&self, sql: &str) -> String {
-        // The query ends the line that DuckDB's warning about the new setting leaves open.
-        self.run("CALL enable_logging(storage = 'memory'); CALL truncate_duckdb_logs(); SELECT 1");
-        self.run(sql);
-        self.run("SELECT message FROM duckdb_logs WHERE type = 'paimon'")
-    }
-}
+use super::session::Session;
 
 #[test]
 fn pushed_filters_keep_the_rows_that_duckdb_keeps() {
@@ -202,16 +177,6 @@ fn nested_values_arrive_whole() {
 }
 
 #[test]
-fn types_are_the_documented_ones() {
-    let fixture = Fixture::scalars(false);
-    assert_eq!(
-        Session::new(&fixture).run("SELECT replace(column_type, ',', ';') FROM (DESCRIBE t)"),
-        "INTEGER BOOLEAN TINYINT INTEGER BIGINT FLOAT DOUBLE DECIMAL(10;2) DECIMAL(30;9) VARCHAR BLOB \
-         DATE TIME TIMESTAMP_MS TIMESTAMP TIMESTAMP_NS TIMESTAMP WITH TIME ZONE"
-    );
-}
-
-#[test]
 fn each_run_reads_the_latest_snapshot_unless_told_otherwise() {
     let fixture = Fixture::counting(0, 0);
     let session = Session::new(&fixture);
@@ -238,7 +203,7 @@ fn mistakes_are_named_and_the_session_goes_on() {
     let folder = fixture.folder().display().to_string();
     for (arguments, expected) in [
         (format!("'{folder}_absent'"), "t_absent"),
-        ("NULL".into(), "the table to scan is NULL"),
+        ("NULL".into(), "the argument `table` is NULL"),
         (
             format!("'{folder}', options := MAP {{'scan.snapshot-id': NULL}}"),
             "option 'scan.snapshot-id' is NULL",
@@ -246,10 +211,7 @@ fn mistakes_are_named_and_the_session_goes_on() {
         (format!("'{folder}', options := MAP {{'scan.snapshot-id': '77'}}"), "77"),
         (format!("'t', catalog := MAP {{'warehouse': '{folder}'}}"), "'database.table'"),
     ] {
-        let output = session.run(&format!("FROM paimon_scan({arguments})"));
-        // DuckDB goes on to quote the statement.
-        let message = output.split("LINE 1").next().unwrap();
-        assert!(message.contains("Error") && message.contains(expected), "{output}");
+        session.refuses(&format!("FROM paimon_scan({arguments})"), expected);
     }
     assert_eq!(session.run("FROM t"), "0 1");
 }

@@ -1,6 +1,13 @@
-//! What is particular to the Polars and DuckDB adapters: pushdown, order, arguments and errors.
+//! What is particular to the adapters: pushdown, order, types, arguments and errors.
 
 mod duckdb;
+mod duckdb_catalogs;
+mod duckdb_copy;
 mod fixtures;
+mod manual;
 mod on_s3;
 mod polars;
+mod polars_writes;
+mod predicates;
+mod session;
+mod types;

@@ -1,41 +1,36 @@
 //! The adapters' storage options, against MinIO.
 
 use anyhow::Result;
-use arrow::array::RecordBatch;
-use integration_tests::engines::DuckDb;
-use paimon_core::{Field, Identifier, Schema, WriteMode, block_on, open_catalog};
-use paimon_polars::{ScanArgs, scan_paimon};
+use paimon_polars::{ScanArgs, WriteArgs, scan_paimon, write_paimon};
 use polars::df;
 
-use super::fixtures::integers;
+use super::session::Session;
 use crate::s3::Warehouse;
 
 #[test]
-fn both_engines_read_a_table_by_its_url() -> Result<()> {
+fn both_engines_write_and_read_a_table_by_its_url() -> Result<()> {
     let warehouse = Warehouse::new("adapters")?;
-    let mut options = warehouse.storage.clone();
-    options.insert("warehouse".into(), warehouse.url());
-    block_on(async {
-        let schema = Schema::new([Field::new("id", "INT".parse()?)]);
-        let name = Identifier::new("default", "t");
-        let table = open_catalog(options).await?.create_table(&name, schema).await?;
-        let mut write = table.begin_write(WriteMode::Append).await?;
-        write.write(RecordBatch::try_from_iter([("id", integers([4, 7]))])?).await?;
-        write.commit().await
-    })?;
     let url = format!("{}/default.db/t", warehouse.url());
+    let mut args = WriteArgs::default();
+    args.storage_options = warehouse.storage.clone();
+    write_paimon(&url, df!("id" => [4])?, args)?;
+
+    let pairs: Vec<_> = warehouse.storage.iter().map(|(k, v)| format!("'{k}': '{v}'")).collect();
+    let storage = format!("MAP {{{}}}", pairs.join(", "));
+    let folder = tempfile::tempdir()?;
+    let session = Session::in_folder(folder.path());
+    session
+        .execute(&format!("COPY (SELECT 7 AS id) TO '{url}' (FORMAT paimon, STORAGE {storage})"));
+    assert_eq!(session.run(&format!("FROM paimon_scan('{url}', storage := {storage})")), "4 7");
+
+    session.execute(&format!("SET paimon_storage = {storage}"));
+    session.execute(&format!("COPY (FROM paimon_scan('{url}')) TO '{url}2' (FORMAT paimon)"));
+    let attach = format!("SELECT table_name FROM paimon_attach('{}')", warehouse.url());
+    assert_eq!(session.run(&attach), "t t2");
+    assert_eq!(session.run("SELECT sum(record_count) FROM t2$files"), "2");
 
     let mut args = ScanArgs::default();
     args.storage_options = warehouse.storage.clone();
-    assert_eq!(scan_paimon(&url, args)?.collect()?, df!("id" => [4, 7])?);
-
-    let pairs: Vec<_> = warehouse.storage.iter().map(|(k, v)| format!("'{k}': '{v}'")).collect();
-    let output = DuckDb::start()?.output_of(&format!(
-        "SET VARIABLE lake = MAP {{{}}};
-         FROM paimon_scan('{url}', storage := getvariable('lake'));
-         SELECT sum(record_count) FROM paimon_scan('{url}$files', storage := getvariable('lake'))",
-        pairs.join(", ")
-    ))?;
-    assert_eq!(Vec::from_iter(output.lines()), ["4", "7", "2"]);
+    assert_eq!(scan_paimon(format!("{url}2"), args)?.collect()?, df!("id" => [4, 7])?);
     Ok(())
 }

@@ -126,7 +126,16 @@ fn first_misfit(given: &ArrayRef, converted: &ArrayRef, kind: &TypeKind) -> Resu
         }
         TypeKind::Time(_) => {
             let millis = converted.as_primitive::<Time32MillisecondType>().values();
-            find(converted, |row| !(0..86_400_000).contains(&millis[row]))
+            // No precision stores more than milliseconds, so finer digits have nowhere to go.
+            let finer = match given.data_type() {
+                ArrowType::Time64(unit) => {
+                    Some((fixed_width_values::<i64>(given), 1_000_000 / nanos_per(*unit)))
+                }
+                _ => None,
+            };
+            let is_cut =
+                |row: usize| finer.as_ref().is_some_and(|(ticks, per)| ticks[row] % per != 0);
+            find(converted, |row| !(0..86_400_000).contains(&millis[row]) || is_cut(row))
         }
         TypeKind::Float if *given.data_type() == ArrowType::Float64 => {
             let wide = given.as_primitive::<Float64Type>().values();

@@ -13,6 +13,9 @@ use arrow::array::{
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType as ArrowType, Field as ArrowField};
+use arrow::row::{RowConverter, SortField};
+use arrow::util::display::array_value_to_string;
+use hashbrown::HashSet;
 
 pub(crate) use atomic::{INT96_WIDTH, to_int96};
 
@@ -58,7 +61,8 @@ fn convert(
             row(array.as_struct(), stored, fields, parent_nulls)?
         }
         (ArrowType::Map(..), TypeKind::Map(..) | TypeKind::Multiset(_)) => {
-            map(array.as_map(), stored, target)?
+            let entries: ArrayRef = Arc::new(array.as_map().entries().clone());
+            map(array.as_map().offsets(), array.nulls(), &entries, stored, target)?
         }
         (
             ArrowType::List(item)
@@ -68,6 +72,12 @@ fn convert(
             | ArrowType::FixedSizeList(item, _),
             TypeKind::Array(element),
         ) => list(cast(array, &ArrowType::List(item.clone()))?.as_list(), stored, element)?,
+        (
+            ArrowType::List(item) | ArrowType::LargeList(item),
+            TypeKind::Map(..) | TypeKind::Multiset(_),
+        ) if matches!(item.data_type(), ArrowType::Struct(pair) if pair.len() == 2) => {
+            map_of_pairs(cast(array, &ArrowType::List(item.clone()))?.as_list(), stored, target)?
+        }
         (given, kind) if given.is_nested() || kind.is_nested() => {
             return Err(
                 match stored.filter(|stored| stored.kind.is_nested() != kind.is_nested()) {
@@ -136,7 +146,36 @@ fn list(array: &ListArray, stored: Option<&DataType>, element: &DataType) -> Res
     Ok(Arc::new(ListArray::try_new(field, offsets, values, array.nulls().cloned())?))
 }
 
-fn map(array: &MapArray, stored: Option<&DataType>, target: &DataType) -> Result<ArrayRef> {
+/// Polars has no maps, and holds them as lists of pairs, which may repeat a key.
+fn map_of_pairs(
+    pairs: &ListArray,
+    stored: Option<&DataType>,
+    target: &DataType,
+) -> Result<ArrayRef> {
+    let converted = map(pairs.offsets(), pairs.nulls(), pairs.values(), stored, target)?;
+    let (keys, offsets) = (converted.as_map().keys(), converted.as_map().offsets());
+    let encoder = RowConverter::new(vec![SortField::new(keys.data_type().clone())])?;
+    let encoded = encoder.convert_columns(std::slice::from_ref(keys))?;
+    let mut seen = HashSet::new();
+    for span in offsets.windows(2) {
+        seen.clear();
+        if let Some(at) =
+            (span[0] as usize..span[1] as usize).find(|at| !seen.insert(encoded.row(*at)))
+        {
+            let key = array_value_to_string(keys, at)?;
+            return Err(Error::invalid(format!("a {} has the key '{key}' twice", target.kind)));
+        }
+    }
+    Ok(converted)
+}
+
+fn map(
+    offsets: &OffsetBuffer<i32>,
+    nulls: Option<&NullBuffer>,
+    entries: &ArrayRef,
+    stored: Option<&DataType>,
+    target: &DataType,
+) -> Result<ArrayRef> {
     let sides = |data_type: &DataType| match &data_type.kind {
         TypeKind::Map(key, value) => Some([key.clone().with_nullable(false), (**value).clone()]),
         TypeKind::Multiset(key) => {
@@ -145,20 +184,22 @@ fn map(array: &MapArray, stored: Option<&DataType>, target: &DataType) -> Result
         _ => None,
     };
     let (Some(targets), ArrowType::Map(field, _)) = (sides(target), target.to_arrow()) else {
-        return Err(mismatch(array.data_type(), &target.kind));
+        return Err(mismatch(entries.data_type(), &target.kind));
     };
     let ArrowType::Struct(pair) = field.data_type() else {
-        return Err(mismatch(array.data_type(), &target.kind));
+        return Err(mismatch(entries.data_type(), &target.kind));
     };
     let stored = stored.and_then(sides);
-    let entries: ArrayRef = Arc::new(array.entries().clone());
-    let (offsets, entries) = reachable(array.offsets(), array.nulls(), &entries)?;
+    let (offsets, entries) = reachable(offsets, nulls, entries)?;
+    if entries.null_count() > 0 {
+        return Err(Error::invalid(format!("a NULL entry does not fit {}", target.kind)));
+    }
     let side = |side: usize| {
         let stored = stored.as_ref().map(|stored| &stored[side]);
         convert(entries.as_struct().column(side), stored, &targets[side], None)
     };
     let entries = StructArray::try_new(pair.clone(), vec![side(0)?, side(1)?], None)?;
-    Ok(Arc::new(MapArray::try_new(field, offsets, entries, array.nulls().cloned(), false)?))
+    Ok(Arc::new(MapArray::try_new(field, offsets, entries, nulls.cloned(), false)?))
 }
 
 /// Drops the children that a slice or a null hides, so that they are never judged.

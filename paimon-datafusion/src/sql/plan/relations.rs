@@ -17,6 +17,7 @@ use datafusion::sql::sqlparser::ast::{
 use datafusion::sql::sqlparser::tokenizer::Location;
 
 use crate::PaimonTableProvider;
+use crate::sql::catalogs::Registered;
 use crate::sql::error::{Failure, Result};
 use crate::sql::files::{self, Typing};
 use crate::sql::syntax::hinted_options;
@@ -69,6 +70,11 @@ impl SqlSession {
                     )));
                 }
                 files::open(&path.value, typing, &self.state).await?
+            }
+            _ if !has_options
+                && let Some(Registered::Provider(provider)) = self.catalogs.registered(&parts) =>
+            {
+                provider.clone()
             }
             _ => Arc::new(PaimonTableProvider::new(self.catalogs.table(&parts, options).await?)),
         };

@@ -1,0 +1,34 @@
+//! The first schema of a table, in a catalog or out of one.
+
+use super::alter::check_defaults;
+use crate::error::{Error, Result};
+use crate::metadata::schemas;
+use crate::spec::TableSchema;
+use crate::storage::Storage;
+use crate::types::Schema;
+use crate::validate;
+
+/// Checks a definition and the folder that is to hold it, and stores nothing.
+pub(crate) async fn first_schema(
+    name: &str,
+    folder: &Storage,
+    schema: Schema,
+) -> Result<TableSchema> {
+    check_no_remains(folder).await?;
+    let schema =
+        validate::normalize(schema).and_then(|schema| check_defaults(&schema).map(|()| schema));
+    let schema = schema.map_err(|error| error.within(format_args!("table {name}")))?;
+    Ok(TableSchema::first(schema, folder.ambient().now_millis()))
+}
+
+/// Files left by a half-dropped table would become part of a new one.
+pub(super) async fn check_no_remains(folder: &Storage) -> Result<()> {
+    // In this order, a table that a rival is creating has its schema by the time that is looked for.
+    if !folder.list("snapshot").await?.files.is_empty() && schemas::ids(folder).await?.is_empty() {
+        let location = folder.locate("");
+        return Err(Error::invalid(format!(
+            "{location} holds snapshots but no schema; remove it first"
+        )));
+    }
+    Ok(())
+}

@@ -1,0 +1,161 @@
+//! Where a table is or is to be, for adapters that take a path or a name and create what is missing.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema as ArrowSchema;
+
+use super::draft::{Draft, Home};
+use super::{Table, Write, WriteMode};
+use crate::catalog::{Catalog, Identifier};
+use crate::error::{Error, ErrorKind, Result};
+use crate::storage::Storage;
+use crate::types::{Field, RowKind, Schema};
+use crate::validate;
+
+/// Where a table is, or is to be created.
+#[derive(Clone)]
+#[non_exhaustive]
+pub enum TableAddress {
+    /// A folder's path or URL, and the storage options that reach it, as for [`Table::open`].
+    Path(String, BTreeMap<String, String>),
+    /// A name in a catalog.
+    Named(Arc<dyn Catalog>, Identifier),
+    /// A table that is open already.
+    Open(Table),
+}
+
+/// How [`TableAddress::begin_write`] writes, and what it makes of a missing table.
+///
+/// An existing table must have the key, the partition columns and the options that are given here.
+/// What is left empty says nothing about it.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct WriteRequest {
+    /// What becomes of the rows that are there.
+    pub mode: WriteMode,
+    /// The columns of the primary key.
+    pub primary_key: Vec<String>,
+    /// The partition columns.
+    pub partition_by: Vec<String>,
+    /// Options that the table stores.
+    pub options: BTreeMap<String, String>,
+    /// Options for this write alone, as for [`Table::with_options`].
+    pub write_options: BTreeMap<String, String>,
+}
+
+impl TableAddress {
+    /// Opens the table.
+    pub async fn open(&self) -> Result<Table> {
+        match self {
+            Self::Path(location, storage) => Table::open(location, storage.clone()).await,
+            Self::Named(catalog, name) => catalog.table(name).await,
+            Self::Open(table) => Ok(table.clone()),
+        }
+    }
+
+    /// Starts a write of batches that have these columns.
+    ///
+    /// A missing table gets them, all nullable but for its key, and less a [`RowKind::COLUMN`]. It
+    /// is created by [`Write::commit`], so a write that fails or is killed leaves no table.
+    pub async fn begin_write(&self, columns: &ArrowSchema, request: WriteRequest) -> Result<Write> {
+        let (table, draft) = match self.open().await {
+            Ok(table) => {
+                let context = table.data()?;
+                let checked =
+                    async { request.check(&context.refreshed().await?.stored.definition) };
+                checked.await.map_err(|error| context.blame(error))?;
+                (table, None)
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                let home = self.home()?.ok_or(error)?;
+                let (table, draft) = Draft::new(home, request.definition(columns)?).await?;
+                (table, Some(draft))
+            }
+            Err(error) => return Err(error),
+        };
+        let table = match request.write_options.is_empty() {
+            true => table,
+            false => table.with_options(request.write_options).await?,
+        };
+        let begun = Write::begin(table.data()?, request.mode, draft).await;
+        let mut write = begun.map_err(|error| table.context.blame(error))?;
+        // So that wrong columns are refused before any row is computed, and even if none is.
+        write.write(RecordBatch::new_empty(Arc::new(columns.clone()))).await?;
+        Ok(write)
+    }
+
+    /// `None` for a branch or a system table, which no write creates.
+    fn home(&self) -> Result<Option<Home>> {
+        Ok(match self {
+            Self::Path(location, storage) => {
+                let folder = Storage::connect(location, storage)?;
+                let has_suffix =
+                    folder.locate("").rsplit('/').next().is_some_and(|n| n.contains('$'));
+                (!has_suffix).then_some(Home::Folder(folder))
+            }
+            Self::Named(catalog, name) if !name.table.contains('$') => {
+                Some(Home::Catalog(catalog.clone(), name.clone()))
+            }
+            _ => None,
+        })
+    }
+}
+
+/// Leaves out the storage options, which include secrets.
+impl fmt::Debug for TableAddress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Path(location, _) => {
+                f.debug_tuple("Path").field(location).finish_non_exhaustive()
+            }
+            Self::Named(_, name) => f.debug_tuple("Named").field(name).finish_non_exhaustive(),
+            Self::Open(table) => f.debug_tuple("Open").field(&table.name()).finish(),
+        }
+    }
+}
+
+impl WriteRequest {
+    fn definition(&self, columns: &ArrowSchema) -> Result<Schema> {
+        let columns = columns.fields().iter().filter(|column| column.name() != RowKind::COLUMN);
+        // That today's rows have no nulls says nothing about later ones.
+        let fields = columns.map(|c| Field::from_arrow(&c.as_ref().clone().with_nullable(true)));
+        Ok(self.applied_to(fields.collect::<Result<_>>()?))
+    }
+
+    fn applied_to(&self, fields: Vec<Field>) -> Schema {
+        let schema = Schema { fields, options: self.options.clone(), ..Schema::default() };
+        schema.with_primary_keys(&self.primary_key).with_partition_keys(&self.partition_by)
+    }
+
+    fn check(&self, table: &Schema) -> Result<()> {
+        let asked = validate::with_keys_declared(self.applied_to(Vec::new()))?;
+        for (what, asked, actual) in [
+            ("primary key", &asked.primary_keys, &table.primary_keys),
+            ("partitioning", &asked.partition_keys, &table.partition_keys),
+        ] {
+            if !asked.is_empty() && asked != actual {
+                let has = match actual.is_empty() {
+                    true => format!("no {what}"),
+                    false => format!("the {what} ({})", actual.join(", ")),
+                };
+                let asked = asked.join(", ");
+                return Err(Error::invalid(format!("it exists with {has}, not ({asked})")));
+            }
+        }
+        for (key, asked) in &asked.options {
+            let has = match table.options.get(key) {
+                Some(actual) if actual == asked => continue,
+                Some(actual) => format!("with '{key}' = '{actual}'"),
+                None => format!("without the option '{key}'"),
+            };
+            return Err(Error::invalid(format!(
+                "it exists {has}, so it cannot be given '{asked}'; alter the table, \
+                 or use `write_options` for this write alone"
+            )));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,53 @@
+"""Tables in DuckDB and in Python's DataFusion."""
+
+import datafusion
+import duckdb
+import polars as pl
+import pytest
+from paimon_lake import Table, UnsupportedError, duckdb_connect, write_paimon
+from support import FIRST, LATEST, rows
+
+OFFLINE = {"autoinstall_known_extensions": False}
+
+
+def test_duckdb_connect_loads_the_extension(orders, path, tmp_path):
+    with duckdb_connect(tmp_path / "file.duckdb", config=OFFLINE) as connection:
+        assert rows(connection.sql("FROM paimon_scan(?)", params=[str(path)])) == LATEST
+        write_paimon(
+            orders, connection.sql(f"FROM paimon_scan('{path}') WHERE id = 1"), mode="overwrite"
+        )
+    assert rows(orders) == LATEST[:1]
+
+
+def test_another_duckdb_is_refused_and_reads_the_arrow_stream(orders, monkeypatch):
+    monkeypatch.setattr(duckdb, "__version__", "1.4.0")
+    with pytest.raises(UnsupportedError, match=r"only into duckdb 2\.0\.1.* 1\.4\.0"):
+        duckdb_connect(config=OFFLINE)
+    connection = duckdb.connect(config=OFFLINE).register("t", orders)
+    assert rows(connection.sql("FROM t")) == LATEST
+    assert rows(connection.sql("SELECT count(*) FROM t a JOIN t b USING (id)")) == [(3,)]
+
+
+def test_datafusion_reads_the_newest_snapshot_and_inserts(orders):
+    context = datafusion.SessionContext()
+    context.register_table("t", orders)
+    context.catalog().schema().register_table("first", orders.at(snapshot=1))
+    assert rows(context.sql("SELECT * FROM first")) == FIRST
+    context.sql("INSERT INTO t VALUES (4, 'open', 1), (4, 'paid', 2)").collect()
+    assert rows(context.sql("SELECT * FROM t")) == [*LATEST, (4, "paid", 2)]
+    assert rows(context.sql("SELECT count(*) FROM t WHERE upper(status) = 'PAID'")) == [(2,)]
+    plan = context.sql("SELECT id FROM t WHERE amount > 20").execution_plan().display_indent()
+    assert "columns=[id]" in plan and "filter=amount > 20" in plan
+
+
+def test_another_datafusion_is_refused_and_reads_the_arrow_stream(orders, monkeypatch):
+    monkeypatch.setattr(datafusion, "__version__", "54.1.0")
+    context = datafusion.SessionContext()
+    with pytest.raises(UnsupportedError, match=r"datafusion 55.* 54\.1\.0"):
+        context.register_table("t", orders)
+    context.from_arrow(orders, "t")
+    assert rows(context.table("t")) == LATEST
+
+
+def test_polars_reads_the_arrow_stream(orders, path):
+    assert rows(pl.DataFrame(Table(path))) == LATEST

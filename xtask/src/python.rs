@@ -1,0 +1,53 @@
+//! The `paimon_lake` package, put together from what Cargo has built.
+//!
+//! Tests and benchmarks import it from there. maturin would choose other features than a build of
+//! the workspace, and so compile DataFusion again.
+
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::minio::Minio;
+use crate::process::run;
+use crate::workspace::{Profile, Workspace};
+use crate::{extension, tools};
+
+pub(crate) const SOURCES: &str = "paimon-python/python/paimon_lake";
+
+/// Returns the folder for `PYTHONPATH`.
+pub(crate) fn assemble(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
+    let outputs = workspace.outputs(profile);
+    let site = outputs.join("site-packages");
+    let package = site.join("paimon_lake");
+    if package.exists() {
+        fs::remove_dir_all(&package)?;
+    }
+    fs::create_dir_all(&package)?;
+    for entry in fs::read_dir(workspace.root.join(SOURCES))? {
+        let entry = entry?;
+        if entry.file_type()?.is_file() && entry.file_name() != extension::FILE_NAME {
+            fs::copy(entry.path(), package.join(entry.file_name()))?;
+        }
+    }
+    for (built, name) in [
+        (outputs.join(format!("{DLL_PREFIX}paimon_python{DLL_SUFFIX}")), "_native.abi3.so"),
+        (extension::package(workspace, profile)?, extension::FILE_NAME),
+    ] {
+        fs::hard_link(&built, package.join(name))
+            .with_context(|| format!("cannot link {}", built.display()))?;
+    }
+    Ok(site)
+}
+
+/// Runs pytest on the package that [`assemble`] has made.
+pub(crate) fn test(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
+    let minio = Minio::start(workspace)?;
+    run(workspace
+        .command(tools::python_tools(workspace)?.join("python"))
+        .args(["-m", "pytest", "-q", "-p", "no:cacheprovider"])
+        .args(arguments)
+        .env("PYTHONPATH", workspace.outputs(Profile::Dev).join("site-packages"))
+        .envs(minio.environment()))
+}
