@@ -115,7 +115,8 @@ impl From<parquet::errors::ParquetError> for Error {
 }
 
 /// "; did you mean `x`?" for the candidate nearest to a mistyped name, or nothing.
-pub(crate) fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
+#[doc(hidden)]
+pub fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> String {
     let typed = name.to_lowercase();
     candidates
         .into_iter()

@@ -10,6 +10,7 @@
 mod catalog;
 mod commit;
 mod compact;
+mod edit;
 mod error;
 mod format;
 #[cfg(feature = "kernels")]
@@ -35,12 +36,13 @@ mod write;
 pub use arrow;
 pub use catalog::{Catalog, ColumnPosition, Identifier, SchemaChange, open_catalog};
 pub use commit::CommitMessage;
-pub use error::{Error, ErrorKind, Result};
+pub use edit::{Edit, EditRequest};
+pub use error::{Error, ErrorKind, Result, suggestion};
 pub use predicate::{Comparison, Predicate};
 pub use procedure::{call_procedure, procedure_result};
 pub use read::ScanMetrics;
 pub use runtime::block_on;
-pub use scan::stream::{Checkpoint, StreamEvent, StreamRequest};
-pub use scan::{ColumnBounds, Scan, ScanRequest, ScanStatistics, Split};
+pub use scan::stream::{ChangeForm, Checkpoint, StreamEvent, StreamRequest};
+pub use scan::{ColumnBounds, EditedRows, Scan, ScanRequest, ScanStatistics, Split};
 pub use table::{CommitSummary, Table, TableAddress, Version, Write, WriteMode, WriteRequest};
 pub use types::{DataType, Field, Literal, RowKind, Schema, TypeKind};

@@ -10,23 +10,31 @@ use datafusion::error::Result;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use paimon_core::{Predicate, ScanRequest, Table, WriteMode};
+use paimon_core::{EditedRows, Predicate, ScanRequest, Table, WriteMode};
 
-use crate::scan::ScanExec;
+use crate::filter;
+use crate::scan::{ScanExec, Source};
 use crate::write::{WriteExec, without_lossy_casts};
-use crate::{external, filter};
 
 /// Reads and writes one Paimon table. Each query sees the table's latest snapshot.
 #[derive(Debug, Clone)]
 pub struct PaimonTableProvider {
-    pub(crate) table: Table,
-    schema: SchemaRef,
+    pub(crate) source: Source,
+    /// Whether a query names it with `FOR SYSTEM_TIME AS OF` the time of processing.
+    pub(crate) is_looked_up: bool,
+    pub(crate) schema: SchemaRef,
 }
 
 impl PaimonTableProvider {
     /// Wraps a table, for `SessionContext::register_table`.
     pub fn new(table: Table) -> Self {
-        Self { schema: table.schema().to_arrow(), table }
+        let schema = table.schema().to_arrow();
+        Self { source: Source { table, edited: None }, is_looked_up: false, schema }
+    }
+
+    pub(crate) fn edited(table: Table, rows: EditedRows) -> Self {
+        let schema = rows.schema();
+        Self { source: Source { table, edited: Some(rows) }, is_looked_up: false, schema }
     }
 }
 
@@ -66,7 +74,9 @@ impl TableProvider for PaimonTableProvider {
         for expr in filters {
             match filter::translate(expr, &self.schema) {
                 Some(predicate) => conjuncts.push(predicate),
-                None => return plan_err!("a scan of {} cannot apply {expr}", self.table.name()),
+                None => {
+                    return plan_err!("a scan of {} cannot apply {expr}", self.source.table.name());
+                }
             }
         }
         let mut request = ScanRequest::default();
@@ -75,8 +85,7 @@ impl TableProvider for PaimonTableProvider {
             if conjuncts.len() > 1 { Some(Predicate::And(conjuncts)) } else { conjuncts.pop() };
         request.limit = limit;
         request.target_splits = Some(state.config().target_partitions());
-        let scan = self.table.scan(request.clone()).await.map_err(external)?;
-        Ok(Arc::new(ScanExec::new(self.table.name(), request, scan, schema)))
+        Ok(Arc::new(ScanExec::plan(self.source.clone(), request, schema).await?))
     }
 
     async fn insert_into(
@@ -93,6 +102,6 @@ impl TableProvider for PaimonTableProvider {
             }
         };
         let input = without_lossy_casts(input)?;
-        Ok(Arc::new(WriteExec::try_new(self.table.clone(), mode, input, state)?))
+        Ok(Arc::new(WriteExec::try_new(self.source.table.clone(), mode, input, state)?))
     }
 }

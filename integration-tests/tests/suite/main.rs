@@ -4,6 +4,7 @@ mod adapters;
 mod concurrent_commits;
 mod damaged_files;
 mod differential;
+mod edits;
 mod evolution;
 mod history;
 mod metadata;

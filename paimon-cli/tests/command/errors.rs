@@ -36,6 +36,11 @@ fn wrong_names() {
         "INSERT INTO t VALUES (1)",
         "INSERT INTO log PARTITION (line = 'a') VALUES ('mon')",
         "UPDATE t SET smal = 1",
+        "SELECT id,\n  uper(code) FROM t",
+        "SELECT id FROM t\nWHERE id > 0 AND x.code = 'a'",
+        "DROP TABLE lg",
+        "CALL sys.compac('t')",
+        "MERGE INTO t USING log ON TRUE WHEN NOT MATCHED THEN INSERT (id) VALUES (t.id)",
         "USE nowhere",
         "ALTER TABLE log DROP PARTITION (dt = 'mon')",
         "SELECT * FROM 'missing.parquet'",
@@ -68,11 +73,11 @@ fn bad_syntax_and_refusals() {
         "SELECT /*+ OPTIONS('scan.snapshot-id' = '1') */ * FROM t",
         "SELECT * FROM t /*+ OPTION('scan.snapshot-id' = '1') */",
         "SELECT * FROM t TABLESAMPLE (10 PERCENT)",
-        "DELETE FROM log",
-        "MERGE INTO t USING log ON TRUE WHEN MATCHED THEN DELETE",
+        "MERGE INTO t USING log ON TRUE WHEN MATCHED THEN INSERT *",
+        "MERGE INTO t USING log ON TRUE WHEN MATCHED THEN DELETE WHEN MATCHED THEN DELETE",
         "CREATE TABLE u (ts TIMESTAMP(3), WATERMARK FOR ts AS ts)",
         "CREATE VIEW v AS SELECT 1",
-        "SET 'execution.runtime-mode' = 'streaming'",
+        "SET 'execution.runtime-mode' = 'streming'",
     ]));
 }
 

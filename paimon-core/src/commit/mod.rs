@@ -4,9 +4,11 @@ mod attempt;
 mod manifest_merge;
 mod message;
 mod placement;
+mod removal;
 mod rows;
 mod standing;
 
 pub(crate) use attempt::{Author, Change, Proposal, commit};
 pub use message::CommitMessage;
+pub(crate) use removal::{Removal, Touched};
 pub(crate) use rows::{Guard, Replace, RowsCommit};

@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use hashbrown::{HashMap, HashSet};
 
-use super::{Author, Change, Proposal, commit, placement};
+use super::{Author, Change, Proposal, Removal, commit, placement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lsm::{TreeFile, sections};
 use crate::metadata::{
@@ -19,13 +19,15 @@ use crate::write::{Destination, Written, renumber};
 /// Renumbered files leave this much room, so that a busy rival does not reach them again.
 const SEQUENCE_MARGIN: i64 = 1 << 20;
 
-/// Which partitions a commit replaces.
+/// What a commit replaces.
 #[derive(Debug, Clone)]
 pub(crate) enum Replace {
     Nothing,
-    /// Those that it has rows for.
+    /// The partitions that it has rows for.
     Written,
     These(Selection),
+    /// Single rows of an append table.
+    Rows(Arc<Removal>),
 }
 
 /// The rows were computed from these partitions as they were in this snapshot, 0 for none.
@@ -75,6 +77,10 @@ impl Proposal for RowsCommit {
             Replace::Nothing => self.append(base).await.map(Some),
             Replace::Written => self.overwrite(base, &self.written_partitions()?).await.map(Some),
             Replace::These(partitions) => self.overwrite(base, &partitions).await.map(Some),
+            Replace::Rows(removal) => match self.append(base).await {
+                Ok(change) => removal.extend(change, self, base).await.map(Some),
+                Err(error) => Err(error),
+            },
         };
         self.adjusted_files.extend(self.scratch.release());
         change
@@ -91,12 +97,33 @@ impl Guard {
                 let (list, size) =
                     (&snapshot.delta_manifest_list, snapshot.delta_manifest_list_size);
                 let delta = manifests::read_list(&context.storage, list, size).await?.to_vec();
-                if !net_entries(context, delta, &self.partitions).await?.is_empty() {
+                if !net_entries(context, delta, &self.partitions).await?.is_empty()
+                    || self.has_new_vectors(context, &snapshot).await?
+                {
                     return Ok(true);
                 }
             }
         }
         Ok(newest < self.snapshot)
+    }
+
+    /// A `DELETE` in an append table may change nothing but its index.
+    async fn has_new_vectors(&self, context: &Context, snapshot: &Snapshot) -> Result<bool> {
+        if context.layout.has_key() || snapshot.index_manifest.is_none() {
+            return Ok(false);
+        }
+        let table = &context.storage;
+        let previous = snapshots::find(table, snapshot.id - 1).await?;
+        let before = manifests::read_index(table, previous.as_ref()).await?;
+        let before: HashSet<_> = before.iter().map(|entry| &entry.name).collect();
+        for entry in manifests::read_index(table, Some(snapshot)).await?.iter() {
+            if !before.contains(&entry.name)
+                && self.partitions.contains(context, &entry.bucket.partition)?
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 }
 
@@ -128,7 +155,12 @@ impl RowsCommit {
             Err(error) if error.kind() == ErrorKind::OutcomeUnknown => unused.clear(),
             Ok(Some(_)) => {
                 let Written { data, changelog, index_after, .. } = &self.written;
-                let files = data.iter().chain(changelog).map(|entry| entry.file.name.as_str());
+                let replacements = match &self.replace {
+                    Replace::Rows(removal) => &removal.replacements[..],
+                    _ => &[],
+                };
+                let files = data.iter().chain(changelog).chain(replacements);
+                let files = files.map(|entry| entry.file.name.as_str());
                 let names: HashSet<&str> =
                     files.chain(index_after.iter().map(|e| e.name.as_str())).collect();
                 unused.retain(|path| {

@@ -31,6 +31,8 @@ pub(crate) struct FileRead {
     pub file: TreeFile,
     pub projection: Arc<Projection>,
     pub rows: Option<Range<u64>>,
+    /// Where [`Column::Position`] starts to count.
+    pub first_position: i64,
     /// Rows that fail it may be left out.
     pub row_filter: Arc<Filter>,
     /// Rows that fail it may come with the deciding columns only.
@@ -63,6 +65,7 @@ impl FileRead {
             file,
             projection: projection.clone(),
             rows: None,
+            first_position: 0,
             row_filter: Arc::default(),
             value_filter: Arc::default(),
             exact_kinds: true,
@@ -191,7 +194,8 @@ impl FileReader {
     pub(crate) async fn next(&mut self) -> Result<Option<Batch>> {
         while let Some((span, has_values)) = self.segments.pop_front() {
             let columns = if has_values { &mut self.with_values } else { &mut self.without_values };
-            let batch = columns.next(span.start, span.end - span.start).await;
+            let position = span.start + self.read.first_position as u64;
+            let batch = columns.next(position, span.end - span.start).await;
             let batch = batch.map_err(|error| self.read.blame(error))?;
             let end = span.start + batch.rows as u64;
             if end < span.end {

@@ -6,6 +6,7 @@ mod file;
 mod merged;
 mod metrics;
 mod section;
+mod transitions;
 mod windows;
 
 pub(crate) use columns::{KIND_COLUMN, SEQUENCE_COLUMN};
@@ -15,4 +16,5 @@ pub(crate) use merged::keep_nearest_level;
 pub use metrics::ScanMetrics;
 pub(crate) use metrics::SharedMetrics;
 pub(crate) use section::{Section, SectionReader};
+pub(crate) use transitions::Transitions;
 pub(crate) use windows::Windows;

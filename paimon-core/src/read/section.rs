@@ -30,6 +30,8 @@ pub(crate) struct Section {
     pub rows: Option<Range<u64>>,
     /// The part of its files' keys that it covers.
     pub keys: Filter,
+    /// Where [`Column::Position`] starts to count in its one file.
+    pub first_position: i64,
 }
 
 #[derive(Debug, Clone)]
@@ -45,7 +47,14 @@ pub(crate) struct SectionReader {
 
 impl Section {
     pub(crate) fn new(folder: &Arc<str>, files: Vec<TreeFile>) -> Self {
-        Self { folder: folder.clone(), partition: None, files, rows: None, keys: Filter::ALWAYS }
+        Self {
+            folder: folder.clone(),
+            partition: None,
+            files,
+            rows: None,
+            keys: Filter::ALWAYS,
+            first_position: 0,
+        }
     }
 }
 
@@ -76,7 +85,7 @@ impl SectionReader {
     }
 
     async fn open(self: Arc<Self>, section: Section) -> Result<BoxStream<'static, Result<Batch>>> {
-        let Section { folder, files, rows, keys, .. } = section;
+        let Section { folder, files, rows, keys, first_position, .. } = section;
         let context = &self.context;
         let filter = Filter::all([self.filter.clone(), keys]);
         let projection = Arc::new(self.projection(&files, &filter));
@@ -90,6 +99,7 @@ impl SectionReader {
         let value_filter = Arc::new(value_filter);
         let read = |file| FileRead {
             rows: rows.clone(),
+            first_position,
             row_filter: row_filter.clone(),
             value_filter: value_filter.clone(),
             exact_kinds: self.output.contains(&Column::Kind),

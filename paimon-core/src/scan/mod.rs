@@ -3,6 +3,7 @@
 mod bounds;
 pub(crate) mod changes;
 mod diff;
+mod edited;
 mod fallback;
 mod plan;
 mod query;
@@ -18,6 +19,7 @@ use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
 pub use bounds::ColumnBounds;
 pub(crate) use changes::is_incremental;
+pub use edited::EditedRows;
 pub(crate) use fallback::fallback_branch;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};

@@ -54,6 +54,15 @@ pub(super) async fn scan_of(
     // A point read is over before a second thread could help.
     let keys = &context.layout.keys;
     let is_point = !keys.is_empty() && keys.iter().all(|key| filter.listed_values(*key).is_some());
+    let listed = keys.iter().try_fold(sections.len() as u64, |rows, key| {
+        rows.checked_mul(filter.listed_values(*key)? as u64)
+    });
+    // A planner that knows the rows to be few can look their join keys up in another table.
+    if let Some(most) = listed.filter(|most| is_point && *most < statistics.rows)
+        && sections.iter().all(|section| section.partition.is_some())
+    {
+        (statistics.bytes, statistics.rows) = (statistics.bytes / statistics.rows * most, most);
+    }
     let wanted = if is_point { 1 } else { query.target_splits.unwrap_or_else(cores) };
     let splits = match query.whole_buckets {
         true => split_per_bucket(&reader, &sections),

@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Schema, Schem
 
 use super::changes::{is_incremental, plan_changes};
 use super::fallback::plan_with_fallback;
-use super::{Scan, ScanRequest, chosen_snapshot};
+use super::{EditedRows, Scan, ScanRequest, chosen_snapshot};
 use crate::error::Result;
 use crate::merge::Column;
 use crate::metadata::Context;
@@ -63,6 +63,9 @@ impl Query {
     pub(super) fn schema(&self, context: &Context) -> SchemaRef {
         let field = |column: &Column| match column {
             Column::Table(position) => context.schema.fields[*position].to_arrow(),
+            Column::Position => {
+                Arc::new(ArrowField::new(EditedRows::ADDRESS, ArrowType::Int64, false))
+            }
             _ => Arc::new(ArrowField::new(KIND_COLUMN, ArrowType::Int8, false)),
         };
         Arc::new(Schema::new(self.output.iter().map(field).collect::<Vec<_>>()))

@@ -17,8 +17,11 @@ pub(crate) use name::TableName;
 pub use views::Version;
 pub use write::{CommitSummary, Write, WriteMode};
 
+use crate::commit::Replace;
+use crate::edit::{Edit, EditRequest};
 use crate::error::{Error, Result};
 use crate::metadata::{Context, FilePublisher, Selection, branches, live_entries, schemas};
+use crate::predicate::Filter;
 use crate::procedure::{self, Subject};
 use crate::scan::stream::{StreamEvent, StreamRequest, follow};
 use crate::scan::{self, Query, Scan, ScanRequest};
@@ -133,13 +136,19 @@ impl Table {
 
     /// The partitions that have files, sorted, with names such as `dt=20250301/hh=8`.
     pub async fn partitions(&self) -> Result<Vec<String>> {
+        self.partitions_with(&[]).await
+    }
+
+    /// Those of [`Table::partitions`] that have these values.
+    pub async fn partitions_with(&self, values: &[(String, Literal)]) -> Result<Vec<String>> {
         let context = self.data()?;
         let names = async {
             if context.layout.partition.is_empty() {
                 return Err(Error::invalid("it has no partition columns"));
             }
             let snapshot = scan::chosen_snapshot(context).await?;
-            let entries = live_entries(context, snapshot.as_ref(), &Selection::default()).await?;
+            let selection = Selection::matching(context.partition_filter(values)?);
+            let entries = live_entries(context, snapshot.as_ref(), &selection).await?;
             let rows: BTreeSet<_> =
                 entries.into_iter().map(|entry| entry.bucket.partition).collect();
             let name =
@@ -167,11 +176,11 @@ impl Table {
         &self,
         request: StreamRequest,
     ) -> Result<BoxStream<'static, Result<StreamEvent>>> {
-        let StreamRequest { columns, filter, options } = request;
+        let StreamRequest { columns, filter, options, form } = request;
         let opened = async {
             self.data()?;
             let request = ScanRequest { columns, filter, ..ScanRequest::default() };
-            follow(&self.configured(options).await?, request).await
+            follow(&self.configured(options).await?, request, form).await
         };
         opened.await.map_err(|error| self.context.blame(error))
     }
@@ -196,6 +205,22 @@ impl Table {
     ) -> Result<RecordBatch> {
         let context = self.data()?.refreshed().await.map_err(|error| self.context.blame(error))?;
         procedure::call(Subject::Table(Self { context, system: None }), name, arguments).await
+    }
+
+    /// Starts an `UPDATE`, `DELETE` or `MERGE`. Nothing is visible until it commits.
+    pub async fn begin_edit(&self, request: EditRequest) -> Result<Edit> {
+        Edit::begin(self.data()?, request).await.map_err(|error| self.context.blame(error))
+    }
+
+    /// Empties, in one commit, the partitions that have any of these sets of values. An empty set
+    /// stands for the whole table.
+    pub async fn clear(&self, partitions: &[Vec<(String, Literal)>]) -> Result<CommitSummary> {
+        let context = self.data()?;
+        let filters = partitions.iter().map(|values| context.partition_filter(values));
+        let filters = filters.collect::<Result<_>>().map_err(|error| context.blame(error))?;
+        let mut write = self.begin_write(WriteMode::Append).await?;
+        write.replace = Replace::These(Selection::matching(Filter::Or(filters)));
+        write.commit().await
     }
 
     async fn overridden(&self, changes: BTreeMap<String, String>) -> Result<Arc<Context>> {

@@ -6,16 +6,16 @@ use arrow::array::RecordBatch;
 
 use super::draft::Draft;
 use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit};
-use crate::compact::{Compactor, settled_guard};
+use crate::compact::Compactor;
 use crate::error::{Error, ErrorKind, Result};
 use crate::maintenance;
-use crate::merge::{check_delete, check_update};
 use crate::metadata::{Context, Selection, snapshots};
 use crate::predicate::Filter;
-use crate::scan::{fallback_branch, is_incremental, travels_in_time};
+use crate::scan::{is_incremental, travels_in_time};
 use crate::spec::BATCH_IDENTIFIER;
 use crate::storage::Scratch;
 use crate::types::Literal;
+use crate::types::columns::Batch;
 use crate::write::{Input, Purpose, View, Writer};
 
 /// What a write does to the rows that are there.
@@ -32,16 +32,6 @@ pub enum WriteMode {
         /// Values of partition columns that every row must have.
         partition: Vec<(String, Literal)>,
     },
-    /// SQL's `UPDATE` of a table with a primary key: write the whole new rows.
-    ///
-    /// Begin it before planning the read. If the table's rows change before the commit, that fails
-    /// with [`ErrorKind::Conflict`], and the statement must run again.
-    Update {
-        /// The columns that the statement sets.
-        columns: Vec<String>,
-    },
-    /// SQL's `DELETE`: write the whole old rows. Conflicts are as for [`WriteMode::Update`].
-    Delete,
 }
 
 /// Reads `append` or `overwrite`, in any letter case.
@@ -70,13 +60,13 @@ pub struct CommitSummary {
 /// An open write. It uses all cores by itself, so feed it one stream: of two rows with one key, the
 /// later is the newer. Dropping it commits nothing, and deletes its files.
 pub struct Write {
-    context: Arc<Context>,
+    pub(crate) context: Arc<Context>,
     author: Author,
     input: Input,
-    scratch: Arc<Scratch>,
+    pub(crate) scratch: Arc<Scratch>,
     writer: Writer,
-    replace: Replace,
-    guard: Option<Guard>,
+    pub(crate) replace: Replace,
+    pub(crate) guard: Option<Guard>,
     compactor: Compactor,
     rows: u64,
     /// Set while buffered rows are on the move, so that an interrupted write cannot commit part.
@@ -86,7 +76,7 @@ pub struct Write {
 }
 
 impl Write {
-    pub(super) async fn begin(
+    pub(crate) async fn begin(
         opened: &Arc<Context>,
         mode: WriteMode,
         draft: Option<Draft>,
@@ -96,14 +86,7 @@ impl Write {
         }
         let context = if draft.is_some() { opened.clone() } else { opened.refreshed().await? };
         context.options.check_writable()?;
-        if matches!(mode, WriteMode::Update { .. } | WriteMode::Delete)
-            && fallback_branch(&context).is_some()
-        {
-            return Err(Error::invalid(
-                "rows cannot be updated or deleted while 'scan.fallback-branch' shows another branch's",
-            ));
-        }
-        let (mut replace, mut view, mut guard) = (Replace::Nothing, View::Latest, None);
+        let (mut replace, mut view) = (Replace::Nothing, View::Latest);
         let purpose = match mode {
             WriteMode::Append => Purpose::Insert(Filter::ALWAYS),
             WriteMode::Overwrite { partition } => {
@@ -115,16 +98,6 @@ impl Write {
                 };
                 view = View::Replacing;
                 Purpose::Insert(filter)
-            }
-            WriteMode::Update { columns } => {
-                check_update(&context.schema, &context.options, &columns)?;
-                guard = Some(settled_guard(&context, Selection::default()).await?);
-                Purpose::Update(columns)
-            }
-            WriteMode::Delete => {
-                check_delete(&context.schema, &context.options)?;
-                guard = Some(settled_guard(&context, Selection::default()).await?);
-                Purpose::Delete
             }
         };
         let scratch = Arc::new(Scratch::new(&context.storage));
@@ -138,7 +111,7 @@ impl Write {
             is_torn: false,
             scratch,
             replace,
-            guard,
+            guard: None,
             draft,
         })
     }
@@ -156,16 +129,20 @@ impl Write {
     /// Adds rows. Columns match by name and are converted as by [`Field::convert`](crate::Field);
     /// missing ones are null. A batch with a bad value is refused whole, and the write can go on.
     pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        let written = async {
-            let accepted = self.input.accept(&batch)?;
-            self.begin_step()?;
-            self.writer.write(accepted).await?;
-            self.rows += batch.num_rows() as u64;
-            self.is_torn = false;
-            Ok(())
+        let written = match self.input.accept(&batch) {
+            Ok(accepted) => self.write_accepted(accepted, batch.num_rows()).await,
+            Err(error) => Err(error),
         };
-        let result: Result<()> = written.await;
-        result.map_err(|error| self.context.blame(error))
+        written.map_err(|error| self.context.blame(error))
+    }
+
+    /// `given` is what they add to [`CommitSummary::rows`].
+    pub(crate) async fn write_accepted(&mut self, rows: Batch, given: usize) -> Result<()> {
+        self.begin_step()?;
+        self.writer.write(rows).await?;
+        self.rows += given as u64;
+        self.is_torn = false;
+        Ok(())
     }
 
     /// Commits the rows as one snapshot, and then compacts what is due.
@@ -187,7 +164,7 @@ impl Write {
     /// Identifiers must rise. The write can take more rows at once.
     pub async fn prepare_commit(&mut self, identifier: i64) -> Result<CommitMessage> {
         let prepared = async {
-            if !matches!(self.replace, Replace::Nothing) || self.guard.is_some() {
+            if !matches!(self.replace, Replace::Nothing) {
                 return Err(Error::invalid("only an appending write has checkpoints"));
             }
             if identifier <= self.author.identifier || identifier == BATCH_IDENTIFIER {
@@ -292,9 +269,10 @@ impl Write {
                 current = context.refreshed().await?;
             }
             let emits_changelog = matches!(self.replace, Replace::Nothing);
-            self.compactor
-                .after_commit(&current, &author, &proposal.written.data, emits_changelog)
-                .await
+            // An edit of an append table costs what its files do, and leaves the others alone.
+            let is_edit = matches!(self.replace, Replace::Rows(_));
+            let files = if is_edit { &[][..] } else { &proposal.written.data };
+            self.compactor.after_commit(&current, &author, files, emits_changelog).await
         };
         match compacted.await {
             Err(error) if current.hides_level_0() => {

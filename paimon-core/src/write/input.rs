@@ -20,8 +20,8 @@ use crate::types::{DataType, Field, Literal, RowKind, TypeKind};
 pub(crate) enum Purpose {
     /// Every row must pass the filter, which a `PARTITION` clause gives.
     Insert(Filter),
-    /// Whole new rows in which these columns were set.
-    Update(Vec<String>),
+    /// Whole new rows.
+    Update,
     /// Whole old rows.
     Delete,
 }
@@ -76,12 +76,11 @@ impl Input {
         };
         let mut columns = schema.fields.iter().map(given).collect::<Result<Vec<_>>>()?;
         match &self.purpose {
-            Purpose::Update(set) => merge::check_updated_rows(schema, options, set, &columns)?,
             Purpose::Delete => columns = merge::rows_to_delete(schema, options, &columns)?,
-            Purpose::Insert(_) => {}
+            Purpose::Insert(_) | Purpose::Update => {}
         }
         for (column, default) in columns.iter_mut().zip(&self.defaults) {
-            let is_missing = column.null_count() > 0 && !matches!(self.purpose, Purpose::Delete);
+            let is_missing = column.null_count() > 0 && matches!(self.purpose, Purpose::Insert(_));
             if let Some(default) = default.as_ref().filter(|_| is_missing) {
                 *column = zip(&is_null(column)?, &Scalar::new(default), column)?;
             }
@@ -110,12 +109,15 @@ impl Input {
     fn kinds(&self, batch: &RecordBatch, columns: &[ArrayRef]) -> Result<Int8Array> {
         let all = |kind: RowKind| Ok(Int8Array::from_value(kind as i8, batch.num_rows()));
         let (name, given) = match (&self.purpose, self.context.options.rowkind_field()) {
-            (Purpose::Update(_), _) => return all(RowKind::UpdateAfter),
+            (Purpose::Update, _) => return all(RowKind::UpdateAfter),
             (Purpose::Delete, _) => return all(RowKind::Delete),
             (_, Some(name)) => (name, &columns[self.context.schema.index_of(name)?]),
             (_, None) => match batch.column_by_name(RowKind::COLUMN) {
-                Some(given) => (RowKind::COLUMN, given),
-                None => return all(RowKind::Insert),
+                // A table may have a column of that name, as a copy of `$audit_log` does.
+                Some(given) if self.context.schema.index_of(RowKind::COLUMN).is_err() => {
+                    (RowKind::COLUMN, given)
+                }
+                _ => return all(RowKind::Insert),
             },
         };
         let kind =

@@ -78,9 +78,12 @@ fn a_stored_message_commits_once() {
 fn an_update_that_read_stale_rows_commits_nothing() {
     let fixture = Fixture::new("primary-key=k bucket=1");
     fixture.insert(&[row(1, 0, 0)]);
-    let mode = WriteMode::Update { columns: vec!["v".into()] };
-    let mut update = block_on(fixture.table.begin_write(mode)).unwrap();
-    block_on(update.write(batch(&[row(1, 0, 1)]))).unwrap();
+    let mut request = paimon_core::EditRequest::default();
+    request.updates.push(vec!["v".into()]);
+    let mut update = block_on(fixture.table.begin_edit(request)).unwrap();
+    let scan = block_on(update.rows().scan(Default::default())).unwrap();
+    let old = block_on(scan.collect()).unwrap().remove(0);
+    block_on(update.update(&old, &batch(&[row(1, 0, 1)]).project(&[2]).unwrap())).unwrap();
     fixture.insert(&[row(1, 0, 7)]);
     assert_eq!(block_on(update.commit()).unwrap_err().kind(), ErrorKind::Conflict);
     assert_eq!(fixture.rows(), [row(1, 0, 7)]);

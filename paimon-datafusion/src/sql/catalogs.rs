@@ -97,8 +97,14 @@ impl Catalogs {
 
     pub(super) async fn use_database(&mut self, name: &[String]) -> Result<()> {
         let (catalog, database) = self.split_database(name)?;
-        if !self.get(catalog)?.list_databases().await?.iter().any(|known| known == database) {
-            let message = format!("there is no database `{database}` in catalog `{catalog}`");
+        let known = self.get(catalog)?.list_databases().await?;
+        if !known.iter().any(|known| known == database) {
+            // Spark's `USE` also takes the name of a catalog.
+            if name.len() == 1 && self.by_name.contains_key(database) {
+                return self.use_catalog(database.to_owned());
+            }
+            let hint = paimon_core::suggestion(database, known.iter().map(String::as_str));
+            let message = format!("catalog `{catalog}` has no database `{database}`{hint}");
             return Err(Failure::new(ErrorKind::NotFound, message));
         }
         (self.current, self.current_database) = (catalog.to_owned(), database.to_owned());

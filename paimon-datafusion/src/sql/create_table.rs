@@ -1,7 +1,7 @@
 //! `CREATE TABLE`, with `LIKE` and `AS`.
 
 use datafusion::logical_expr::LogicalPlan;
-use paimon_core::{ErrorKind, Field, Schema, WriteMode};
+use paimon_core::{Catalog, ErrorKind, Field, Identifier, Schema, WriteMode, block_on};
 
 use super::error::{Failure, Result, tolerate};
 use super::insert::write_plan;
@@ -18,17 +18,19 @@ impl SqlSession {
         let mut rows = None;
         if let Some(query) = query {
             let plan = rows.insert(with_distinct_names(self.plan_query(query).await?)?);
+            if self.is_endless(plan)? {
+                return Err(Failure::unsupported("in streaming mode, CREATE TABLE AS"));
+            }
             take_columns(plan, &mut schema)?;
         }
         let (catalog, identifier) = self.catalogs.locate(&name)?;
         let created = catalog.create_table(&identifier, schema).await;
         let table = tolerate(created, ErrorKind::AlreadyExists, if_not_exists)?;
         let Some((table, rows)) = table.zip(rows) else { return Ok(Outcome::Done) };
+        let mut unfilled = Unfilled(Some((catalog, identifier)));
         let written = self.run_write(&write_plan(table, WriteMode::Append, rows)).await;
-        if written.as_ref().is_err_and(|failure| failure.0.kind() != ErrorKind::OutcomeUnknown)
-            && let Err(error) = catalog.drop_table(&identifier).await
-        {
-            tracing::warn!("the empty table {identifier} was left behind: {error}");
+        if !written.as_ref().is_err_and(|failure| failure.0.kind() != ErrorKind::OutcomeUnknown) {
+            unfilled.0 = None;
         }
         written.map(Outcome::Written)
     }
@@ -50,6 +52,19 @@ impl SqlSession {
             schema.options.entry(key).or_insert(value);
         }
         Ok(())
+    }
+}
+
+/// Drops a new table again if filling it fails, or is given up halfway.
+struct Unfilled<'a>(Option<(&'a dyn Catalog, Identifier)>);
+
+impl Drop for Unfilled<'_> {
+    fn drop(&mut self) {
+        if let Some((catalog, table)) = &self.0
+            && let Err(error) = block_on(catalog.drop_table(table))
+        {
+            tracing::warn!("the empty table {table} was left behind: {error}");
+        }
     }
 }
 

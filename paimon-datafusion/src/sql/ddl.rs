@@ -1,6 +1,6 @@
 //! Runs the statements that change catalogs, databases and tables.
 
-use paimon_core::{Comparison, ErrorKind, Literal, Predicate, ScanRequest, Table, WriteMode};
+use paimon_core::{Comparison, ErrorKind, Literal, Predicate, ScanRequest, Table};
 
 use super::error::{Failure, Result, tolerate};
 use super::syntax::{Alteration, Definition, PartitionSpec};
@@ -39,8 +39,8 @@ impl SqlSession {
                 }
                 self.alter_table(&name, change).await
             }
-            Definition::Truncate(name) => {
-                clear(&self.table_to_clear(&name).await?, Vec::new()).await
+            Definition::Truncate { name, partition } => {
+                self.clear(&name, vec![partition], true).await
             }
         }
     }
@@ -60,18 +60,19 @@ impl SqlSession {
                 Ok(catalog.rename_table(&table, &renamed).await?)
             }
             Alteration::DropPartitions { partitions, if_exists } => {
-                self.drop_partitions(&self.table_to_clear(name).await?, partitions, if_exists).await
+                self.clear(name, partitions, if_exists).await
             }
         }
     }
 
-    /// Checks every partition before it drops one.
-    async fn drop_partitions(
+    /// Empties all of the partitions or none. One with no values is the whole table.
+    async fn clear(
         &self,
-        table: &Table,
+        name: &[String],
         specs: Vec<PartitionSpec>,
         if_exists: bool,
     ) -> Result<()> {
+        let table = &self.catalogs.table(name, Options::new()).await?;
         let mut partitions = Vec::new();
         for spec in specs {
             let typed: Vec<_> =
@@ -79,29 +80,18 @@ impl SqlSession {
             let values = self.partition_values(table, spec)?;
             let partition =
                 values.iter().map(|value| value.literal()).collect::<Result<Vec<_>>>()?;
-            if has_files(table, &partition).await? {
+            if partition.is_empty() || has_files(table, &partition).await? {
                 partitions.push(partition);
             } else if !if_exists {
                 let message = format!("{} has no partition ({})", table.name(), typed.join(", "));
                 return Err(Failure::new(ErrorKind::NotFound, message));
             }
         }
-        for partition in partitions {
-            clear(table, partition).await?;
+        if !partitions.is_empty() {
+            table.clear(&partitions).await?;
         }
         Ok(())
     }
-
-    /// The table such that an overwrite replaces what it names, not just what it writes to.
-    async fn table_to_clear(&self, name: &[String]) -> Result<Table> {
-        let options = Options::from([("dynamic-partition-overwrite".into(), "false".into())]);
-        self.catalogs.table(name, options).await
-    }
-}
-
-async fn clear(table: &Table, partition: Vec<(String, Literal)>) -> Result<()> {
-    table.begin_write(WriteMode::Overwrite { partition }).await?.commit().await?;
-    Ok(())
 }
 
 async fn has_files(table: &Table, partition: &[(String, Literal)]) -> Result<bool> {

@@ -1,10 +1,14 @@
 //! Brings the errors of DataFusion, Arrow and the parser into core's error type.
 
 use datafusion::arrow::error::ArrowError;
-use datafusion::common::SchemaError;
+use datafusion::common::{Column, SchemaError};
 use datafusion::error::DataFusionError;
 use datafusion::sql::sqlparser::parser::ParserError;
-use paimon_core::{Error, ErrorKind};
+use datafusion::sql::sqlparser::tokenizer::Location;
+use paimon_core::{Error, ErrorKind, suggestion};
+
+/// How the end of a message starts that offers another name.
+pub(super) const SUGGESTION: &str = "; did you mean";
 
 pub(super) type Result<T, E = Failure> = std::result::Result<T, E>;
 
@@ -29,6 +33,21 @@ impl Failure {
     /// Puts what was being worked on in front of the message.
     pub(super) fn within(self, subject: impl std::fmt::Display) -> Self {
         Self::new(self.0.kind(), format!("{subject}: {}", self.0))
+    }
+
+    pub(super) fn followed_by(self, hint: &str) -> Self {
+        Self::new(self.0.kind(), format!("{}{hint}", self.0))
+    }
+
+    /// Says where in the script the fault is, unless the message has a line already.
+    pub(super) fn at(self, Location { line, column }: Location) -> Self {
+        let message = self.0.to_string();
+        let mut after_line = message.split("line ").skip(1);
+        if line == 0 || after_line.any(|rest| rest.starts_with(|c: char| c.is_ascii_digit())) {
+            return self;
+        }
+        let (fault, hint) = message.split_at(message.find(SUGGESTION).unwrap_or(message.len()));
+        Self::new(self.0.kind(), format!("{fault} (line {line}, column {column}){hint}"))
     }
 }
 
@@ -66,7 +85,14 @@ impl From<ParserError> for Failure {
 
 impl From<DataFusionError> for Failure {
     fn from(error: DataFusionError) -> Self {
-        let root = error.find_root();
+        let span = error.diagnostic().and_then(|diagnostic| diagnostic.span);
+        let start = span.map(|span| Location::new(span.start.line, span.start.column));
+        Self::from_root(error.find_root()).at(start.unwrap_or(Location::empty()))
+    }
+}
+
+impl Failure {
+    fn from_root(root: &DataFusionError) -> Self {
         let kind = match root {
             DataFusionError::External(inner) => match inner.downcast_ref::<Error>() {
                 Some(error) => return Self(error.clone()),
@@ -75,8 +101,20 @@ impl From<DataFusionError> for Failure {
             DataFusionError::SQL(error, _) => return error.as_ref().clone().into(),
             DataFusionError::SchemaError(error, _) => match error.as_ref() {
                 SchemaError::FieldNotFound { field, valid_fields } => {
+                    let is_alike = |known: &&Column| known.name == field.name;
+                    // The column is there, so it is the table's name that is wrong.
+                    if let Some(known) = valid_fields.iter().find(is_alike) {
+                        let (typed, known) = (field.flat_name(), known.flat_name());
+                        return Self::invalid(format!(
+                            "there is no column `{typed}`{SUGGESTION} `{known}`?"
+                        ));
+                    }
                     let names = valid_fields.iter().map(|column| column.name.as_str());
                     return no_such_column(&field.flat_name(), &field.name, names);
+                }
+                SchemaError::AmbiguousReference { field } => {
+                    let name = field.flat_name();
+                    return Self::invalid(format!("more than one table has a column `{name}`"));
                 }
                 _ => ErrorKind::InvalidInput,
             },
@@ -85,7 +123,13 @@ impl From<DataFusionError> for Failure {
             DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => ErrorKind::Storage,
             _ => ErrorKind::InvalidInput,
         };
-        Self::new(kind, root.message())
+        let message = root.message();
+        match message.split_once(".\nDid you mean '") {
+            Some((fault, name)) => {
+                Self::new(kind, format!("{fault}{SUGGESTION} `{}`?", name.trim_end_matches("'?")))
+            }
+            None => Self::new(kind, message),
+        }
     }
 }
 
@@ -95,13 +139,7 @@ pub(super) fn no_such_column<'a>(
     name: &str,
     columns: impl Iterator<Item = &'a str>,
 ) -> Failure {
-    let lower = name.to_lowercase();
-    let nearest = columns
-        .map(|known| (strsim::damerau_levenshtein(&lower, &known.to_lowercase()), known))
-        .filter(|(distance, _)| *distance <= 2 && *distance < name.chars().count())
-        .min();
-    let hint = nearest.map_or_else(String::new, |(_, known)| format!("; did you mean `{known}`?"));
-    Failure::invalid(format!("there is no column `{typed}`{hint}"))
+    Failure::invalid(format!("there is no column `{typed}`{}", suggestion(name, columns)))
 }
 
 /// Gives `IF EXISTS` and `IF NOT EXISTS` their meaning.

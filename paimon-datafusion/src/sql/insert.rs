@@ -9,7 +9,7 @@ use datafusion::common::ScalarValue;
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, WriteOp, lit};
-use datafusion::sql::sqlparser::ast::{self, Query, SetExpr};
+use datafusion::sql::sqlparser::ast::{self, Query, SetExpr, Spanned};
 use futures::TryStreamExt;
 use paimon_core::{Field, Literal, Table, WriteMode};
 
@@ -33,19 +33,31 @@ impl PartitionValue {
 }
 
 impl SqlSession {
-    /// Plans the write without DataFusion's casts, which cut values short in silence.
-    pub(super) async fn plan_insert(&self, insert: Insert) -> Result<LogicalPlan> {
+    /// Plans the rows without DataFusion's casts, which cut values short in silence.
+    pub(super) async fn plan_insert(
+        &self,
+        mut insert: Insert,
+    ) -> Result<(Table, WriteMode, LogicalPlan)> {
+        if let Some(is_dynamic) = self.settings.overwrites_dynamically.filter(|_| insert.overwrite)
+        {
+            let key = "dynamic-partition-overwrite".to_owned();
+            insert.options.entry(key).or_insert(is_dynamic.to_string());
+        }
         let table = self.catalogs.table(&insert.table, insert.options).await?;
         let fixed = self.partition_values(&table, insert.partition)?;
         for column in &insert.dynamic_partition {
             partition_column(&table, column)?;
         }
         let copies_file = insert.columns.is_none() && is_whole_file(&insert.source);
-        let targets = target_columns(&table, insert.columns, &fixed)?;
-        let source = match plain_values(&insert.source) {
+        let mut targets = target_columns(&table, insert.columns, &fixed)?;
+        let source = match plain_values(&insert.source).filter(|_| !insert.by_name) {
             Some(values) => self.plan_values(values, &targets)?,
             None => self.plan_source(insert.source).await?,
         };
+        if insert.by_name {
+            let names = source.schema().fields().iter().map(|column| column.name().clone());
+            targets = target_columns(&table, Some(names.collect()), &fixed)?;
+        }
         check_width(source.schema().fields().len(), &targets, "the query")?;
         if copies_file {
             check_order(&source, &targets)?;
@@ -62,7 +74,7 @@ impl SqlSession {
         } else {
             WriteMode::Append
         };
-        Ok(write_plan(table, mode, LogicalPlanBuilder::from(source).project(columns)?.build()?))
+        Ok((table, mode, LogicalPlanBuilder::from(source).project(columns)?.build()?))
     }
 
     /// Runs a plan from [`write_plan`] and returns the number of rows.
@@ -90,9 +102,12 @@ impl SqlSession {
     fn plan_values(&self, values: &ast::Values, targets: &[Field]) -> Result<LogicalPlan> {
         let mut columns = vec![Vec::new(); targets.len()];
         for (row, number) in values.rows.iter().zip(1..) {
-            check_width(row.content.len(), targets, &format!("row {number}"))?;
+            let start = row.opening_token.0.span.start;
+            check_width(row.content.len(), targets, &format!("row {number}"))
+                .map_err(|e| e.at(start))?;
             for ((cells, cell), field) in columns.iter_mut().zip(&row.content).zip(targets) {
-                cells.push(self.cell(cell.clone(), field)?);
+                let place = || Some(cell.span().start).filter(|at| at.line > 0).unwrap_or(start);
+                cells.push(self.cell(cell.clone(), field).map_err(|e| e.at(place()))?);
             }
         }
         let columns = columns.iter().zip(targets).map(|(cells, field)| {
@@ -106,9 +121,7 @@ impl SqlSession {
     fn cell(&self, cell: ast::Expr, field: &Field) -> Result<ArrayRef> {
         let value = match &cell {
             // The write replaces a null by the column's default.
-            ast::Expr::Identifier(word) if word.to_string().eq_ignore_ascii_case("DEFAULT") => {
-                ScalarValue::Null
-            }
+            cell if is_default(cell) => ScalarValue::Null,
             _ => self
                 .constant(cell)
                 .map_err(|e| e.within(format_args!("column `{}`", field.name)))?,
@@ -127,6 +140,10 @@ pub(super) fn write_plan(table: Table, mode: WriteMode, rows: LogicalPlan) -> Lo
     let target = WriteTarget { table, mode, input_schema: rows.schema().inner().clone() };
     let target = provider_as_source(Arc::new(target));
     LogicalPlan::Dml(DmlStatement::new(name, target, WriteOp::Insert(operation), Arc::new(rows)))
+}
+
+pub(super) fn is_default(value: &ast::Expr) -> bool {
+    matches!(value, ast::Expr::Identifier(word) if word.to_string().eq_ignore_ascii_case("DEFAULT"))
 }
 
 fn plain_values(query: &Query) -> Option<&ast::Values> {

@@ -5,16 +5,19 @@
 
 mod call;
 mod catalogs;
+mod computed;
 mod create_table;
 mod ddl;
+mod edit;
 mod error;
 mod files;
 mod insert;
-mod mutate;
 mod outcome;
 mod plan;
 mod session;
+mod settings;
 mod show;
+mod streaming;
 mod syntax;
 
 pub use outcome::{Outcome, Rows};
@@ -23,6 +26,11 @@ pub use syntax::{Script, Statement};
 
 /// Options of a table or catalog.
 type Options = std::collections::BTreeMap<String, String>;
+
+/// A default as it is stored, less the quotes that a text has there.
+fn unquoted(default: &str) -> &str {
+    default.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(default)
+}
 
 /// Whether an option's value must never be shown.
 fn is_secret(key: &str) -> bool {

@@ -30,6 +30,7 @@ pub enum Outcome {
 pub struct Rows {
     schema: SchemaRef,
     batches: BoxStream<'static, Result<RecordBatch>>,
+    is_unbounded: bool,
 }
 
 impl Rows {
@@ -38,17 +39,39 @@ impl Rows {
         self.schema.clone()
     }
 
+    /// Whether these are the changes of a streaming query, which go on until they are dropped.
+    ///
+    /// Deal with each batch before asking for the next: asking moves the query's consumer on.
+    pub fn is_unbounded(&self) -> bool {
+        self.is_unbounded
+    }
+
+    pub(super) fn unbounded(
+        schema: SchemaRef,
+        batches: BoxStream<'static, Result<RecordBatch>>,
+    ) -> Self {
+        Self { schema, batches, is_unbounded: true }
+    }
+
     pub(super) fn from_stream(
         batches: SendableRecordBatchStream,
         explain: impl Fn(DataFusionError) -> Failure + Send + 'static,
     ) -> Self {
-        Self { schema: batches.schema(), batches: batches.map_err(move |e| explain(e).0).boxed() }
+        Self {
+            schema: batches.schema(),
+            batches: batches.map_err(move |e| explain(e).0).boxed(),
+            is_unbounded: false,
+        }
     }
 }
 
 impl From<RecordBatch> for Rows {
     fn from(batch: RecordBatch) -> Self {
-        Self { schema: batch.schema(), batches: stream::iter([Ok(batch)]).boxed() }
+        Self {
+            schema: batch.schema(),
+            batches: stream::iter([Ok(batch)]).boxed(),
+            is_unbounded: false,
+        }
     }
 }
 

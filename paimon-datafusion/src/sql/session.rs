@@ -12,6 +12,8 @@ use paimon_core::{Catalog, Table};
 
 use super::catalogs::{Catalogs, Registered};
 use super::error::{Failure, Result};
+use super::insert::write_plan;
+use super::settings::Settings;
 use super::syntax::Command;
 use super::{Outcome, Rows, Script, Statement, files, plan};
 
@@ -21,17 +23,22 @@ use super::{Outcome, Rows, Script, Statement, files, plan};
 pub struct SqlSession {
     pub(super) state: SessionState,
     pub(super) catalogs: Catalogs,
+    pub(super) settings: Settings,
 }
 
 impl SqlSession {
     /// Starts in the database `default` of `catalog`, whose name in SQL is `paimon`.
     pub fn new(catalog: Arc<dyn Catalog>) -> Self {
-        Self { state: plan::flink_state(), catalogs: Catalogs::new(Some(catalog)) }
+        Self::over(Catalogs::new(Some(catalog)))
     }
 
     /// For statements that name only files and what is registered.
     pub fn without_catalog() -> Self {
-        Self { state: plan::flink_state(), catalogs: Catalogs::new(None) }
+        Self::over(Catalogs::new(None))
+    }
+
+    fn over(catalogs: Catalogs) -> Self {
+        Self { state: plan::flink_state(), catalogs, settings: Settings::default() }
     }
 
     /// Lets statements read and change the rows of `table` under a name of one part.
@@ -49,6 +56,10 @@ impl SqlSession {
         let mut last = Vec::new();
         for statement in Script::new(script) {
             last = match self.execute(statement?).await? {
+                Outcome::Rows(rows) if rows.is_unbounded() => {
+                    let advice = "a streaming query never ends, so its rows cannot be collected";
+                    return Err(Failure::invalid(advice).into());
+                }
                 Outcome::Rows(rows) => rows.try_collect().await?,
                 Outcome::Report(report) => vec![report],
                 Outcome::Written(_) | Outcome::Done => Vec::new(),
@@ -60,28 +71,38 @@ impl SqlSession {
     /// Runs one statement. A statement that writes has committed when this returns.
     pub async fn execute(&mut self, statement: Statement) -> paimon_core::Result<Outcome> {
         self.state.mark_start_execution();
-        Ok(Box::pin(self.dispatch(statement.command)).await?)
+        let Statement { command, places, .. } = statement;
+        Ok(Box::pin(self.dispatch(command)).await.map_err(|failure| places.locate(failure))?)
+    }
+
+    /// Whether `'execution.runtime-mode'` is `streaming`, so that a query runs until it is dropped.
+    pub fn is_streaming(&self) -> bool {
+        self.settings.is_streaming
     }
 
     async fn dispatch(&mut self, command: Command) -> Result<Outcome> {
+        if let Some(statement) = command.batch_only().filter(|_| self.is_streaming()) {
+            return Err(Failure::unsupported(format_args!("in streaming mode, {statement}")));
+        }
         Ok(match command {
             Command::Query(query) => {
                 let plan = plan::with_distinct_names(self.plan_query(query).await?)?;
-                Outcome::Rows(self.stream(&plan).await?)
+                Outcome::Rows(match self.is_endless(&plan)? {
+                    true => self.follow(&plan).await?,
+                    false => self.stream(&plan).await?,
+                })
             }
             Command::Explain { analyze, verbose, command } => {
-                let plan = match *command {
-                    Command::Query(query) => self.plan_query(query).await?,
-                    Command::Insert(insert) => self.plan_insert(insert).await?,
-                    _ => {
-                        return Err(Failure::unsupported("EXPLAIN of other than SELECT or INSERT"));
-                    }
-                };
+                let plan = self.plan_to_explain(*command, analyze).await?;
                 let plan = LogicalPlanBuilder::from(plan).explain(verbose, analyze)?.build()?;
                 Outcome::Rows(self.stream(&plan).await?)
             }
             Command::Insert(insert) => {
-                Outcome::Written(self.run_write(&self.plan_insert(insert).await?).await?)
+                let (table, mode, rows) = self.plan_insert(insert).await?;
+                Outcome::Written(match self.is_endless(&rows)? {
+                    true => self.follow_into(table, &rows).await?,
+                    false => self.run_write(&write_plan(table, mode, rows)).await?,
+                })
             }
             Command::Mutate(mutation) => Outcome::Written(self.mutate(&mutation).await?),
             Command::Call { procedure, arguments } => {
@@ -89,29 +110,40 @@ impl SqlSession {
             }
             Command::CreateTable(table) => self.create_table(*table).await?,
             Command::Define(definition) => self.define(definition).await.map(|()| Outcome::Done)?,
-            Command::Show(show) => Outcome::Rows(self.show(show).await?.into()),
-            Command::Set { key, value } => self.set(&key, &value).map(|()| Outcome::Done)?,
+            Command::Show(show, like) => Outcome::Rows(self.show(show, like).await?.into()),
+            Command::Set { key, value } => {
+                self.set(&key, value.as_deref()).map(|()| Outcome::Done)?
+            }
+            Command::ResetAll => {
+                self.reset();
+                Outcome::Done
+            }
         })
+    }
+
+    async fn plan_to_explain(&self, command: Command, analyze: bool) -> Result<LogicalPlan> {
+        let (rows, destination) = match command {
+            Command::Query(query) => (self.plan_query(query).await?, None),
+            Command::Insert(insert) => {
+                let (table, mode, rows) = self.plan_insert(insert).await?;
+                (rows, Some((table, mode)))
+            }
+            Command::Mutate(mutation) if !analyze => return self.plan_mutation(&mutation).await,
+            Command::Mutate(_) => {
+                return Err(Failure::unsupported("EXPLAIN ANALYZE of UPDATE, DELETE or MERGE"));
+            }
+            _ => return Err(Failure::unsupported("EXPLAIN of a statement that reads no rows")),
+        };
+        match destination {
+            _ if self.is_endless(&rows)? => self.plan_changes(&rows),
+            Some((table, mode)) => Ok(write_plan(table, mode, rows)),
+            None => Ok(rows),
+        }
     }
 
     pub(super) async fn stream(&self, plan: &LogicalPlan) -> Result<Rows> {
         let physical = self.state.create_physical_plan(plan).await?;
         let batches = execute_stream(physical, self.state.task_ctx())?;
         Ok(Rows::from_stream(batches, files::blame(plan)?))
-    }
-
-    fn set(&mut self, key: &str, value: &str) -> Result<()> {
-        match key {
-            "execution.runtime-mode" if value.eq_ignore_ascii_case("batch") => Ok(()),
-            "execution.runtime-mode" => {
-                Err(Failure::unsupported(format_args!("SET '{key}' = '{value}'")))
-            }
-            // These steer Flink's client and cluster, and never change a result.
-            "table.dml-sync" | "parallelism.default" | "sql-client.execution.result-mode" => Ok(()),
-            _ if key.starts_with("datafusion.") => {
-                Ok(self.state.config_mut().options_mut().set(key, value)?)
-            }
-            _ => Err(Failure::unsupported(format_args!("SET '{key}'"))),
-        }
     }
 }

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray, RecordBatch, StringArray};
-use paimon_core::{Field, Identifier, Schema};
+use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, StringArray};
+use datafusion::arrow::compute::{filter, like, not, or};
+use paimon_core::{DataType, Field, Identifier, Schema, TypeKind};
 
 use super::error::Result;
-use super::syntax::Show;
-use super::{Options, SqlSession, is_secret};
+use super::syntax::{NamePattern, Show};
+use super::{Options, SqlSession, is_secret, unquoted};
 
 impl SqlSession {
-    pub(super) async fn show(&self, show: Show) -> Result<RecordBatch> {
+    pub(super) async fn show(&self, show: Show, like: Option<NamePattern>) -> Result<RecordBatch> {
         let catalogs = &self.catalogs;
         let (heading, mut lines) = match show {
             Show::Catalogs => ("catalog name", catalogs.names()),
@@ -23,8 +24,15 @@ impl SqlSession {
                 let (catalog, database) = catalogs.database(database.as_deref().unwrap_or(&[]))?;
                 ("table name", catalog.list_tables(database).await?)
             }
-            Show::Partitions(name) => {
-                ("partition name", catalogs.table(&name, Options::new()).await?.partitions().await?)
+            Show::Partitions(name, spec) => {
+                let table = catalogs.table(&name, Options::new()).await?;
+                let values = self.partition_values(&table, spec)?;
+                let values =
+                    values.iter().map(|value| value.literal()).collect::<Result<Vec<_>>>()?;
+                ("partition name", table.partitions_with(&values).await?)
+            }
+            Show::Options(name) => {
+                return options(catalogs.table(&name, Options::new()).await?.schema());
             }
             Show::CreateTable(name) => {
                 let table = catalogs.table(&name, Options::new()).await?;
@@ -35,8 +43,35 @@ impl SqlSession {
             }
         };
         lines.sort();
-        Ok(RecordBatch::try_from_iter([(heading, Arc::new(StringArray::from(lines)) as ArrayRef)])?)
+        let lines = StringArray::from(lines);
+        let lines = match like {
+            Some(pattern) => filter(&lines, &matching(&lines, &pattern)?)?,
+            None => Arc::new(lines),
+        };
+        Ok(RecordBatch::try_from_iter([(heading, lines)])?)
     }
+}
+
+/// `%` and `_` are Flink's wildcards; `*`, and `|` between choices, are Spark's.
+fn matching(names: &StringArray, pattern: &NamePattern) -> Result<BooleanArray> {
+    let mut found = BooleanArray::from(vec![false; names.len()]);
+    for choice in pattern.text.split('|') {
+        found = or(&found, &like(names, &StringArray::new_scalar(choice.replace('*', "%")))?)?;
+    }
+    Ok(if pattern.negated { not(&found)? } else { found })
+}
+
+fn options(schema: &Schema) -> Result<RecordBatch> {
+    let (keys, values): (Vec<_>, Vec<_>) = shown_options(schema).unzip();
+    let column = |texts| Arc::new(StringArray::from(texts)) as ArrayRef;
+    Ok(RecordBatch::try_from_iter([("key", column(keys)), ("value", column(values))])?)
+}
+
+fn shown_options(schema: &Schema) -> impl Iterator<Item = (&str, &str)> {
+    let options = schema.options.iter().filter(|(key, _)| *key != "path");
+    // A column may be called anything.
+    let hides = |key: &str| is_secret(key) && !key.starts_with("fields.");
+    options.map(move |(key, value)| (key.as_str(), if hides(key) { "******" } else { value }))
 }
 
 fn describe(schema: &Schema) -> Result<RecordBatch> {
@@ -70,9 +105,8 @@ fn create_statement(name: &Identifier, schema: &Schema) -> String {
     if !schema.partition_keys.is_empty() {
         sql += &format!(" PARTITIONED BY ({})", names(&schema.partition_keys));
     }
-    let options = schema.options.iter().filter(|(key, _)| *key != "path").map(|(key, value)| {
-        format!("{} = {}", text(key), text(if is_secret(key) { "******" } else { value }))
-    });
+    let options =
+        shown_options(schema).map(|(key, value)| format!("{} = {}", text(key), text(value)));
     let options: Vec<_> = options.collect();
     if !options.is_empty() {
         sql += &format!(" WITH (\n  {}\n)", options.join(",\n  "));
@@ -81,18 +115,36 @@ fn create_statement(name: &Identifier, schema: &Schema) -> String {
 }
 
 fn column_definition(field: &Field) -> String {
-    let mut sql = format!("{} {}", quoted(&field.name), field.data_type);
+    let mut sql = format!("{} {}", quoted(&field.name), spelled(&field.data_type));
     if let Some(default) = &field.default_value {
-        let unquoted = default.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
         let is_number = default.parse().is_ok_and(f64::is_finite) && !default.starts_with('+');
         let is_bare = is_number || default.parse::<bool>().is_ok();
-        let default = if is_bare { default.clone() } else { text(unquoted.unwrap_or(default)) };
+        let default = if is_bare { default.clone() } else { text(unquoted(default)) };
         sql += &format!(" DEFAULT {default}");
     }
     if let Some(comment) = &field.description {
         sql += &format!(" COMMENT {}", text(comment));
     }
     sql
+}
+
+/// With the comments of nested fields, which a type's own text leaves out.
+fn spelled(data_type: &DataType) -> String {
+    let kind = match &data_type.kind {
+        TypeKind::Array(element) => format!("ARRAY<{}>", spelled(element)),
+        TypeKind::Multiset(element) => format!("MULTISET<{}>", spelled(element)),
+        TypeKind::Map(key, value) => format!("MAP<{}, {}>", spelled(key), spelled(value)),
+        TypeKind::Row(fields) => {
+            let field = |field: &Field| {
+                let comment = field.description.as_ref().map(|words| format!(" {}", text(words)));
+                let (name, kind) = (quoted(&field.name), spelled(&field.data_type));
+                format!("{name} {kind}{}", comment.unwrap_or_default())
+            };
+            format!("ROW<{}>", fields.iter().map(field).collect::<Vec<_>>().join(", "))
+        }
+        other => other.to_string(),
+    };
+    if data_type.nullable { kind } else { kind + " NOT NULL" }
 }
 
 fn quoted(name: &str) -> String {

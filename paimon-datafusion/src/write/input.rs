@@ -65,11 +65,6 @@ impl OrderedInput {
         Ok(Self { plan, partitions_in_order, has_run: Arc::default() })
     }
 
-    /// Takes an optimized plan that yields each key at most once, so that order is no concern.
-    pub(crate) fn unordered(plan: Arc<dyn ExecutionPlan>) -> Self {
-        Self { plan, partitions_in_order: false, has_run: Arc::default() }
-    }
-
     pub(super) fn plan(&self) -> &dyn ExecutionPlan {
         self.plan.as_ref()
     }

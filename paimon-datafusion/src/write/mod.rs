@@ -27,8 +27,7 @@ pub(crate) async fn write_all(
     input: &OrderedInput,
     context: &Arc<TaskContext>,
 ) -> Result<u64> {
-    let buffer = reserve(write.buffer_size(), context)?;
-    write.set_buffer_size(buffer.size());
+    let _buffer = reserve_buffer(&mut write, context)?;
     match feed(&mut write, input, context).await {
         Ok(rows) => write.commit().await.map(|_| rows).map_err(external),
         Err(error) => {
@@ -50,9 +49,12 @@ async fn feed(write: &mut Write, input: &OrderedInput, context: &Arc<TaskContext
     Ok(rows)
 }
 
-/// Takes as much of `wanted` as the pool grants, leaving half of it for the query.
-fn reserve(wanted: usize, context: &TaskContext) -> Result<MemoryReservation> {
-    let pool = context.memory_pool();
+/// Gives the write as much of its buffer as the pool grants, leaving half of it for the query.
+pub(crate) fn reserve_buffer(
+    write: &mut Write,
+    context: &TaskContext,
+) -> Result<MemoryReservation> {
+    let (wanted, pool) = (write.buffer_size(), context.memory_pool());
     let reservation = MemoryConsumer::new("Paimon write buffer").register(pool);
     let mut size = match pool.memory_limit() {
         MemoryLimit::Finite(limit) => wanted.min((limit / 2).max(SMALLEST_BUFFER)),
@@ -60,7 +62,10 @@ fn reserve(wanted: usize, context: &TaskContext) -> Result<MemoryReservation> {
     };
     loop {
         match reservation.try_grow(size) {
-            Ok(()) => return Ok(reservation),
+            Ok(()) => {
+                write.set_buffer_size(size);
+                return Ok(reservation);
+            }
             Err(error) if size <= SMALLEST_BUFFER => return Err(error),
             Err(_) => size = (size / 2).max(SMALLEST_BUFFER),
         }

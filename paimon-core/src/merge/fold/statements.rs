@@ -1,11 +1,14 @@
 //! Whether SQL's `UPDATE` and `DELETE`, written as `+U` and `-D` rows, have their full effect.
 
-use arrow::array::{Array, ArrayRef, new_null_array};
+use std::cmp::Ordering;
+
+use arrow::array::{Array, ArrayRef, make_comparator, new_null_array};
+use arrow::compute::SortOptions;
 
 use super::Folder;
 use super::function::{Function, Pick};
 use crate::error::{Error, Result};
-use crate::options::{MergeEngine, TableOptions};
+use crate::options::{MergeEngine, SortOrder, TableOptions};
 use crate::types::{RowKind, Schema};
 
 /// Refuses an `UPDATE` of `columns` that the table's engine would swallow or distort.
@@ -15,8 +18,9 @@ pub(crate) fn check_update(
     columns: &[String],
 ) -> Result<()> {
     let refuse = |reason: &str| Err(refusal("UPDATE", reason));
+    schema.indices_of(columns)?;
     match options.merge_engine() {
-        _ if schema.primary_keys.is_empty() => return refuse("the table has no primary key"),
+        _ if schema.primary_keys.is_empty() => return Ok(()),
         MergeEngine::FirstRow => return refuse("a first-row table keeps each key's first row"),
         MergeEngine::Aggregation => {
             return refuse("an aggregation table would add the new row to the old one");
@@ -26,31 +30,10 @@ pub(crate) fn check_update(
         }
         MergeEngine::Deduplicate | MergeEngine::PartialUpdate => {}
     }
-    for name in columns {
-        schema.index_of(name)?;
-        let reason = if schema.primary_keys.contains(name) {
-            "is in the primary key; delete the row and insert another"
-        } else if schema.partition_keys.contains(name) {
-            "is a partition column; delete the row and insert another"
-        } else if options.sequence_field().contains(name) {
-            "is in 'sequence.field', so a change could make the new row lose to the old one"
-        } else if options.rowkind_field() == Some(name) {
-            "is the 'rowkind.field'"
-        } else {
-            continue;
-        };
-        return refuse(&format!("column `{name}` {reason}"));
-    }
     for column in Folder::new(schema, options)?.iter().flat_map(|folder| &folder.columns) {
         let (name, is_set) = (&column.name, columns.contains(&column.name));
         let function = column.aggregate.as_deref().unwrap_or_default();
         match column.function {
-            Function::Pick(Pick::Ordering) if is_set => {
-                return refuse(&format!(
-                    "column `{name}` orders a sequence group, so a change could make the new row \
-                     lose to the old one"
-                ));
-            }
             Function::Pick(Pick::First | Pick::FirstNonNull) | Function::Extreme(_) if is_set => {
                 return refuse(&format!("column `{name}` keeps its {function}"));
             }
@@ -61,29 +44,69 @@ pub(crate) fn check_update(
     Ok(())
 }
 
-/// Refuses the whole new `rows` of an `UPDATE` of `columns` if some value would not be stored.
+/// Refuses an `UPDATE` of `columns` if some whole row of `new` would not replace that of `old`.
 pub(crate) fn check_updated_rows(
     schema: &Schema,
     options: &TableOptions,
     columns: &[String],
-    rows: &[ArrayRef],
+    old: &[ArrayRef],
+    new: &[ArrayRef],
 ) -> Result<()> {
+    if schema.primary_keys.is_empty() {
+        return Ok(());
+    }
     let folder = Folder::new(schema, options)?;
+    let some_row = |positions: &[usize], descending, test: fn(Ordering) -> bool| {
+        let order = SortOptions { descending, nulls_first: true };
+        let comparators = positions.iter().map(|at| make_comparator(&new[*at], &old[*at], order));
+        let comparators = comparators.collect::<Result<Vec<_>, _>>()?;
+        let compare = |row| comparators.iter().fold(Ordering::Equal, |o, c| o.then(c(row, row)));
+        Ok::<_, Error>((0..new.first().map_or(0, |array| array.len())).map(compare).any(test))
+    };
+    // Only a cross-partition table moves a key, and only `deduplicate` stores the row as given.
+    let moves_keys = options.bucket() == -1 && folder.is_none();
+    let sequence = schema.indices_of(options.sequence_field())?;
+    let descends = options.sequence_field_sort_order() == SortOrder::Descending;
     for position in schema.indices_of(columns)? {
-        let field = &schema.fields[position];
-        let refuse = |reason| Err(refusal("UPDATE", &format!("column `{}` {reason}", field.name)));
-        let has_null = rows[position].null_count() > 0;
-        if has_null && field.default_value.is_some() {
-            return refuse("would get its default instead of NULL");
+        let name = &schema.fields[position].name;
+        let refuse = |reason| Err(refusal("UPDATE", &format!("column `{name}` {reason}")));
+        let changes = || some_row(&[position], false, Ordering::is_ne);
+        if schema.primary_keys.contains(name) && changes()? {
+            return refuse("is in the primary key; delete the row and insert another");
+        }
+        if schema.partition_keys.contains(name) && !moves_keys && changes()? {
+            return refuse("is a partition column; delete the row and insert another");
+        }
+        if sequence.contains(&position) && some_row(&sequence, descends, Ordering::is_lt)? {
+            return refuse("is in 'sequence.field', and with this value the old row would win");
+        }
+        if options.rowkind_field() == Some(name) {
+            return refuse("is the 'rowkind.field'");
         }
         let Some(folder) = &folder else { continue };
         let column = &folder.columns[position];
-        if has_null && matches!(column.function, Function::Pick(Pick::LastNonNull)) {
+        let (was, is) = (&old[position], &new[position]);
+        if matches!(column.function, Function::Pick(Pick::LastNonNull))
+            && (0..is.len()).any(|row| is.is_null(row) && was.is_valid(row))
+        {
             return refuse("cannot be set to NULL, which to partial-update means no change");
         }
-        let ordering = column.group.map(|group| &folder.sequence_groups[group].ordering);
-        if ordering.is_some_and(|ordering| some_row_lacks(ordering, rows)) {
-            return refuse("is in a sequence group whose ordering columns are null in some row");
+        for (number, group) in folder.sequence_groups.iter().enumerate() {
+            let orders = group.ordering.contains(&position);
+            if orders && some_row(&group.ordering, false, Ordering::is_lt)? {
+                return refuse(
+                    "orders a sequence group, and with this value the old row would win",
+                );
+            }
+            if !orders
+                && column.group == Some(number)
+                && some_row_lacks(&group.ordering, new)
+                && changes()?
+            {
+                return refuse(
+                    "is in a sequence group whose ordering columns are null in some row",
+                );
+            }
         }
     }
     Ok(())
@@ -93,7 +116,7 @@ pub(crate) fn check_updated_rows(
 pub(crate) fn check_delete(schema: &Schema, options: &TableOptions) -> Result<()> {
     let refuse = |reason| Err(refusal("DELETE", reason));
     if schema.primary_keys.is_empty() {
-        return refuse("the table has no primary key");
+        return Ok(());
     }
     if options.merge_engine() == MergeEngine::FirstRow {
         return refuse("a first-row table keeps each key's first row");

@@ -8,7 +8,7 @@ use futures::{StreamExt, TryStreamExt};
 use super::checkpoint::Progress;
 use super::rows::{Changes, Rows};
 use super::start::{Position, start};
-use super::{Checkpoint, StreamEvent};
+use super::{ChangeForm, Checkpoint, StreamEvent};
 use crate::error::{Error, Result};
 use crate::metadata::{Context, changelogs, snapshots};
 use crate::runtime::sleep;
@@ -20,6 +20,7 @@ type Events = BoxStream<'static, Result<StreamEvent>>;
 struct Follower {
     context: Arc<Context>,
     request: ScanRequest,
+    form: ChangeForm,
     position: Position,
     /// The last snapshot read, by which a rollback shows.
     previous: Option<Snapshot>,
@@ -28,7 +29,11 @@ struct Follower {
 }
 
 /// The stream ends after an error, so that nothing past a gap can be acknowledged.
-pub(crate) async fn follow(context: &Arc<Context>, request: ScanRequest) -> Result<Events> {
+pub(crate) async fn follow(
+    context: &Arc<Context>,
+    request: ScanRequest,
+    form: ChangeForm,
+) -> Result<Events> {
     let context = context.refreshed().await?;
     context.options.check_readable()?;
     request.bind(&context.schema)?;
@@ -37,6 +42,7 @@ pub(crate) async fn follow(context: &Arc<Context>, request: ScanRequest) -> Resu
     let follower = Follower {
         context: context.clone(),
         request,
+        form,
         position,
         previous: None,
         progress,
@@ -85,7 +91,7 @@ impl Follower {
         let changes = match self.position {
             Position::Full(_) => rows.all(&snapshot).await?,
             Position::Next(_) if is_past_end(&snapshot) => return Ok(None),
-            Position::Next(_) => rows.changed_by(&snapshot).await?,
+            Position::Next(_) => rows.changes(&snapshot, self.form).await?,
         };
         (self.position, self.previous) = (Position::Next(snapshot.id + 1), Some(snapshot));
         Ok(Some(changes))

@@ -23,6 +23,23 @@ pub struct StreamRequest {
     pub filter: Option<Predicate>,
     /// Options for this stream alone, such as `scan.mode` and `consumer-id`.
     pub options: BTreeMap<String, String>,
+    /// How the changes of a table with a primary key are told.
+    pub form: ChangeForm,
+}
+
+/// How a stream tells the changes of a table with a primary key.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ChangeForm {
+    /// As the changelog producer left them. With `none`, an update has no `-U`.
+    #[default]
+    AsWritten,
+    /// With `none` too, each change has the whole old row, so that a filter can follow it. This
+    /// costs a lookup of the changed keys.
+    Complete,
+    /// Complete, with a snapshot's retractions before its additions, for a sink that has another
+    /// key. The `input` producer may change a key twice in one snapshot, so it keeps its order.
+    RetractionsFirst,
 }
 
 /// An item of [`Table::stream`](crate::Table::stream).

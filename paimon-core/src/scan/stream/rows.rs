@@ -2,11 +2,14 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch, StringViewArray};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, StringViewArray};
+use arrow::compute::filter_record_batch;
 use arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Int8Type, Schema};
-use futures::StreamExt;
 use futures::stream::{self, BoxStream};
+use futures::{Stream, StreamExt, TryStreamExt};
+use hashbrown::HashSet;
 
+use super::ChangeForm;
 use crate::error::Result;
 use crate::lsm::sections;
 use crate::merge::Column;
@@ -14,10 +17,10 @@ use crate::metadata::{
     Context, Selection, live_buckets, live_entries, manifests, net_entries, snapshots,
 };
 use crate::options::ChangelogProducer;
-use crate::read::Section;
+use crate::read::{Section, SectionReader, Transitions};
 use crate::scan::changes::added_sections;
 use crate::scan::plan::plan_sections_of;
-use crate::scan::{Query, ScanRequest};
+use crate::scan::{Batches, Query, ScanRequest};
 use crate::spec::{CommitKind, ManifestEntry, Snapshot};
 use crate::types::RowKind;
 use crate::types::columns::Batch;
@@ -50,7 +53,19 @@ impl<'a> Rows<'a> {
         self.merged(snapshot, entries, RowKind::Insert).await
     }
 
-    pub(super) async fn changed_by(&self, snapshot: &Snapshot) -> Result<Changes> {
+    pub(super) async fn changes(&self, snapshot: &Snapshot, form: ChangeForm) -> Result<Changes> {
+        let form = if self.context.layout.has_key() { form } else { ChangeForm::AsWritten };
+        let changes = self.changed_by(snapshot, form).await?;
+        let is_input = self.context.options.changelog_producer() == ChangelogProducer::Input;
+        if form != ChangeForm::RetractionsFirst || is_input {
+            return Ok(changes);
+        }
+        // Reading twice keeps memory flat, however large the commit.
+        let again = self.changed_by(snapshot, form).await?;
+        Ok(with_sign(changes, '-').chain(with_sign(again, '+')).boxed())
+    }
+
+    async fn changed_by(&self, snapshot: &Snapshot, form: ChangeForm) -> Result<Changes> {
         let (context, options) = (self.context, &self.context.options);
         let has_producer = options.changelog_producer() != ChangelogProducer::None;
         let from_changelog = match snapshot.commit_kind {
@@ -63,6 +78,9 @@ impl<'a> Rows<'a> {
                 false
             }
             _ if has_producer => true,
+            CommitKind::Append if form != ChangeForm::AsWritten => {
+                return self.transitions(snapshot).await;
+            }
             CommitKind::Append => false,
             _ => return Ok(stream::empty().boxed()),
         };
@@ -75,6 +93,28 @@ impl<'a> Rows<'a> {
             .iter()
             .for_each(|list| manifests::forget(&context.storage, list));
         Ok(self.read(sections, None))
+    }
+
+    async fn transitions(&self, snapshot: &Snapshot) -> Result<Changes> {
+        let context = self.context;
+        let list = &snapshot.delta_manifest_list;
+        let delta = manifests::read_list(&context.storage, list, None).await?;
+        let mut added = net_entries(context, delta.to_vec(), &self.partitions).await?;
+        added.retain(|entry| !entry.is_delete && entry.bucket.bucket >= 0);
+        let partitions = Selection::of(context, added.iter().map(|entry| &entry.bucket))?;
+        let live = live_entries(context, Some(snapshot), &partitions).await?;
+        manifests::forget(&context.storage, list);
+        let names: HashSet<&str> = added.iter().map(|entry| entry.file.name.as_str()).collect();
+        let mut buckets = Vec::new();
+        for bucket in live_buckets(context, Some(snapshot), live).await? {
+            let (added, earlier): (Vec<_>, _) =
+                bucket.files.into_iter().partition(|file| names.contains(file.meta.name.as_str()));
+            if !added.is_empty() {
+                let output = self.reader(None);
+                buckets.push(Transitions { output, folder: bucket.folder, earlier, added });
+            }
+        }
+        Ok(self.labelled(stream::iter(buckets).flat_map(Transitions::read).boxed(), None))
     }
 
     /// Deletes of the replaced rows, and then inserts of the new ones.
@@ -116,12 +156,20 @@ impl<'a> Rows<'a> {
 
     /// With no `kind`, each record has its own and retractions are kept.
     fn read(&self, sections: Vec<Section>, kind: Option<RowKind>) -> Changes {
+        self.labelled(Arc::new(self.reader(kind)).read(sections), kind)
+    }
+
+    fn reader(&self, kind: Option<RowKind>) -> SectionReader {
+        let mut reader = self.query.reader(self.context);
+        reader.output.extend(kind.is_none().then_some(Column::Kind));
+        reader
+    }
+
+    fn labelled(&self, batches: Batches, kind: Option<RowKind>) -> Changes {
         let first = Arc::new(ArrowField::new(RowKind::COLUMN, ArrowType::Utf8View, false));
         let schema = Arc::new(Schema::new(
             [&[first], &self.query.schema(self.context).fields()[..]].concat(),
         ));
-        let mut reader = self.query.reader(self.context);
-        reader.output.extend(kind.is_none().then_some(Column::Kind));
         let labelled = move |batch: Result<Batch>| {
             let Batch { mut columns, rows } = batch?;
             let kinds: StringViewArray = match columns.pop_if(|_| kind.is_none()) {
@@ -140,6 +188,19 @@ impl<'a> Rows<'a> {
             columns.insert(0, Arc::new(kinds) as ArrayRef);
             Ok(RecordBatch::try_new(schema.clone(), columns)?)
         };
-        Arc::new(reader).read(sections).map(labelled).boxed()
+        without_empty(batches.map(labelled))
     }
+}
+
+fn with_sign(changes: Changes, sign: char) -> Changes {
+    without_empty(changes.map(move |batch| {
+        let batch = batch?;
+        let kinds = batch.column(0).as_string_view();
+        let keep = BooleanArray::from_unary(kinds, |kind| kind.starts_with(sign));
+        Ok(filter_record_batch(&batch, &keep)?)
+    }))
+}
+
+fn without_empty(changes: impl Stream<Item = Result<RecordBatch>> + Send + 'static) -> Changes {
+    changes.try_filter(|batch| std::future::ready(batch.num_rows() > 0)).boxed()
 }

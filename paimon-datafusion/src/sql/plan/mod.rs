@@ -1,8 +1,10 @@
 //! Turns queries and constants into DataFusion's plans and values.
 
 mod coercion;
+mod join_sides;
 mod planners;
 mod relations;
+mod subqueries;
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -13,7 +15,9 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::execution::{SessionState, SessionStateBuilder, SessionStateDefaults};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
@@ -25,10 +29,13 @@ use super::SqlSession;
 use super::error::{Failure, Result};
 use super::files::Typing;
 use super::syntax::unused_name;
+use join_sides::ProbeLargeTables;
 use planners::{FlinkTypes, MapAccess};
+pub(super) use relations::{bound, distinct_scan, table_reference, tables_in};
+use subqueries::SubqueriesAnywhere;
 
 /// DataFusion, set to read names, numbers, types and nulls as Flink does.
-pub(super) fn flink_state() -> SessionState {
+pub(super) fn flink_config() -> SessionConfig {
     let mut config = SessionConfig::new().with_create_default_catalog_and_schema(false);
     let options = config.options_mut();
     options.sql_parser.enable_ident_normalization = false;
@@ -37,10 +44,26 @@ pub(super) fn flink_state() -> SessionState {
     // A Parquet file's bounds leave NaN out. Given them, DataFusion takes a column that holds 1.0
     // and NaN for the constant 1.0. Paimon tables bring statistics of their own.
     options.execution.collect_statistics = false;
+    options.sql_parser.collect_spans = true;
+    // A join lists up to this many keys for the scan of its other side to look up.
+    options.optimizer.hash_join_inlist_pushdown_max_distinct_values = 16 << 10;
+    options.optimizer.hash_join_inlist_pushdown_max_size = 1 << 20;
+    config
+}
+
+pub(super) fn flink_state() -> SessionState {
+    let mut rules = Optimizer::new().rules;
+    let before = rules.iter().position(|rule| rule.name() == "decorrelate_predicate_subquery");
+    rules.insert(before.unwrap_or(0), Arc::new(SubqueriesAnywhere));
+    let mut physical_rules = PhysicalOptimizer::new().rules;
+    let before = physical_rules.iter().position(|rule| rule.name() == "join_selection");
+    physical_rules.insert(before.unwrap_or(0), Arc::new(ProbeLargeTables));
     let mut expr_planners = SessionStateDefaults::default_expr_planners();
     expr_planners.insert(0, Arc::new(MapAccess));
     SessionStateBuilder::new_with_default_features()
-        .with_config(config)
+        .with_config(flink_config())
+        .with_optimizer_rules(rules)
+        .with_physical_optimizer_rules(physical_rules)
         .with_expr_planners(expr_planners)
         .with_type_planner(Arc::new(FlinkTypes))
         .build()
@@ -48,18 +71,32 @@ pub(super) fn flink_state() -> SessionState {
 
 impl SqlSession {
     pub(super) async fn plan_query(&self, query: Box<Query>) -> Result<LogicalPlan> {
-        self.plan_with(query, Typing::Guessed).await
+        self.plan_over(query, Vec::new()).await
+    }
+
+    /// Plans a query that may name the `plans` as relations, through [`bound`].
+    pub(super) async fn plan_over(
+        &self,
+        query: Box<Query>,
+        plans: Vec<LogicalPlan>,
+    ) -> Result<LogicalPlan> {
+        self.plan_with(query, Typing::Guessed, plans).await
     }
 
     /// Plans the source of an `INSERT`. A text file that is copied whole keeps its text, since the
     /// table's types are better than a guess.
     pub(super) async fn plan_source(&self, query: Box<Query>) -> Result<LogicalPlan> {
         let typing = if copies_one_table(&query) { Typing::Text } else { Typing::Guessed };
-        self.plan_with(query, typing).await
+        self.plan_with(query, typing, Vec::new()).await
     }
 
-    async fn plan_with(&self, mut query: Box<Query>, typing: Typing) -> Result<LogicalPlan> {
-        let relations = self.resolve_relations(&mut query, typing).await?;
+    async fn plan_with(
+        &self,
+        mut query: Box<Query>,
+        typing: Typing,
+        plans: Vec<LogicalPlan>,
+    ) -> Result<LogicalPlan> {
+        let relations = self.resolve_relations(&mut query, typing, plans).await?;
         let mut state = self.state.clone();
         state.register_relation_planner(Arc::new(relations))?;
         let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::catalog::TableProvider;
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{ScalarValue, TableReference};
-use datafusion::datasource::provider_as_source;
+use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
@@ -15,12 +16,14 @@ use datafusion::sql::sqlparser::ast::{
     Expr, Ident, ObjectName, Query, TableFactor, TableVersion, VisitMut, VisitorMut,
 };
 use datafusion::sql::sqlparser::tokenizer::Location;
+use paimon_core::Table;
 
 use crate::PaimonTableProvider;
 use crate::sql::catalogs::Registered;
+use crate::sql::computed::with_clocks;
 use crate::sql::error::{Failure, Result};
 use crate::sql::files::{self, Typing};
-use crate::sql::syntax::hinted_options;
+use crate::sql::syntax::{hinted_options, is_processing_time};
 use crate::sql::{Options, SqlSession};
 
 /// Marks a name as a position in [`Relations`]. No name in Flink's SQL is quoted this way.
@@ -42,12 +45,25 @@ impl SqlSession {
         &self,
         query: &mut Query,
         typing: Typing,
+        mut scans: Vec<LogicalPlan>,
     ) -> Result<Relations> {
-        let mut collector = Collector::default();
+        let mut collector = Collector { first: scans.len(), ..Collector::default() };
         let _ = query.visit(&mut collector);
-        let mut scans = Vec::new();
+        let times: Vec<_> =
+            collector.references.iter().filter_map(Reference::lookup_column).collect();
         for reference in collector.references {
-            scans.push(self.scan(reference, scans.len(), typing).await?);
+            let start = reference.name.first().map_or(Location::empty(), |name| name.span.start);
+            let is_file = reference.name.iter().any(|name| name.quote_style == Some('\''));
+            let scan = self.scan(reference, scans.len(), typing).await;
+            scans.push(scan.map_err(|failure| if is_file { failure } else { failure.at(start) })?);
+        }
+        for table in scans.iter().flat_map(tables_in).flatten() {
+            if let Some(time) = table.schema().fields.iter().find(|f| times.contains(&f.name)) {
+                tracing::warn!(
+                    "a lookup join reads its table as it is now, not as of the stored `{}`",
+                    time.name
+                );
+            }
         }
         Ok(Relations(scans))
     }
@@ -58,7 +74,9 @@ impl SqlSession {
         position: usize,
         typing: Typing,
     ) -> Result<LogicalPlan> {
+        let is_looked_up = reference.is_lookup();
         let Reference { name, mut options, version } = reference;
+        let version = version.filter(|_| !is_looked_up);
         options.extend(version.map(|version| self.version_option(version)).transpose()?);
         let has_options = !options.is_empty();
         let parts: Vec<_> = name.iter().map(|part| part.value.clone()).collect();
@@ -76,28 +94,26 @@ impl SqlSession {
             {
                 provider.clone()
             }
-            _ => Arc::new(PaimonTableProvider::new(self.catalogs.table(&parts, options).await?)),
+            _ => {
+                let table = self.catalogs.table(&parts, options).await?;
+                Arc::new(PaimonTableProvider { is_looked_up, ..PaimonTableProvider::new(table) })
+            }
         };
-        let name = match &parts[..] {
-            [catalog, database, table] => TableReference::full(&**catalog, &**database, &**table),
-            [database, table] => TableReference::partial(&**database, &**table),
-            _ => TableReference::bare(parts.join(".")),
+        let name = table_reference(&parts);
+        let rows = match has_options {
+            true => distinct_scan(name, provider.clone(), position)?,
+            false => LogicalPlanBuilder::scan(name, provider_as_source(provider.clone()), None)?
+                .build()?,
         };
-        let source = provider_as_source(provider);
-        if !has_options {
-            return Ok(LogicalPlanBuilder::scan(name, source, None)?.build()?);
+        match provider.downcast_ref::<PaimonTableProvider>() {
+            Some(provider) => with_clocks(rows, provider.source.table.schema()),
+            None => Ok(rows),
         }
-        // DataFusion takes two scans of one name for the same rows.
-        let distinct = TableReference::bare(format!("{}#{position}", name.table()));
-        Ok(LogicalPlanBuilder::scan(distinct, source, None)?.alias(name)?.build()?)
     }
 
     fn version_option(&self, version: TableVersion) -> Result<(String, String)> {
         match version {
             TableVersion::VersionAsOf(version) => Ok(("scan.version".into(), version.to_string())),
-            TableVersion::ForSystemTimeAsOf(Expr::Identifier(_) | Expr::CompoundIdentifier(_)) => {
-                Err(Failure::unsupported("a lookup join (FOR SYSTEM_TIME AS OF a column)"))
-            }
             TableVersion::ForSystemTimeAsOf(time) | TableVersion::TimestampAsOf(time) => {
                 let millis = DataType::Timestamp(TimeUnit::Millisecond, None);
                 match self.constant(time)?.cast_to(&millis)? {
@@ -112,8 +128,84 @@ impl SqlSession {
     }
 }
 
+impl Reference {
+    /// Whether its `FOR SYSTEM_TIME AS OF` means the time at which each row is joined.
+    fn is_lookup(&self) -> bool {
+        self.lookup_column().is_some()
+            || matches!(&self.version, Some(TableVersion::ForSystemTimeAsOf(time)) if is_processing_time(time))
+    }
+
+    fn lookup_column(&self) -> Option<String> {
+        match self.version.as_ref()? {
+            TableVersion::ForSystemTimeAsOf(Expr::Identifier(column)) => Some(column.value.clone()),
+            TableVersion::ForSystemTimeAsOf(Expr::CompoundIdentifier(parts)) => {
+                parts.last().map(|column| column.value.clone())
+            }
+            _ => None,
+        }
+    }
+}
+
+fn placeholder(position: usize) -> ObjectName {
+    ObjectName::from(vec![Ident::with_quote(PLACEHOLDER_QUOTE, position.to_string())])
+}
+
+/// Names one of the plans that are given to [`SqlSession::plan_over`].
+pub(crate) fn bound(position: usize) -> TableFactor {
+    TableFactor::Table {
+        name: placeholder(position),
+        alias: None,
+        args: None,
+        with_hints: Vec::new(),
+        version: None,
+        with_ordinality: false,
+        partitions: Vec::new(),
+        json_path: None,
+        sample: None,
+        index_hints: Vec::new(),
+    }
+}
+
+pub(crate) fn table_reference(name: &[String]) -> TableReference {
+    match name {
+        [catalog, database, table] => TableReference::full(&**catalog, &**database, &**table),
+        [database, table] => TableReference::partial(&**database, &**table),
+        _ => TableReference::bare(name.join(".")),
+    }
+}
+
+/// DataFusion takes two scans of one name for the same rows, so this one's name has a `mark`.
+pub(crate) fn distinct_scan(
+    name: TableReference,
+    provider: Arc<dyn TableProvider>,
+    mark: impl std::fmt::Display,
+) -> Result<LogicalPlan> {
+    let distinct = TableReference::bare(format!("{}#{mark}", name.table()));
+    Ok(LogicalPlanBuilder::scan(distinct, provider_as_source(provider), None)?
+        .alias(name)?
+        .build()?)
+}
+
+/// The Paimon tables that a plan reads, other than as the target of an edit.
+pub(crate) fn tables_in(plan: &LogicalPlan) -> Result<Vec<Table>> {
+    let mut tables = Vec::new();
+    plan.apply_with_subqueries(|node| {
+        if let LogicalPlan::TableScan(scan) = node
+            && let Ok(provider) = source_as_provider(&scan.source)
+            && let Some(PaimonTableProvider { source, .. }) = provider.downcast_ref()
+            && source.edited.is_none()
+        {
+            tables.push(source.table.clone());
+        }
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    Ok(tables)
+}
+
 #[derive(Default)]
 struct Collector {
+    /// The position of the first reference among the scans.
+    first: usize,
     references: Vec<Reference>,
     /// For each enclosing query, the names that its `WITH` defines and from where each holds.
     scopes: Vec<Vec<(String, Location)>>,
@@ -153,9 +245,9 @@ impl VisitorMut for Collector {
     fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<()> {
         if let TableFactor::Table { name, args: None, with_hints, version, .. } = factor {
             let parts: Vec<_> = name.0.iter().filter_map(|part| part.as_ident().cloned()).collect();
-            if !self.is_defined_by_with(&parts) {
-                let position = self.references.len().to_string();
-                *name = ObjectName::from(vec![Ident::with_quote(PLACEHOLDER_QUOTE, position)]);
+            let is_bound = parts.iter().any(|part| part.quote_style == Some(PLACEHOLDER_QUOTE));
+            if !is_bound && !self.is_defined_by_with(&parts) {
+                *name = placeholder(self.first + self.references.len());
                 let options = hinted_options(std::mem::take(with_hints));
                 self.references.push(Reference { name: parts, options, version: version.take() });
             }

@@ -1,6 +1,7 @@
 //! What each statement asks for.
 
 use datafusion::sql::sqlparser::ast::{Expr, Query, TableFactor};
+use datafusion::sql::sqlparser::tokenizer::Location;
 use paimon_core::{Schema, SchemaChange};
 
 use crate::sql::Options;
@@ -14,13 +15,47 @@ pub(crate) type PartitionSpec = Vec<(String, Expr)>;
 pub(crate) enum Command {
     Query(Box<Query>),
     Insert(Insert),
-    Explain { analyze: bool, verbose: bool, command: Box<Command> },
+    Explain {
+        analyze: bool,
+        verbose: bool,
+        command: Box<Command>,
+    },
     Mutate(Box<Mutation>),
-    Call { procedure: Name, arguments: Vec<(Option<String>, Expr)> },
+    Call {
+        procedure: Name,
+        arguments: Vec<(Option<String>, Expr)>,
+    },
     CreateTable(Box<CreateTable>),
     Define(Definition),
-    Show(Show),
-    Set { key: String, value: String },
+    Show(Show, Option<NamePattern>),
+    /// With no value, `RESET`.
+    Set {
+        key: String,
+        value: Option<String>,
+    },
+    ResetAll,
+}
+
+impl Command {
+    /// The name of the statement, if streaming mode does not have it.
+    pub(crate) fn batch_only(&self) -> Option<&'static str> {
+        match self {
+            Self::Insert(insert) if insert.overwrite => Some("INSERT OVERWRITE"),
+            Self::Explain { analyze: true, .. } => Some("EXPLAIN ANALYZE"),
+            Self::Mutate(mutation) => Some(match (&mutation.source, mutation.clauses.first()) {
+                (None, Some(Clause { action: Action::Delete, .. })) => "DELETE",
+                (None, _) => "UPDATE",
+                (Some(_), _) => "MERGE",
+            }),
+            _ => None,
+        }
+    }
+}
+
+/// `[NOT] LIKE 'text'`
+pub(crate) struct NamePattern {
+    pub(crate) text: String,
+    pub(crate) negated: bool,
 }
 
 pub(crate) struct Insert {
@@ -31,17 +66,45 @@ pub(crate) struct Insert {
     /// The columns that a `PARTITION` clause names without a value.
     pub(crate) dynamic_partition: Vec<String>,
     pub(crate) columns: Option<Vec<String>>,
+    pub(crate) by_name: bool,
     pub(crate) source: Box<Query>,
 }
 
-/// `UPDATE`, or `DELETE` if there are no assignments.
+/// `MERGE`. `UPDATE` and `DELETE` have no source, and one clause.
 pub(crate) struct Mutation {
     pub(crate) table: Name,
+    pub(crate) alias: Option<String>,
     pub(crate) options: Options,
-    /// The table with its hint and alias, to read the old rows from.
+    pub(crate) source: Option<MergeSource>,
+    pub(crate) clauses: Vec<Clause>,
+}
+
+pub(crate) struct MergeSource {
     pub(crate) relation: TableFactor,
-    pub(crate) assignments: Vec<(String, Expr)>,
+    pub(crate) on: Expr,
+}
+
+#[derive(Clone)]
+pub(crate) struct Clause {
+    pub(crate) when: When,
     pub(crate) condition: Option<Expr>,
+    pub(crate) action: Action,
+    pub(crate) start: Location,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum When {
+    Matched,
+    NotMatched,
+    NotMatchedBySource,
+}
+
+/// Where there are no values, the statement has `*`.
+#[derive(Clone)]
+pub(crate) enum Action {
+    Update(Option<Vec<(String, Expr)>>),
+    Delete,
+    Insert { columns: Option<Vec<String>>, values: Option<Vec<Expr>> },
 }
 
 #[derive(Default)]
@@ -71,7 +134,7 @@ pub(crate) enum Definition {
     UseDatabase(Name),
     DropTable { name: Name, if_exists: bool },
     AlterTable { name: Name, if_exists: bool, change: Alteration },
-    Truncate(Name),
+    Truncate { name: Name, partition: PartitionSpec },
 }
 
 pub(crate) enum Alteration {
@@ -86,7 +149,8 @@ pub(crate) enum Show {
     Databases,
     CurrentDatabase,
     Tables(Option<Name>),
-    Partitions(Name),
+    Partitions(Name, PartitionSpec),
+    Options(Name),
     CreateTable(Name),
     Columns(Name),
 }

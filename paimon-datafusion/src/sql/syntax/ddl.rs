@@ -5,7 +5,10 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use paimon_core::{Field, Schema, SchemaChange};
 
 use super::words::Words;
-use super::{Alteration, Command, CreateTable, Definition, Grammar, Like, Show, types};
+use super::{
+    Alteration, Command, CreateTable, Definition, Grammar, Like, is_processing_time, types,
+};
+use crate::sql::computed::declare_clock;
 use crate::sql::error::{Failure, Result};
 
 impl Grammar {
@@ -18,13 +21,20 @@ impl Grammar {
             let name = self.parser.identifier()?;
             self.parser.expect_words("WITH")?;
             Definition::CreateCatalog { name, if_not_exists, options: self.parser.options()? }
-        } else if self.parser.words("DATABASE") || self.parser.words("SCHEMA") {
+        } else if self.one_of(&["DATABASE", "SCHEMA", "NAMESPACE"]) {
             let if_not_exists = self.parser.words("IF NOT EXISTS");
             let name = self.name()?;
-            if matches!(self.parser.peek_word().as_str(), "COMMENT" | "WITH" | "LOCATION") {
+            if self.parser.comment()?.is_some() {
+                tracing::warn!(
+                    "a filesystem catalog has nowhere to keep the comment of a database"
+                );
+            }
+            if matches!(self.parser.peek_word().as_str(), "WITH" | "LOCATION") {
                 return self.refuse("CREATE DATABASE ...");
             }
             Definition::CreateDatabase { name, if_not_exists }
+        } else if self.parser.words("OR") {
+            return self.refuse("CREATE OR");
         } else {
             return self.refuse("CREATE");
         };
@@ -35,25 +45,46 @@ impl Grammar {
         let if_not_exists = self.parser.words("IF NOT EXISTS");
         let mut table = CreateTable { name: self.name()?, if_not_exists, ..Default::default() };
         if self.parser.peek_token_ref().token == Token::LParen {
-            self.parenthesized(|this| this.table_element(&mut table.schema))?;
+            self.parenthesized(|this| match this.parser.words("LIKE") {
+                true => this.like().map(|like| table.like = Some(like)),
+                false => this.table_element(&mut table.schema),
+            })?;
         }
         loop {
             if let Some(comment) = self.parser.comment()? {
                 table.schema.comment = Some(comment);
             } else if self.parser.words("PARTITIONED BY") {
-                table.schema.partition_keys.extend(self.names()?);
-            } else if self.parser.words("WITH") || self.parser.words("TBLPROPERTIES") {
+                self.parenthesized(|this| this.partition_column(&mut table.schema))?;
+            } else if self.one_of(&["WITH", "TBLPROPERTIES", "OPTIONS"]) {
                 table.schema.options.extend(self.parser.options()?);
+                table.schema.comment =
+                    table.schema.options.remove("comment").or(table.schema.comment);
             } else if table.like.is_none() && self.parser.words("LIKE") {
                 table.like = Some(self.like()?);
-            } else if matches!(self.parser.peek_word().as_str(), "DISTRIBUTED" | "LOCATION") {
+            } else if matches!(
+                self.parser.peek_word().as_str(),
+                "CLUSTERED" | "DISTRIBUTED" | "LOCATION" | "STORED"
+            ) {
                 return self.refuse("CREATE TABLE ...");
-            } else if !self.parser.words("USING paimon") {
+            } else if !self.parser.words("USING") {
                 break;
+            } else if !self.parser.words("paimon") {
+                return self.refuse("CREATE TABLE ... USING");
             }
         }
         table.query = self.parser.words("AS").then(|| self.query()).transpose()?;
         Ok(Command::CreateTable(Box::new(table)))
+    }
+
+    /// In Spark, a column may be defined here.
+    fn partition_column(&mut self, schema: &mut Schema) -> Result<()> {
+        let name = self.parser.identifier()?;
+        schema.partition_keys.push(name.clone());
+        match self.parser.peek_token_ref().token {
+            Token::Word(_) => self.column(name, schema),
+            Token::LParen => Err(Failure::unsupported("partitioning by a function")),
+            _ => Ok(()),
+        }
     }
 
     fn table_element(&mut self, schema: &mut Schema) -> Result<()> {
@@ -68,6 +99,13 @@ impl Grammar {
             return Err(Failure::unsupported("WATERMARK FOR"));
         }
         let name = self.parser.identifier()?;
+        if self.parser.words("AS") {
+            if !is_processing_time(&self.parser.parse_expr()?) {
+                return Err(Failure::unsupported("a computed column other than PROCTIME()"));
+            }
+            declare_clock(schema, name);
+            return Ok(());
+        }
         let subject = format!("column `{name}`");
         self.column(name, schema).map_err(|failure| failure.within(subject))
     }
@@ -129,14 +167,18 @@ impl Grammar {
 
     pub(super) fn drop(&mut self) -> Result<Command> {
         let object = self.parser.peek_word();
-        if !matches!(object.as_str(), "CATALOG" | "DATABASE" | "SCHEMA" | "TABLE") {
+        if !matches!(object.as_str(), "CATALOG" | "DATABASE" | "NAMESPACE" | "SCHEMA" | "TABLE") {
             return self.refuse("DROP");
         }
         self.parser.advance_token();
         let if_exists = self.parser.words("IF EXISTS");
         Ok(Command::Define(match object.as_str() {
             "CATALOG" => Definition::DropCatalog { name: self.parser.identifier()?, if_exists },
-            "TABLE" => Definition::DropTable { name: self.name()?, if_exists },
+            "TABLE" => {
+                let name = self.name()?;
+                self.parser.words("PURGE");
+                Definition::DropTable { name, if_exists }
+            }
             _ => {
                 let name = self.name()?;
                 let cascade = !self.parser.words("RESTRICT") && self.parser.words("CASCADE");
@@ -165,8 +207,9 @@ impl Grammar {
             return Ok(Alteration::Schema(changes.collect()));
         }
         if self.parser.words("RESET") || self.parser.words("UNSET TBLPROPERTIES") {
+            self.parser.words("IF EXISTS");
             let remove = |this: &mut Self| {
-                Ok(match this.parser.string()? {
+                Ok(match this.parser.key()? {
                     key if key == "comment" => {
                         SchemaChange::SetComment { path: Vec::new(), comment: None }
                     }
@@ -182,62 +225,28 @@ impl Grammar {
         if if_exists || self.parser.words("DROP PARTITION") {
             self.parser.prev_token();
             let partitions = self.list(Self::partition_spec)?;
+            self.parser.words("PURGE");
             return Ok(Alteration::DropPartitions { partitions, if_exists });
         }
         self.column_changes().map(Alteration::Schema)
     }
 
+    pub(super) fn comment_on(&mut self) -> Result<Command> {
+        if !self.parser.words("ON TABLE") {
+            return self.expected("ON TABLE");
+        }
+        let name = self.name()?;
+        self.parser.expect_words("IS")?;
+        let comment = if self.parser.words("NULL") { None } else { Some(self.parser.string()?) };
+        let change =
+            Alteration::Schema(vec![SchemaChange::SetComment { path: Vec::new(), comment }]);
+        Ok(Command::Define(Definition::AlterTable { name, if_exists: false, change }))
+    }
+
     pub(super) fn truncate(&mut self) -> Result<Command> {
         self.parser.words("TABLE");
-        Ok(Command::Define(Definition::Truncate(self.name()?)))
-    }
-
-    pub(super) fn use_name(&mut self) -> Result<Command> {
-        Ok(Command::Define(if self.parser.words("CATALOG") {
-            Definition::UseCatalog(self.parser.identifier()?)
-        } else {
-            Definition::UseDatabase(self.name()?)
-        }))
-    }
-
-    pub(super) fn show(&mut self) -> Result<Command> {
-        let show = if self.parser.words("CATALOGS") {
-            Show::Catalogs
-        } else if self.parser.words("CURRENT CATALOG") {
-            Show::CurrentCatalog
-        } else if self.parser.words("DATABASES") || self.parser.words("SCHEMAS") {
-            Show::Databases
-        } else if self.parser.words("CURRENT DATABASE") {
-            Show::CurrentDatabase
-        } else if self.parser.words("TABLES FROM") || self.parser.words("TABLES IN") {
-            Show::Tables(Some(self.name()?))
-        } else if self.parser.words("TABLES") {
-            Show::Tables(None)
-        } else if self.parser.words("PARTITIONS") {
-            Show::Partitions(self.name()?)
-        } else if self.parser.words("CREATE TABLE") {
-            Show::CreateTable(self.name()?)
-        } else if self.parser.words("COLUMNS FROM") || self.parser.words("COLUMNS IN") {
-            Show::Columns(self.name()?)
-        } else if self.parser.words("CREATE") {
-            return self.refuse("SHOW CREATE");
-        } else {
-            return self.refuse("SHOW");
-        };
-        if matches!(self.parser.peek_word().as_str(), "LIKE" | "PARTITION") {
-            return self.refuse("SHOW ...");
-        }
-        Ok(Command::Show(show))
-    }
-
-    pub(super) fn describe(&mut self) -> Result<Command> {
-        self.parser.words("TABLE");
-        Ok(Command::Show(Show::Columns(self.name()?)))
-    }
-
-    pub(super) fn set(&mut self) -> Result<Command> {
-        let (key, value) = self.parser.option()?;
-        Ok(Command::Set { key, value })
+        let (name, partition) = (self.name()?, self.optional_partition()?);
+        Ok(Command::Define(Definition::Truncate { name, partition }))
     }
 }
 

@@ -11,6 +11,7 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::Token;
 use paimon_core::{DataType, TypeKind};
 
+use super::build::case;
 use super::types;
 use super::words::{Parsed, Words};
 
@@ -41,6 +42,7 @@ impl Dialect for FlinkDialect {
         supports_select_wildcard_except,
         supports_table_versioning,
         supports_unicode_string_literal,
+        supports_values_as_table_factor,
         supports_window_clause_named_window_reference,
         supports_window_function_null_treatment_arg,
     );
@@ -50,9 +52,38 @@ impl Dialect for FlinkDialect {
             ("CAST", Token::LParen) => Some(cast(parser, CastKind::Cast)),
             ("TRY_CAST", Token::LParen) => Some(cast(parser, CastKind::TryCast)),
             ("MAP", Token::LBracket) => Some(map(parser)),
+            ("IF" | "MOD" | "PROCTIME", Token::LParen) => Some(flink_function(parser)),
             _ => None,
         }
     }
+}
+
+/// The functions that DataFusion has under another form.
+fn flink_function(parser: &mut Parser) -> Parsed<Expr> {
+    let (name, start) = (parser.peek_word(), parser.next_token());
+    parser.expect_token(&Token::LParen)?;
+    let arguments = parser.parse_comma_separated0(Parser::parse_expr, Token::RParen)?;
+    parser.expect_token(&Token::RParen)?;
+    let operand = |expr: &Expr| Box::new(Expr::Nested(Box::new(expr.clone())));
+    match (name.as_str(), &arguments[..]) {
+        ("IF", [test, yes, no]) => Ok(case(vec![(test.clone(), yes.clone())], Some(no.clone()))),
+        ("MOD", [left, right]) => {
+            let op = ast::BinaryOperator::Modulo;
+            Ok(*operand(&Expr::BinaryOp { left: operand(left), op, right: operand(right) }))
+        }
+        ("PROCTIME", []) => Ok(processing_time()),
+        _ => parser.expected("IF(test, yes, no), MOD(a, b) or PROCTIME()", start),
+    }
+}
+
+fn processing_time() -> Expr {
+    let (expr, data_type) = (function("now", Vec::new()), syntax_type(&TypeKind::TimestampLtz(3)));
+    Expr::Cast { kind: CastKind::Cast, expr: Box::new(expr), data_type, array: false, format: None }
+}
+
+/// Whether this is what `PROCTIME()` is parsed into.
+pub(crate) fn is_processing_time(expr: &Expr) -> bool {
+    *expr == processing_time()
 }
 
 fn cast(parser: &mut Parser, kind: CastKind) -> Parsed<Expr> {

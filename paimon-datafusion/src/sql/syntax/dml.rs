@@ -1,11 +1,11 @@
-//! Parses the statements that read or change rows.
+//! Parses the statements that read or insert rows.
 
-use datafusion::sql::sqlparser::ast::{Expr, TableFactor};
+use datafusion::sql::sqlparser::ast::Expr;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::words::Words;
-use super::{Command, Grammar, Insert, Mutation, PartitionSpec, hinted_options};
-use crate::sql::error::{Failure, Result};
+use super::{Command, Grammar, Insert, PartitionSpec};
+use crate::sql::error::Result;
 
 impl Grammar {
     pub(super) fn explain(&mut self) -> Result<Command> {
@@ -41,9 +41,18 @@ impl Grammar {
         if columns.is_none() {
             columns = self.column_list()?;
         }
+        let by_name = columns.is_none() && self.parser.words("BY NAME");
         let source = self.query()?;
-        let insert =
-            Insert { table, options, overwrite, partition, dynamic_partition, columns, source };
+        let insert = Insert {
+            table,
+            options,
+            overwrite,
+            partition,
+            dynamic_partition,
+            columns,
+            by_name,
+            source,
+        };
         Ok(Command::Insert(insert))
     }
 
@@ -67,54 +76,15 @@ impl Grammar {
         Ok(spec)
     }
 
+    /// No values if there is no `PARTITION` clause.
+    pub(super) fn optional_partition(&mut self) -> Result<PartitionSpec> {
+        if self.parser.peek_word() == "PARTITION" { self.partition_spec() } else { Ok(Vec::new()) }
+    }
+
     fn assignment(&mut self) -> Result<(String, Expr)> {
         let column = self.parser.identifier()?;
         self.parser.expect_token(&Token::Eq)?;
         Ok((column, self.expr()?))
-    }
-
-    pub(super) fn update(&mut self) -> Result<Command> {
-        let mut mutation = self.mutated_table()?;
-        let qualifier = match &mutation.relation {
-            TableFactor::Table { alias: Some(alias), .. } => Some(&alias.name.value),
-            _ => mutation.table.last(),
-        };
-        self.parser.expect_words("SET")?;
-        mutation.assignments = self.list(|this| {
-            if let [Token::Word(word), Token::Period] = this.parser.peek_tokens() {
-                if Some(&word.value) != qualifier {
-                    return Err(Failure::unsupported("UPDATE of a field inside a column"));
-                }
-                this.parser.advance_token();
-                this.parser.advance_token();
-            }
-            this.assignment()
-        })?;
-        self.finish_mutation(mutation)
-    }
-
-    pub(super) fn delete(&mut self) -> Result<Command> {
-        self.parser.expect_words("FROM")?;
-        let mutation = self.mutated_table()?;
-        self.finish_mutation(mutation)
-    }
-
-    fn mutated_table(&mut self) -> Result<Mutation> {
-        let relation = self.parser.parse_table_factor()?;
-        let relation = self.adapt(relation)?;
-        let TableFactor::Table { name, with_hints, args: None, version: None, .. } = &relation
-        else {
-            return Err(Failure::invalid("UPDATE and DELETE need the name of a table"));
-        };
-        let parts = name.0.iter().filter_map(|part| part.as_ident());
-        let table = parts.map(|part| part.value.clone()).collect();
-        let options = hinted_options(with_hints.clone());
-        Ok(Mutation { table, options, relation, assignments: Vec::new(), condition: None })
-    }
-
-    fn finish_mutation(&mut self, mut mutation: Mutation) -> Result<Command> {
-        mutation.condition = self.parser.words("WHERE").then(|| self.expr()).transpose()?;
-        Ok(Command::Mutate(Box::new(mutation)))
     }
 
     pub(super) fn call(&mut self) -> Result<Command> {

@@ -1,34 +1,40 @@
 //! Cuts a script into statements and parses each.
 
+pub(super) mod build;
 mod columns;
 mod command;
 mod ddl;
 mod dialect;
 mod dml;
+mod edit;
 mod hints;
 mod history;
+mod places;
 mod query;
+mod show;
 mod types;
 mod words;
 
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{
-    Token, TokenWithSpan, Tokenizer, TokenizerError, Whitespace,
+    Location, Token, TokenWithSpan, Tokenizer, TokenizerError, Whitespace,
 };
 
 use super::error::{Failure, Result};
 use super::is_secret;
 pub(super) use command::*;
 use dialect::FlinkDialect;
-pub(super) use dialect::planned_type;
+pub(super) use dialect::{is_processing_time, planned_type};
 use hints::Hints;
 pub(super) use hints::hinted_options;
-pub(super) use query::{select_from, unused_name};
+use places::Places;
+pub(super) use query::unused_name;
 use words::Words;
 
 /// One parsed statement, for [`SqlSession::execute`](crate::SqlSession::execute).
 pub struct Statement {
     pub(super) command: Command,
+    pub(super) places: Places,
     line: u64,
 }
 
@@ -89,12 +95,13 @@ fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<Statement> {
         }
         _ => false,
     });
+    let places = Places::of(&tokens);
     let parsed = Hints::extract(&tokens).and_then(|hints| {
         let parser = Parser::new(&FlinkDialect).with_tokens_with_locations(tokens);
         Grammar { parser, hints }.statement()
     });
     match parsed {
-        Ok(command) => Ok(Statement { command, line }),
+        Ok(command) => Ok(Statement { command, places, line }),
         Err(failure) if holds_secrets => Err(without_quotation(failure)),
         Err(failure) => Err(failure),
     }
@@ -108,6 +115,9 @@ fn without_quotation(failure: Failure) -> Failure {
     Failure::invalid(format!("{expected}{position}"))
 }
 
+const FIRST_WORDS: &str = "SELECT WITH VALUES EXPLAIN INSERT UPDATE DELETE MERGE CALL CREATE DROP \
+                           ALTER TRUNCATE USE SHOW DESCRIBE SET RESET ANALYZE";
+
 /// Paimon's statements, on top of `sqlparser`'s queries and expressions.
 struct Grammar {
     parser: Parser<'static>,
@@ -116,7 +126,7 @@ struct Grammar {
 
 impl Grammar {
     fn statement(mut self) -> Result<Command> {
-        let command = self.command()?;
+        let command = self.command().map_err(|failure| failure.at(self.last_place()))?;
         if self.parser.peek_token_ref().token != Token::EOF {
             return self.expected("the end of the statement");
         }
@@ -136,6 +146,9 @@ impl Grammar {
             "INSERT" => Self::insert,
             "UPDATE" => Self::update,
             "DELETE" => Self::delete,
+            "MERGE" => Self::merge,
+            "COMMENT" => Self::comment_on,
+            "RESET" => Self::reset,
             "CALL" => Self::call,
             "CREATE" => Self::create,
             "DROP" => Self::drop,
@@ -146,14 +159,28 @@ impl Grammar {
             "DESCRIBE" | "DESC" => Self::describe,
             "SET" => Self::set,
             "ANALYZE" => Self::analyze,
-            "MERGE" | "BEGIN" | "START" | "COMMIT" | "ROLLBACK" | "EXECUTE" | "COPY" | "RESET"
-            | "REPLACE" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE" | "GRANT" | "REVOKE" => {
-                return Err(Failure::unsupported(format_args!("the {first} statement")));
+            "BEGIN" | "START" | "COMMIT" | "ROLLBACK" | "EXECUTE" | "COPY" | "REPLACE" | "LOAD"
+            | "UNLOAD" | "ADD" | "REMOVE" | "GRANT" | "REVOKE" => {
+                return Err(
+                    Failure::unsupported(format_args!("the {first} statement")).at(self.place())
+                );
             }
-            _ => return self.expected("a statement"),
+            _ => {
+                let hint = paimon_core::suggestion(&first, FIRST_WORDS.split(' '));
+                return self.expected("a statement").map_err(|failure| failure.followed_by(&hint));
+            }
         };
         self.parser.advance_token();
         rest(self)
+    }
+
+    /// Where the next token starts.
+    fn place(&self) -> Location {
+        self.parser.peek_token_ref().span.start
+    }
+
+    fn last_place(&self) -> Location {
+        self.parser.get_current_token().span.start
     }
 
     fn expected<T>(&self, what: &str) -> Result<T> {
@@ -164,7 +191,7 @@ impl Grammar {
     fn refuse<T>(&self, start: &str) -> Result<T> {
         match self.parser.peek_word().as_str() {
             "" => self.expected(&format!("a keyword after {start}")),
-            word => Err(Failure::unsupported(format_args!("{start} {word}"))),
+            word => Err(Failure::unsupported(format_args!("{start} {word}")).at(self.place())),
         }
     }
 

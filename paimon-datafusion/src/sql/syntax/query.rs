@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    self, CastKind, Expr, Ident, OrderByKind, Query, Select, SelectItem, SetExpr, TableFactor,
+    self, CastKind, Expr, OrderByKind, Query, Select, SelectItem, SetExpr, Spanned, TableFactor,
     TimezoneInfo, Value, VisitMut, VisitorMut,
 };
-use datafusion::sql::sqlparser::parser::Parser;
 use paimon_core::TypeKind;
 
 use super::Grammar;
-use super::dialect::{FlinkDialect, function, planned_type, syntax_type};
+use super::build::aliased;
+use super::dialect::{function, planned_type, syntax_type};
 use super::hints::{Hints, as_table_hints};
 use crate::sql::error::{Failure, Result};
 
@@ -32,26 +32,6 @@ impl Grammar {
             ControlFlow::Break(failure) => Err(failure),
         }
     }
-}
-
-/// `SELECT columns FROM relation WHERE condition`
-pub(crate) fn select_from(
-    columns: Vec<(String, Expr)>,
-    relation: TableFactor,
-    condition: Option<Expr>,
-) -> Result<Box<Query>> {
-    // The parser knows the neutral value of each of a query's thirty clauses.
-    let mut query = Parser::new(&FlinkDialect).try_with_sql("SELECT 1")?.parse_query()?;
-    if let SetExpr::Select(select) = query.body.as_mut() {
-        select.projection = columns.into_iter().map(|(name, expr)| aliased(expr, name)).collect();
-        select.from = vec![ast::TableWithJoins { relation, joins: Vec::new() }];
-        select.selection = condition;
-    }
-    Ok(query)
-}
-
-fn aliased(expr: Expr, name: String) -> SelectItem {
-    SelectItem::ExprWithAlias { expr, alias: Ident::with_quote('`', name) }
 }
 
 struct Adapter<'a> {
@@ -95,7 +75,7 @@ impl VisitorMut for Adapter<'_> {
                 (!partitions.is_empty(), "PARTITION in a FROM clause"),
             ];
             if let Some((_, clause)) = clauses.into_iter().find(|(present, _)| *present) {
-                return ControlFlow::Break(Failure::unsupported(clause));
+                return ControlFlow::Break(Failure::unsupported(clause).at(name.span().start));
             }
             let names = name.0.last().and_then(|part| part.as_ident()).into_iter();
             let names = names.chain(alias.as_ref().map(|alias| &alias.name));

@@ -2,13 +2,25 @@
 
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::Token;
-use paimon_core::{DataType, Field, TypeKind};
+use paimon_core::{DataType, Field, TypeKind, suggestion};
 
 use super::words::Words;
 use crate::sql::error::{Failure, Result};
 
 /// Keeps recursion far from the end of the stack.
 const MAX_NESTING: usize = 32;
+
+const SPARK_NAMES: [(&str, &str); 5] = [
+    ("BYTE", "TINYINT"),
+    ("SHORT", "SMALLINT"),
+    ("LONG", "BIGINT"),
+    ("REAL", "FLOAT"),
+    ("TIMESTAMP_NTZ", "TIMESTAMP"),
+];
+
+const NAMES: &str = "ARRAY BIGINT BINARY BOOLEAN BYTES CHAR DATE DECIMAL DOUBLE FLOAT INT INTEGER \
+                     MAP MULTISET NUMERIC ROW SMALLINT STRING STRUCT TIME TIMESTAMP TIMESTAMP_LTZ \
+                     TINYINT VARBINARY VARCHAR";
 
 /// A type with its `NOT NULL`, if it has one.
 pub(super) fn data_type(parser: &mut Parser) -> Result<DataType> {
@@ -43,7 +55,7 @@ fn kind(parser: &mut Parser, depth: usize) -> Result<TypeKind> {
     if name.is_empty() {
         return Ok(parser.expected_ref("a type", parser.peek_token_ref())?);
     }
-    parser.advance_token();
+    let start = parser.next_token().span.start;
     let argument = |parser: &mut Parser, before: Token| {
         parser.expect_token(&before)?;
         nested(parser, deeper(depth)?).map(Box::new)
@@ -53,7 +65,7 @@ fn kind(parser: &mut Parser, depth: usize) -> Result<TypeKind> {
         "MULTISET" => TypeKind::Multiset(argument(parser, Token::Lt)?),
         "MAP" => TypeKind::Map(argument(parser, Token::Lt)?, argument(parser, Token::Comma)?),
         "ROW" | "STRUCT" => return row(parser, deeper(depth)?),
-        _ => return atom(parser, name),
+        _ => return atom(parser, name).map_err(|failure| failure.at(start)),
     };
     parser.expect_token(&Token::Gt)?;
     Ok(kind)
@@ -83,7 +95,9 @@ fn row(parser: &mut Parser, depth: usize) -> Result<TypeKind> {
 }
 
 /// Gathers the words of a type without parts, and lets core judge them.
-fn atom(parser: &mut Parser, mut text: String) -> Result<TypeKind> {
+fn atom(parser: &mut Parser, name: String) -> Result<TypeKind> {
+    let spark = SPARK_NAMES.iter().find(|(spark, _)| *spark == name);
+    let mut text = spark.map_or(name.as_str(), |(_, flink)| flink).to_owned();
     if parser.consume_token(&Token::LParen) {
         let numbers = parser.parse_comma_separated(|p| Ok(p.parse_literal_uint()?.to_string()))?;
         parser.expect_token(&Token::RParen)?;
@@ -96,7 +110,12 @@ fn atom(parser: &mut Parser, mut text: String) -> Result<TypeKind> {
     Ok(match text.as_str() {
         // In Flink's SQL, unlike in a schema file, these have no limit unless one is given.
         "VARCHAR" => TypeKind::STRING,
-        "VARBINARY" => TypeKind::BYTES,
-        _ => text.parse::<DataType>()?.kind,
+        // A bare `BINARY` has none in Spark.
+        "VARBINARY" | "BINARY" => TypeKind::BYTES,
+        _ => text.parse::<DataType>().map(|parsed| parsed.kind).map_err(|error| {
+            let known = NAMES.split(' ');
+            let is_known = known.clone().any(|known| known == name);
+            Failure(error).followed_by(&suggestion(&name, known.filter(|_| !is_known)))
+        })?,
     })
 }

@@ -17,6 +17,8 @@ pub(super) trait Words {
     fn string(&mut self) -> Parsed<String>;
     /// `COMMENT 'text'`, if it comes next.
     fn comment(&mut self) -> Parsed<Option<String>>;
+    /// An option's key, which in Spark may go without quotes.
+    fn key(&mut self) -> Parsed<String>;
     /// `'key' = 'value'`, where a number or a truth value may go without quotes.
     fn option(&mut self) -> Parsed<(String, String)>;
     /// `('key' = 'value', ...)`
@@ -55,6 +57,7 @@ impl Words for Parser<'_> {
         let next = self.next_token();
         match next.token {
             Token::SingleQuotedString(text) => Ok(text),
+            Token::Word(word) if word.quote_style == Some('"') => Ok(word.value),
             _ => self.expected("text in single quotes", next),
         }
     }
@@ -63,8 +66,20 @@ impl Words for Parser<'_> {
         self.words("COMMENT").then(|| self.string()).transpose()
     }
 
+    fn key(&mut self) -> Parsed<String> {
+        if !matches!(self.peek_token_ref().token, Token::Word(_)) {
+            return self.string();
+        }
+        let mut key = self.identifier()?;
+        while let joint @ (Token::Period | Token::Minus) = self.peek_token().token {
+            self.advance_token();
+            key += &format!("{joint}{}", self.identifier()?);
+        }
+        Ok(key)
+    }
+
     fn option(&mut self) -> Parsed<(String, String)> {
-        let key = self.string()?;
+        let key = self.key()?;
         self.expect_token(&Token::Eq)?;
         let value = match (self.peek_token().token, self.peek_word().as_str()) {
             (Token::Number(digits, _), _) => digits,

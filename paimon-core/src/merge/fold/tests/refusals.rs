@@ -56,14 +56,11 @@ fn a_retraction_needs_a_meaning() {
 fn an_update_has_its_full_effect_or_is_refused() {
     for (options, column, reason) in [
         (&[][..], "v", ""),
-        (&[], "k", "primary key"),
         (&[], "x", "no column `x`"),
         (&["sequence.field=g"], "v", ""),
-        (&["sequence.field=g"], "g", "sequence.field"),
         (&["merge-engine=first-row"], "v", "first-row"),
         (&[AGGREGATED], "v", "aggregation"),
         (&[GROUPED], "v", ""),
-        (&[GROUPED], "g", "orders a sequence group"),
         (&[GROUPED, SUM], "w", "a second time"),
         (&[GROUPED, MAX], "w", ""),
         (&[GROUPED, MAX], "v", "keeps its max"),
@@ -71,18 +68,27 @@ fn an_update_has_its_full_effect_or_is_refused() {
         let Table { schema, options } = table(options);
         expect(check_update(&schema, &options, &[column.to_owned()]), reason);
     }
-    let table = table(&[GROUPED]);
-    for (column, row, reason) in [
-        ("v", json!([1, 1, null, null]), ""),
-        ("v", json!([1, null, 2, 2]), "ordering columns are null"),
-        ("w", json!([1, null, 2, 2]), ""),
-        ("w", json!([1, 1, 2, null]), "cannot be set to NULL"),
+    let (descending, unordered) = ("sequence.field.sort-order=descending", json!([1, null, 1, 1]));
+    for (options, column, old, new, reason) in [
+        (&[][..], "k", json!([1, 1, 1, 1]), json!([1, 1, 2, 1]), ""),
+        (&[], "k", json!([1, 1, 1, 1]), json!([2, 1, 1, 1]), "primary key"),
+        (&["sequence.field=g"], "g", json!([1, 5, 1, 1]), json!([1, 5, 2, 1]), ""),
+        (&["sequence.field=g"], "g", json!([1, 5, 1, 1]), json!([1, 6, 1, 1]), ""),
+        (&["sequence.field=g"], "g", json!([1, 5, 1, 1]), json!([1, 4, 1, 1]), "sequence.field"),
+        (&["sequence.field=g"], "g", json!([1, 5, 1, 1]), unordered.clone(), "sequence.field"),
+        (&["sequence.field=g", descending], "g", json!([1, 5, 1, 1]), json!([1, 6, 1, 1]), "win"),
+        (&[GROUPED], "g", json!([1, 5, 1, 1]), json!([1, 6, 1, 1]), ""),
+        (&[GROUPED], "g", json!([1, 5, 1, 1]), json!([1, 4, 1, 1]), "orders a sequence group"),
+        (&[GROUPED], "v", json!([1, 1, 1, null]), json!([1, 1, null, null]), ""),
+        (&[GROUPED], "v", unordered.clone(), json!([1, null, 2, 1]), "ordering columns are null"),
+        (&[GROUPED], "w", unordered.clone(), json!([1, null, 1, 2]), ""),
+        (&[GROUPED], "w", json!([1, 1, 2, 2]), json!([1, 1, 2, null]), "cannot be set to NULL"),
+        (&[GROUPED], "w", json!([1, 1, 2, null]), json!([1, 1, 2, null]), ""),
     ] {
-        let rows = table.columns(&[row.as_array().unwrap()]);
-        expect(
-            check_updated_rows(&table.schema, &table.options, &[column.to_owned()], &rows),
-            reason,
-        );
+        let table = table(options);
+        let [old, new] = [old, new].map(|row| table.columns(&[row.as_array().unwrap()]));
+        let set = [column.to_owned()];
+        expect(check_updated_rows(&table.schema, &table.options, &set, &old, &new), reason);
     }
 }
 

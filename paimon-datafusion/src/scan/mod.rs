@@ -1,18 +1,28 @@
 //! The physical operator that reads a planned scan.
 
+mod join_keys;
+mod source;
+
+use std::collections::BTreeSet;
 use std::fmt;
-use std::ops::Range;
 use std::sync::Arc;
 
+use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
-use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{ScalarValue, Statistics, internal_datafusion_err};
+use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
+use datafusion::common::{ScalarValue, Statistics};
+use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::expressions::DynamicFilterPhysicalExpr;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::coop::cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
+use datafusion::physical_plan::filter_pushdown::{
+    ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation,
+};
 use datafusion::physical_plan::metrics::{
     BaselineMetrics, ExecutionPlanMetricsSet, MetricBuilder, MetricsSet,
 };
@@ -21,71 +31,68 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
-use futures::{StreamExt, TryStreamExt, stream};
-use paimon_core::{Scan, ScanRequest, Split};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use paimon_core::{ScanRequest, Split};
+use tokio::sync::OnceCell;
 
 use crate::external;
+use source::Planned;
+pub(crate) use source::Source;
 
-/// Reads consecutive splits in each partition, so that partition order is the table's order.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct ScanExec {
-    table: String,
+    source: Source,
     request: ScanRequest,
-    scan: Scan,
-    partitions: Vec<Range<usize>>,
+    whole: Planned,
+    /// What the joins above will know of the keys by the time they ask for rows.
+    joins: Vec<Arc<dyn PhysicalExpr>>,
+    narrowed: Arc<OnceCell<Planned>>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
 }
 
 impl ScanExec {
-    pub(crate) fn new(table: &str, request: ScanRequest, scan: Scan, schema: SchemaRef) -> Self {
-        let weights: Vec<_> = scan.splits().iter().map(Split::rows).collect();
-        let partitions = balanced_ranges(&weights, request.target_splits.unwrap_or(1));
+    pub(crate) async fn plan(
+        source: Source,
+        request: ScanRequest,
+        schema: SchemaRef,
+    ) -> Result<Self> {
+        let whole = source.plan(request.clone(), request.target_splits.unwrap_or(1)).await?;
         let properties = PlanProperties::new(
             EquivalenceProperties::new(schema),
-            Partitioning::UnknownPartitioning(partitions.len()),
+            Partitioning::UnknownPartitioning(whole.partitions.len()),
             EmissionType::Incremental,
             Boundedness::Bounded,
         );
-        Self {
-            table: table.to_owned(),
+        Ok(Self {
+            source,
             request,
-            scan,
-            partitions,
+            whole,
+            joins: Vec::new(),
+            narrowed: Arc::default(),
             properties: Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative)),
             metrics: ExecutionPlanMetricsSet::new(),
-        }
+        })
     }
 
-    fn splits(&self, partition: usize) -> Result<&[Split]> {
-        let range = self.partitions.get(partition).ok_or_else(|| {
-            internal_datafusion_err!("the scan of {} has no partition {partition}", self.table)
-        })?;
-        Ok(&self.scan.splits()[range.clone()])
+    fn with_joins(&self, joins: Vec<Arc<dyn PhysicalExpr>>) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Self { joins, narrowed: Arc::default(), ..self.clone() })
     }
-}
 
-/// Cuts items into between one and `count` consecutive ranges of about equal weight.
-fn balanced_ranges(weights: &[u64], count: usize) -> Vec<Range<usize>> {
-    let mut remaining: u64 = weights.iter().sum();
-    let (mut ranges, mut start, mut taken) = (Vec::new(), 0, 0);
-    for (index, weight) in weights.iter().enumerate() {
-        let open = count.saturating_sub(ranges.len()) as u64;
-        if open > 1 && index > start && taken + weight / 2 >= remaining / open {
-            ranges.push(start..index);
-            (start, remaining, taken) = (index, remaining - taken, 0);
-        }
-        taken += weight;
+    /// The first partition that is asked for rows decides for all.
+    async fn read(self, partition: usize) -> Result<impl Stream<Item = Result<RecordBatch>>> {
+        let narrow = || self.source.narrow(self.request.clone(), &self.whole, &self.joins);
+        let planned = self.narrowed.get_or_try_init(narrow).await?;
+        let (scan, splits) = (planned.scan.clone(), planned.splits(partition).to_vec());
+        Ok(stream::iter(splits).flat_map(move |split| scan.read(&split)).map_err(external))
     }
-    ranges.push(start..weights.len());
-    ranges
 }
 
 impl DisplayAs for ScanExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         let columns = self.request.columns.as_deref().unwrap_or_default().join(", ");
-        write!(f, "PaimonScanExec: table={}, columns=[{columns}]", self.table)?;
-        if let Some(snapshot) = self.scan.snapshot_id() {
+        write!(f, "PaimonScanExec: table={}, columns=[{columns}]", self.source.table.name())?;
+        if let Some(snapshot) = self.whole.scan.snapshot_id() {
             write!(f, ", snapshot={snapshot}")?;
         }
         if let Some(filter) = &self.request.filter {
@@ -94,7 +101,12 @@ impl DisplayAs for ScanExec {
         if let Some(limit) = self.request.limit {
             write!(f, ", limit={limit}")?;
         }
-        write!(f, ", splits={}", self.scan.splits().len())
+        if !self.joins.is_empty() {
+            let columns = self.joins.iter().flat_map(collect_columns);
+            let columns: BTreeSet<_> = columns.map(|column| column.name().to_owned()).collect();
+            write!(f, ", lookup=[{}]", Vec::from_iter(columns).join(", "))?;
+        }
+        write!(f, ", splits={}", self.whole.scan.splits().len())
     }
 }
 
@@ -120,16 +132,39 @@ impl ExecutionPlan for ScanExec {
 
     fn apply_expressions(
         &self,
-        _: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+        visit: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
-        Ok(TreeNodeRecursion::Continue)
+        self.joins.iter().apply_until_stop(visit)
+    }
+
+    /// Takes note of a join's filter on the table's keys, and leaves the join to apply it.
+    fn handle_child_pushdown_result(
+        &self,
+        _: FilterPushdownPhase,
+        offered: ChildPushdownResult,
+        _: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Arc<dyn ExecutionPlan>>> {
+        let is_useful = |filter: &&Arc<dyn PhysicalExpr>| {
+            filter.is::<DynamicFilterPhysicalExpr>()
+                && self.request.limit.is_none()
+                && collect_columns(filter).iter().any(|c| self.source.is_laid_out_by(c.name()))
+        };
+        let useful = offered.parent_filters.iter().map(|offer| &offer.filter).filter(is_useful);
+        let joins: Vec<_> = self.joins.iter().chain(useful).cloned().collect();
+        let verdict = FilterPushdownPropagation::all_unsupported(offered);
+        Ok(match joins.len() > self.joins.len() {
+            true => verdict.with_updated_node(self.with_joins(joins)),
+            false => verdict,
+        })
+    }
+
+    /// Each round of a recursive query has other keys.
+    fn reset_state(self: Arc<Self>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self.with_joins(Vec::new()))
     }
 
     fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let scan = self.scan.clone();
-        let mut batches = stream::iter(self.splits(partition)?.to_vec())
-            .flat_map(move |split| scan.read(&split))
-            .map_err(external);
+        let mut batches = stream::once(self.clone().read(partition)).try_flatten().boxed();
         let baseline = BaselineMetrics::new(&self.metrics, partition);
         let measured = stream::poll_fn(move |context| {
             let _timer = baseline.elapsed_compute().timer();
@@ -139,7 +174,7 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn metrics(&self) -> Option<MetricsSet> {
-        let counts = self.scan.metrics();
+        let counts = self.narrowed.get().unwrap_or(&self.whole).scan.metrics();
         let all = ExecutionPlanMetricsSet::new();
         for (name, count) in [
             ("files_read", counts.files_read),
@@ -161,10 +196,10 @@ impl ExecutionPlan for ScanExec {
     ) -> Result<Arc<Statistics>> {
         let unknown = Statistics::new_unknown(&self.schema());
         if let Some(partition) = args.partition() {
-            let rows: u64 = self.splits(partition)?.iter().map(Split::rows).sum();
+            let rows: u64 = self.whole.splits(partition).iter().map(Split::rows).sum();
             return Ok(Arc::new(unknown.with_num_rows(Precision::Inexact(rows as usize))));
         }
-        let known = self.scan.statistics();
+        let known = self.whole.scan.statistics();
         // Under a limit, how many rows come depends on how the scan was split.
         let rows = if known.exact && self.request.limit.is_none() {
             Precision::Exact(known.rows as usize)

@@ -1,0 +1,79 @@
+//! `SET` and `RESET`.
+
+use paimon_core::suggestion;
+
+use super::error::{Failure, Result};
+use super::{SqlSession, plan};
+
+const MODE: &str = "execution.runtime-mode";
+const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
+const TIME_ZONES: [&str; 2] = ["table.local-time-zone", "spark.sql.session.timeZone"];
+
+/// These steer a client or a cluster, and never change a result.
+const INERT: [&str; 9] = [
+    "execution.checkpointing.interval",
+    "execution.checkpointing.mode",
+    "parallelism.default",
+    "pipeline.name",
+    "spark.sql.shuffle.partitions",
+    "sql-client.execution.result-mode",
+    "sql-client.verbose",
+    "table.dml-sync",
+    "table.exec.sink.upsert-materialize",
+];
+
+#[derive(Default)]
+pub(super) struct Settings {
+    pub is_streaming: bool,
+    /// In place of each table's `dynamic-partition-overwrite`.
+    pub overwrites_dynamically: Option<bool>,
+}
+
+impl SqlSession {
+    /// With no `value`, goes back to the default.
+    pub(super) fn set(&mut self, key: &str, value: Option<&str>) -> Result<()> {
+        let is_second = |first: &str, second: &str| match value {
+            None => Ok(None),
+            Some(value) if value.eq_ignore_ascii_case(first) => Ok(Some(false)),
+            Some(value) if value.eq_ignore_ascii_case(second) => Ok(Some(true)),
+            Some(value) => {
+                let hint = suggestion(value, [first, second]);
+                Err(Failure::invalid(format!(
+                    "'{key}' is {first} or {second}, not '{value}'{hint}"
+                )))
+            }
+        };
+        match key {
+            MODE => self.settings.is_streaming = is_second("batch", "streaming")?.unwrap_or(false),
+            OVERWRITE_MODE => {
+                self.settings.overwrites_dynamically = is_second("static", "dynamic")?
+            }
+            _ if TIME_ZONES.contains(&key) => {
+                if value.is_some_and(|zone| !zone.eq_ignore_ascii_case("UTC")) {
+                    return Err(Failure::unsupported(format_args!("a '{key}' other than UTC")));
+                }
+            }
+            _ if INERT.contains(&key) => {}
+            _ if key.starts_with("datafusion.") => {
+                let defaults = plan::flink_config().options().entries();
+                let default = defaults.iter().find(|entry| entry.key == key);
+                let options = self.state.config_mut().options_mut();
+                match value.or(default.and_then(|entry| entry.value.as_deref())) {
+                    Some(value) => options.set(key, value)?,
+                    None => datafusion::config::ConfigField::reset(options, key)?,
+                }
+            }
+            _ => {
+                let known = [MODE, OVERWRITE_MODE].into_iter().chain(TIME_ZONES).chain(INERT);
+                let refusal = Failure::unsupported(format_args!("SET '{key}'"));
+                return Err(refusal.followed_by(&suggestion(key, known)));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn reset(&mut self) {
+        self.settings = Settings::default();
+        *self.state.config_mut().options_mut() = plan::flink_config().options().as_ref().clone();
+    }
+}
