@@ -1,36 +1,72 @@
-//! Prints the libraries' warnings.
+//! Everything that goes to standard error, with secrets hidden and clear of the progress bar.
 
-use std::fmt;
+use std::fmt::{self, Write as _};
+use std::io::{self, Write};
 
-use tracing::{Event, Level, Subscriber};
-use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
-use tracing_subscriber::registry::LookupSpan;
+use tracing::field::{Field, Visit};
+use tracing::{Event, Level, Metadata, Subscriber};
+use tracing_subscriber::Layer;
+use tracing_subscriber::layer::{Context, SubscriberExt};
+use tracing_subscriber::util::SubscriberInitExt;
 
-pub(crate) fn warnings_to_stderr() {
-    tracing_subscriber::fmt()
-        .with_max_level(Level::WARN)
-        .with_writer(std::io::stderr)
-        .event_format(Warning)
-        .init();
+use crate::{progress, secrets};
+
+/// Core's events under this name say how far a compaction has come.
+const COMPACTION: &str = "paimon::compaction";
+
+pub(crate) fn to_stderr(verbosity: u8) {
+    let level = [Level::WARN, Level::INFO, Level::DEBUG][usize::from(verbosity.min(2))];
+    tracing_subscriber::registry().with(Printer(level)).init();
 }
 
-/// `warning: message`, to match `error: message`.
-struct Warning;
+pub(crate) fn error(error: &anyhow::Error) {
+    line(&format!("error: {error:#}"));
+}
 
-impl<S, N> FormatEvent<S, N> for Warning
-where
-    S: Subscriber + for<'a> LookupSpan<'a>,
-    N: for<'a> FormatFields<'a> + 'static,
-{
-    fn format_event(
-        &self,
-        context: &FmtContext<'_, S, N>,
-        mut writer: Writer<'_>,
-        event: &Event<'_>,
-    ) -> fmt::Result {
-        write!(writer, "warning: ")?;
-        context.format_fields(writer.by_ref(), event)?;
-        writeln!(writer)
+pub(crate) fn line(message: &str) {
+    progress::aside(|| _ = writeln!(io::stderr(), "{}", secrets::hidden(message)));
+}
+
+struct Printer(Level);
+
+impl<S: Subscriber> Layer<S> for Printer {
+    /// Other libraries' details could hold the headers of requests.
+    fn enabled(&self, event: &Metadata<'_>, _: Context<'_, S>) -> bool {
+        let level = if event.target().starts_with("paimon") { self.0 } else { Level::WARN };
+        *event.level() <= level || event.target() == COMPACTION
+    }
+
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut fields = Fields::default();
+        event.record(&mut fields);
+        if let (COMPACTION, [done, total]) = (event.metadata().target(), &fields.counts[..]) {
+            progress::advance(*done, *total);
+        }
+        let time = chrono::Local::now().format("%F %T%.3f");
+        match *event.metadata().level() {
+            level if level > self.0 => {}
+            Level::ERROR | Level::WARN => line(&format!("warning: {}", fields.text)),
+            level => line(&format!("{time} {}: {}", level.as_str().to_lowercase(), fields.text)),
+        }
+    }
+}
+
+#[derive(Default)]
+struct Fields {
+    text: String,
+    counts: Vec<u64>,
+}
+
+impl Visit for Fields {
+    fn record_u64(&mut self, field: &Field, value: u64) {
+        self.counts.push(value);
+        self.record_debug(field, &value);
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        let _ = match field.name() {
+            "message" => write!(self.text, "{value:?}"),
+            name => write!(self.text, " {name}={value:?}"),
+        };
     }
 }

@@ -1,30 +1,32 @@
 //! `paimon sql`
 
-use std::collections::BTreeMap;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
+use futures::FutureExt;
+use futures::future::Shared;
+use paimon_core::unless_stopped;
 use paimon_datafusion::{Outcome, Script, SqlSession, Statement};
 
+use crate::flags::CatalogFlags;
 use crate::output::{self, Format};
-use crate::script;
+use crate::progress::Progress;
+use crate::signals::{self, Cancelled};
+use crate::{script, secrets, shell};
 
 const EXAMPLES: &str = "\
 Examples:
   paimon sql -c \"CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, name STRING)\"
   paimon sql -c \"INSERT INTO t SELECT * FROM 'names.parquet'\"
   paimon sql --format json -c \"SELECT * FROM t\"
-  paimon sql --warehouse /data/lake -f daily.sql
+  paimon sql --warehouse ./lake -f daily.sql
 
-With neither -c nor -f, statements are read from standard input.";
+With neither -c nor -f, a terminal gets a shell, and other input is run as a script.";
 
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
-    /// The folder that holds the databases
-    #[arg(long, value_name = "DIR", default_value = "./warehouse")]
-    warehouse: String,
     /// Statements to run, separated by semicolons
     #[arg(short, long, value_name = "SQL", conflicts_with = "file", allow_hyphen_values = true)]
     command: Option<String>,
@@ -34,28 +36,32 @@ pub(crate) struct Arguments {
     /// How to print rows
     #[arg(long, value_enum, default_value_t = Format::Table)]
     format: Format,
+    #[command(flatten)]
+    catalog: CatalogFlags,
 }
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { warehouse, command, file, format } = arguments;
+    let Arguments { command, file, format, catalog } = arguments;
+    let mut session = SqlSession::new(catalog.open().await?);
     if command.is_none() && file.is_none() && io::stdin().is_terminal() {
-        writeln!(io::stderr(), "Type statements, then Ctrl-D to run them.")?;
+        return shell::run(session, format).await;
     }
     let text = command.map_or_else(|| script::read(file.as_deref()), Ok)?;
-    let catalog = paimon_core::open_catalog(BTreeMap::from([("warehouse".into(), warehouse)]));
-    let mut session = SqlSession::new(catalog.await?);
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    secrets::note_in_sql(&text);
+    let stop = signals::stop_request()?.shared();
     let mut script = Script::new(&text).peekable();
     let mut is_only = true;
     while let Some(statement) = script.next() {
         is_only &= script.peek().is_none();
         let statement = statement?;
         let line = statement.line();
-        let printed = run_statement(&mut session, statement, format, &mut out).await;
-        match printed.and_then(|()| Ok(out.flush()?)) {
-            Ok(()) => {}
+        match run_statement(&mut session, statement, format, stop.clone()).await {
+            Ok(true) if script.peek().is_some() => {
+                bail!("stopped after the statement on line {line}")
+            }
+            Ok(_) => {}
             // The reader has what it wanted, but later statements may write, and must still run.
-            Err(error) if is_closed_pipe(&error) => {}
+            Err(error) if output::is_closed_pipe(&error) => {}
             Err(error) if is_only => return Err(error),
             Err(error) => return Err(error).context(format!("the statement on line {line}")),
         }
@@ -63,23 +69,27 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     Ok(())
 }
 
-async fn run_statement(
+/// Runs a statement and prints its outcome. It says whether `stop` came too late to cancel it.
+pub(crate) async fn run_statement(
     session: &mut SqlSession,
     statement: Statement,
     format: Format,
-    out: &mut impl Write,
-) -> Result<()> {
-    match session.execute(statement).await? {
-        Outcome::Rows(rows) => output::print(rows, format, out).await,
-        _ if format != Format::Table => Ok(()),
-        Outcome::Report(report) if report.num_columns() > 0 => {
-            output::print(report.into(), format, out).await
+    stop: Shared<impl Future<Output = ()>>,
+) -> Result<bool> {
+    let (_progress, out) = (Progress::spinner("Running"), &mut output::stdout());
+    match session.execute_until(statement, stop.clone()).await?.ok_or(Cancelled)? {
+        Outcome::Rows(rows) => {
+            unless_stopped(output::print(rows, format, out), stop.clone())
+                .await
+                .ok_or(Cancelled)??;
         }
-        Outcome::Written(rows) => Ok(writeln!(out, "OK, {}", output::row_count(rows))?),
-        _ => Ok(writeln!(out, "OK")?),
+        _ if format != Format::Table => {}
+        Outcome::Report(report) if report.num_columns() > 0 => {
+            output::print(report.into(), format, out).await?;
+        }
+        Outcome::Written(rows) => writeln!(out, "OK, {}", output::counted(rows, "row"))?,
+        _ => writeln!(out, "OK")?,
     }
-}
-
-pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    out.flush()?;
+    Ok(stop.now_or_never().is_some())
 }

@@ -1,14 +1,13 @@
 //! `paimon tail`
 
-use std::collections::BTreeMap;
-use std::io::{self, BufWriter, Write};
+use std::io::Write;
 
 use anyhow::Result;
 use futures::TryStreamExt;
 use paimon_core::{Identifier, StreamEvent, StreamRequest};
 
+use crate::flags::{CatalogFlags, key_and_value, table_name};
 use crate::output::{self, Format};
-use crate::sql::is_closed_pipe;
 
 const INTERVAL: &str = "continuous.discovery-interval";
 
@@ -22,11 +21,8 @@ Examples:
 #[command(after_help = EXAMPLES)]
 pub(crate) struct Arguments {
     /// The table to follow
-    #[arg(value_name = "DB.TABLE")]
-    table: String,
-    /// The folder that holds the databases
-    #[arg(long, value_name = "DIR", default_value = "./warehouse")]
-    warehouse: String,
+    #[arg(value_name = "DB.TABLE", value_parser = table_name)]
+    table: Identifier,
     /// Store progress under this name, and resume from it
     #[arg(long, value_name = "NAME")]
     consumer_id: Option<String>,
@@ -36,21 +32,13 @@ pub(crate) struct Arguments {
     /// Stop when there is nothing more to read
     #[arg(long)]
     no_follow: bool,
+    #[command(flatten)]
+    catalog: CatalogFlags,
 }
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
-    match print_changes(arguments).await {
-        Err(error) if is_closed_pipe(&error) => Ok(()),
-        other => other,
-    }
-}
-
-async fn print_changes(arguments: Arguments) -> Result<()> {
-    let Arguments { table, warehouse, consumer_id, options, no_follow } = arguments;
-    let catalog =
-        paimon_core::open_catalog(BTreeMap::from([("warehouse".into(), warehouse)])).await?;
-    let (database, table) = table.split_once('.').unwrap_or(("default", &table));
-    let table = catalog.table(&Identifier::new(database, table)).await?;
+    let Arguments { table, consumer_id, options, no_follow, catalog } = arguments;
+    let table = catalog.open().await?.table(&table).await?;
     let mut request = StreamRequest::default();
     // Java's ten seconds are too long for someone who is watching.
     if !table.schema().options.contains_key(INTERVAL) {
@@ -60,7 +48,7 @@ async fn print_changes(arguments: Arguments) -> Result<()> {
     request.options.extend(consumer_id.map(|id| ("consumer-id".into(), id)));
 
     let mut events = table.stream(request).await?;
-    let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
+    let mut out = output::stdout();
     while let Some(event) = events.try_next().await? {
         match event {
             StreamEvent::Changes(batch) => {
@@ -76,9 +64,4 @@ async fn print_changes(arguments: Arguments) -> Result<()> {
         }
     }
     Ok(())
-}
-
-fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("it needs the form KEY=VALUE")?;
-    Ok((key.to_owned(), value.to_owned()))
 }

@@ -35,14 +35,16 @@ mod write;
 
 pub use arrow;
 pub use catalog::{Catalog, ColumnPosition, Identifier, SchemaChange, open_catalog};
-pub use commit::CommitMessage;
+pub use commit::{CommitMessage, unless_stopped};
 pub use edit::{Edit, EditRequest};
 pub use error::{Error, ErrorKind, Result, suggestion};
+pub use options::{parse_duration, parse_size};
 pub use predicate::{Comparison, Predicate};
 pub use procedure::{call_procedure, procedure_result};
 pub use read::ScanMetrics;
 pub use runtime::block_on;
 pub use scan::stream::{ChangeForm, Checkpoint, StreamEvent, StreamRequest};
 pub use scan::{ColumnBounds, EditedRows, Scan, ScanRequest, ScanStatistics, Split};
+pub use system::is_secret_option;
 pub use table::{CommitSummary, Table, TableAddress, Version, Write, WriteMode, WriteRequest};
 pub use types::{DataType, Field, Literal, RowKind, Schema, TypeKind};

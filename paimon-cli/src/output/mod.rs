@@ -5,10 +5,11 @@ mod json;
 mod table;
 mod value;
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::Result;
 use paimon_datafusion::Rows;
+pub(crate) use table::printable;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(crate) enum Format {
@@ -28,6 +29,29 @@ pub(crate) async fn print(rows: Rows, format: Format, out: &mut impl Write) -> R
     }
 }
 
-pub(crate) fn row_count(rows: u64) -> String {
-    format!("{rows} {}", if rows == 1 { "row" } else { "rows" })
+/// `1 row`, `2 rows`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Standard output, which takes the progress bar away before it prints.
+pub(crate) fn stdout() -> impl Write {
+    struct Clearing(io::Stdout);
+
+    impl Write for Clearing {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            crate::progress::clear();
+            self.0.write(bytes)
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            self.0.flush()
+        }
+    }
+
+    io::BufWriter::with_capacity(1 << 16, Clearing(io::stdout()))
 }

@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use paimon_datafusion::Rows;
 use unicode_width::UnicodeWidthStr;
 
-use super::row_count;
+use super::counted;
 use super::value::Column;
 
 /// The widths come from this many rows, so that a long result needs no more memory than a short one.
@@ -45,7 +45,7 @@ pub(super) async fn print(mut rows: Rows, out: &mut impl Write) -> Result<()> {
     if count > 0 {
         writeln!(out, "{rule}+")?;
     }
-    Ok(writeln!(out, "{}", row_count(count))?)
+    Ok(writeln!(out, "{}", counted(count, "row"))?)
 }
 
 struct Layout {
@@ -71,7 +71,7 @@ async fn read(rows: &mut Rows, pending: &mut Vec<Cells>) -> Result<bool> {
 }
 
 /// Escapes control characters, which would steer the terminal, but keeps line breaks.
-fn printable(text: &str) -> String {
+pub(crate) fn printable(text: &str) -> String {
     let mut shown = String::with_capacity(text.len());
     for character in text.chars() {
         match character.is_control() && character != '\n' {

@@ -1,5 +1,6 @@
 //! The commit loop: build on the newest snapshot, claim the next number, and try again if beaten.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -7,11 +8,13 @@ use async_trait::async_trait;
 
 use super::manifest_merge::merged_base;
 use super::standing::{by_lineage, follows_its_base, stands};
+use super::stopping::{must_finish, set_must_finish};
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::manifests::{self, ManifestWriter};
+use crate::metadata::positions::{self, Advance};
 use crate::metadata::{Context, lineage, snapshots};
 use crate::runtime::sleep;
-use crate::spec::{CommitKind, IndexEntry, ManifestEntry, Snapshot};
+use crate::spec::{BATCH_IDENTIFIER, CommitKind, IndexEntry, ManifestEntry, Snapshot};
 
 /// Unless `commit.timeout` or `commit.max-retries` says otherwise.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -34,6 +37,7 @@ pub(crate) struct Change {
     pub index: Option<Vec<IndexEntry>>,
     /// The name of a new statistics file.
     pub statistics: Option<String>,
+    pub advance: Option<Advance>,
 }
 
 #[async_trait]
@@ -73,7 +77,12 @@ pub(crate) async fn commit(
     let mut retries = 0;
     loop {
         let base = snapshots::latest(table).await?;
-        match attempt(context, author, proposal, base.as_ref()).await {
+        let had_to_finish = must_finish();
+        let outcome = attempt(context, author, proposal, base.as_ref()).await;
+        if author.identifier != BATCH_IDENTIFIER || matches!(outcome, Ok(Outcome::Beaten)) {
+            set_must_finish(had_to_finish);
+        }
+        match outcome {
             Ok(Outcome::Done(snapshot)) => return Ok(snapshot.map(|snapshot| *snapshot)),
             Ok(Outcome::Beaten) => {}
             // The base's files may expire once it is no longer the newest.
@@ -122,6 +131,7 @@ async fn attempt(
         }
     };
     let files = writer.scratch.release();
+    set_must_finish(true);
     let unknown = |cause: &dyn std::fmt::Display| {
         let message = format!("snapshot {} may or may not be committed: {cause}", snapshot.id);
         Error::new(ErrorKind::OutcomeUnknown, message)
@@ -144,6 +154,12 @@ async fn attempt(
     match verdict {
         Some(true) => {
             snapshots::note_latest(table, snapshot.id).await;
+            tracing::info!(
+                "{}: committed snapshot {} ({:?})",
+                context.name,
+                snapshot.id,
+                change.kind
+            );
             Ok(Outcome::Done(Some(Box::new(snapshot))))
         }
         // A rival's snapshot had the number first, and has expired since.
@@ -219,6 +235,8 @@ async fn stage(
     let (base_name, base_size) = writer.list(&merged)?;
     let schema_id = context.refreshed().await?.stored.id;
     let same_schema = base.filter(|base| base.schema_id == schema_id);
+    let mut properties: BTreeMap<_, _> = positions::after(base, change.advance.as_ref()).collect();
+    properties.extend(lineage::after(context, base).into_iter().flatten());
     Ok(Snapshot {
         version: Some(Snapshot::VERSION),
         id: base.map_or(1, |base| base.id + 1),
@@ -244,7 +262,7 @@ async fn stage(
             .statistics
             .clone()
             .or(same_schema.and_then(|base| base.statistics.clone())),
-        properties: lineage::after(context, base),
+        properties: Some(properties).filter(|properties| !properties.is_empty()),
         next_row_id: base.and_then(|base| base.next_row_id),
         ..Snapshot::default()
     })

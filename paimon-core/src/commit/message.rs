@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Author;
 use crate::error::{Error, Result};
+use crate::metadata::positions::Advance;
 use crate::metadata::{Context, lineage, snapshots};
 use crate::spec::{AvroCodec, IndexEntry, ManifestEntry, Snapshot};
 use crate::write::Written;
@@ -21,6 +22,7 @@ pub struct CommitMessage {
     /// The creation time of the table's first schema, which tells tables apart.
     pub(crate) table: i64,
     pub(crate) written: Written,
+    pub(crate) advance: Option<Advance>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,11 +34,23 @@ struct Header {
     table: i64,
     flush_ends: Vec<usize>,
     probed_snapshot: i64,
+    advance: Option<Advance>,
     /// Of the four Avro files that follow.
     lengths: [usize; 4],
 }
 
 impl CommitMessage {
+    /// Records, in the same snapshot as the rows, that `source` has been read up to `to`. See
+    /// [`Table::source_position`](crate::Table::source_position).
+    ///
+    /// The commit fails with [`ErrorKind::Conflict`](crate::ErrorKind) unless the source's position
+    /// is still `from`, so two writers cannot both apply one stretch.
+    #[must_use]
+    pub fn with_position(self, source: &str, from: Option<&str>, to: &str) -> Self {
+        let advance = Advance { source: source.into(), from: from.map(Into::into), to: to.into() };
+        Self { advance: Some(advance), ..self }
+    }
+
     /// Serialises the message, for a checkpoint.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
         let (written, codec) = (&self.written, AvroCodec::Zstandard);
@@ -54,6 +68,7 @@ impl CommitMessage {
             table: self.table,
             flush_ends: written.flush_ends.clone(),
             probed_snapshot: written.probed_snapshot,
+            advance: self.advance.clone(),
             lengths: files.each_ref().map(Bytes::len),
         };
         let header =
@@ -85,6 +100,7 @@ impl CommitMessage {
             rows: header.rows,
             prepared_after: header.prepared_after,
             table: header.table,
+            advance: header.advance,
             written: Written {
                 data: ManifestEntry::read_all(data)?,
                 flush_ends: header.flush_ends,

@@ -7,8 +7,10 @@ mod placement;
 mod removal;
 mod rows;
 mod standing;
+mod stopping;
 
 pub(crate) use attempt::{Author, Change, Proposal, commit};
 pub use message::CommitMessage;
 pub(crate) use removal::{Removal, Touched};
 pub(crate) use rows::{Guard, Replace, RowsCommit};
+pub use stopping::unless_stopped;

@@ -9,6 +9,7 @@ use hashbrown::{HashMap, HashSet};
 use super::{Author, Change, Proposal, Removal, commit, placement};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lsm::{TreeFile, sections};
+use crate::metadata::positions::{self, Advance};
 use crate::metadata::{
     BucketMode, Context, Selection, live_entries, manifests, net_entries, snapshots,
 };
@@ -45,6 +46,7 @@ pub(crate) struct RowsCommit {
     pub written: Written,
     pub replace: Replace,
     pub guard: Option<Guard>,
+    pub advance: Option<Advance>,
     /// For a message that may have been committed before: its author, and the snapshot up to which
     /// it has not.
     pub once: Option<(Author, i64)>,
@@ -72,6 +74,13 @@ impl Proposal for RowsCommit {
             }
             guard.snapshot = newest;
         }
+        if let Some(Advance { source, from, .. }) = &self.advance
+            && positions::find(&context.storage, base, source).await? != *from
+        {
+            return Err(Error::conflict(format!(
+                "another writer has read on in the source '{source}'"
+            )));
+        }
         let change = match self.replace.clone() {
             Replace::Nothing | Replace::Written if self.written.data.is_empty() => Ok(None),
             Replace::Nothing => self.append(base).await.map(Some),
@@ -83,7 +92,11 @@ impl Proposal for RowsCommit {
             },
         };
         self.adjusted_files.extend(self.scratch.release());
-        change
+        Ok(match self.advance.clone() {
+            // Input that gave no rows has been read all the same.
+            advance @ Some(_) => Some(Change { advance, ..change?.unwrap_or_default() }),
+            None => change?,
+        })
     }
 }
 
@@ -136,6 +149,7 @@ impl RowsCommit {
             written,
             replace,
             guard: None,
+            advance: None,
             once: None,
             committed_in: None,
             met_rival_keys: false,

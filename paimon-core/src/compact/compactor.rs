@@ -1,6 +1,7 @@
 //! Runs compactions: on demand, after a commit, and behind a long-lived writer.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use hashbrown::HashSet;
 
@@ -188,7 +189,18 @@ fn jobs(context: &Arc<Context>, buckets: Vec<LiveBucket>, effort: Effort) -> Vec
 async fn run(jobs: Vec<Job>, emits_changelog: bool) -> Result<Vec<Compacted>> {
     // Small jobs mostly wait for storage.
     let is_small = jobs.iter().all(|job| crate::lsm::total_size(&job.bucket.files) < 1 << 20);
-    let jobs = jobs.into_iter().map(|job| job.run(emits_changelog)).collect();
+    let size = |job: &Job| crate::lsm::total_size(&job.bucket.files);
+    let (total, finished) = (jobs.iter().map(size).sum::<u64>(), Arc::new(AtomicU64::new(0)));
+    let reporting = |job: Job| {
+        let (bytes, finished) = (size(&job), finished.clone());
+        async move {
+            let compacted = job.run(emits_changelog).await?;
+            let done = finished.fetch_add(bytes, Ordering::Relaxed) + bytes;
+            tracing::debug!(target: "paimon::compaction", done, total, "compacted a bucket");
+            Ok(compacted)
+        }
+    };
+    let jobs = jobs.into_iter().map(reporting).collect();
     let done = in_parallel(jobs, if is_small { 16 } else { cores() }).await?;
     Ok(done.into_iter().flatten().collect())
 }

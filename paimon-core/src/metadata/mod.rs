@@ -10,6 +10,7 @@ mod layout;
 pub(crate) mod lineage;
 mod live;
 pub(crate) mod manifests;
+pub(crate) mod positions;
 mod publisher;
 pub(crate) mod schemas;
 pub(crate) mod snapshots;

@@ -19,7 +19,7 @@ use std::time::Duration;
 pub(crate) use choices::*;
 use honoured::{ColumnSettings, TableSettings};
 pub(crate) use time_format::TimeFormat;
-pub(crate) use value::duration as parse_duration;
+pub use value::{duration as parse_duration, size as parse_size};
 
 use crate::error::Result;
 

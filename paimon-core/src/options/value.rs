@@ -148,7 +148,8 @@ fn quantity(text: &str) -> Option<(u64, String)> {
     Some((number::<i64>(digits)?.unsigned_abs(), unit.trim().to_lowercase()))
 }
 
-pub(super) fn size(text: &str) -> Option<u64> {
+/// Bytes, from a size as options spell it: `64 mb`.
+pub fn size(text: &str) -> Option<u64> {
     let (count, unit) = quantity(text)?;
     let shift = match unit.as_str() {
         "" | "b" | "bytes" => 0,
@@ -161,7 +162,8 @@ pub(super) fn size(text: &str) -> Option<u64> {
     count.checked_mul(1 << shift).filter(|bytes| i64::try_from(*bytes).is_ok())
 }
 
-pub(crate) fn duration(text: &str) -> Option<Duration> {
+/// A duration as options spell it: `10 s`, `5min`.
+pub fn duration(text: &str) -> Option<Duration> {
     let (count, unit) = quantity(text)?;
     let seconds = |per_unit: u64| {
         let total = count.checked_mul(per_unit).filter(|total| i64::try_from(*total).is_ok());

@@ -159,7 +159,7 @@ impl<'a> Arguments<'a> {
             }
             Subject::Table(table) => table.clone(),
         };
-        let options = self.text("options")?.map(pairs).transpose()?.unwrap_or_default();
+        let options = self.text("options")?.map(option_pairs).transpose()?.unwrap_or_default();
         Ok(table.with_options(options.into_iter().collect()).await?.data()?.clone())
     }
 
@@ -184,6 +184,18 @@ impl<'a> Arguments<'a> {
         let specs = text.split(';').filter(|spec| !spec.trim().is_empty());
         Ok(Selection::matching(Filter::Or(specs.map(filter).collect::<Result<_>>()?)))
     }
+}
+
+/// Like [`pairs`], but a value may be a list: `file.compression.per.level=0:lz4,1:zstd`.
+fn option_pairs(text: &str) -> Result<Vec<(String, String)>> {
+    let mut options: Vec<(String, String)> = Vec::new();
+    for part in text.split(',') {
+        match options.last_mut() {
+            Some((_, value)) if !part.contains('=') => *value = format!("{value},{}", part.trim()),
+            _ => options.extend(pairs(part)?),
+        }
+    }
+    Ok(options)
 }
 
 /// Parses `key=value,key=value`. Spark quotes its values.

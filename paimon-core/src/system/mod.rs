@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 pub(crate) use listing::CatalogListing;
 use listing::Listing;
+pub use secrets::is_secret_option;
 pub(crate) use secrets::without_secrets;
 
 use crate::error::{Error, Result, suggestion};

@@ -8,12 +8,13 @@ const TELLING_WORDS: [&str; 8] =
 
 pub(crate) fn without_secrets(options: &BTreeMap<String, String>) -> BTreeMap<String, String> {
     let shown = |(key, value): (&String, &String)| {
-        (key.clone(), if is_secret(key, value) { HIDDEN } else { value }.to_owned())
+        (key.clone(), if is_secret_option(key, value) { HIDDEN } else { value }.to_owned())
     };
     options.iter().map(shown).collect()
 }
 
-fn is_secret(key: &str, value: &str) -> bool {
+/// Whether an option grants access, so that its value must never be shown.
+pub fn is_secret_option(key: &str, value: &str) -> bool {
     let letters = key.to_lowercase().replace(['-', '.', '_'], "");
     // A column may be called anything.
     let is_named_so =

@@ -20,7 +20,9 @@ pub use write::{CommitSummary, Write, WriteMode};
 use crate::commit::Replace;
 use crate::edit::{Edit, EditRequest};
 use crate::error::{Error, Result};
-use crate::metadata::{Context, FilePublisher, Selection, branches, live_entries, schemas};
+use crate::metadata::{
+    Context, FilePublisher, Selection, branches, live_entries, positions, schemas, snapshots,
+};
 use crate::predicate::Filter;
 use crate::procedure::{self, Subject};
 use crate::scan::stream::{StreamEvent, StreamRequest, follow};
@@ -190,6 +192,16 @@ impl Table {
     /// Rows come in the order of their keys' first appearance. An absent key gives no row.
     pub async fn lookup(&self, keys: &RecordBatch) -> Result<RecordBatch> {
         lookup::lookup(self.data()?, keys).await.map_err(|error| self.context.blame(error))
+    }
+
+    /// The position that was last committed for a source, with
+    /// [`CommitMessage::with_position`](crate::CommitMessage::with_position).
+    pub async fn source_position(&self, source: &str) -> Result<Option<String>> {
+        let table = &self.data()?.storage;
+        let found = async {
+            positions::find(table, snapshots::latest(table).await?.as_ref(), source).await
+        };
+        found.await.map_err(|error| self.context.blame(error))
     }
 
     /// Starts a write. Nothing is visible until it commits.

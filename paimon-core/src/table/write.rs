@@ -241,6 +241,7 @@ impl Write {
             rows,
             prepared_after: 0,
             table: 0,
+            advance: None,
             written,
         })
     }
@@ -252,9 +253,10 @@ impl Write {
         own_files: Option<Vec<String>>,
     ) -> Result<CommitSummary> {
         let context = self.context.clone();
-        let CommitMessage { author, rows, prepared_after, written, .. } = message;
+        let CommitMessage { author, rows, prepared_after, written, advance, .. } = message;
         let mut proposal = RowsCommit::new(&context, written, self.replace.clone());
         proposal.guard = self.guard.clone();
+        proposal.advance = advance;
         proposal.once = own_files.is_none().then(|| (author.clone(), prepared_after));
         let snapshot = proposal.run(&author, own_files.unwrap_or_default()).await?;
         if proposal.met_rival_keys || proposal.committed_in.is_some() {

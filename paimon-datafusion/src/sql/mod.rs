@@ -4,6 +4,7 @@
 //! modules each run one family of statements.
 
 mod call;
+mod cancel;
 mod catalogs;
 mod computed;
 mod create_table;

@@ -1,19 +1,12 @@
 //! `FROM 'path'`: local Parquet, CSV and JSON Lines files as tables.
 //!
 //! DataFusion's own text readers guess types from the first rows, and turn `007` into 7 and long
-//! numbers into floats. These read the whole file first and choose types that lose nothing.
-
-mod csv;
-mod guess;
-mod json;
-mod text;
+//! numbers into floats. `paimon-files` reads the whole file first, and loses nothing.
 
 use std::collections::BTreeSet;
-use std::fmt::Debug;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::arrow::error::ArrowError;
 use datafusion::catalog::TableProvider;
@@ -30,7 +23,8 @@ use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::stream::RecordBatchReceiverStreamBuilder;
 use datafusion::physical_plan::streaming::PartitionStream;
-use paimon_core::ErrorKind;
+use paimon_core::{DataType, ErrorKind, Field, Schema, TypeKind};
+use paimon_files::{Format, ReadOptions, TextFile};
 
 use super::error::{Failure, Result};
 use crate::external;
@@ -42,29 +36,19 @@ pub(super) enum Typing {
     Text,
 }
 
-/// A text file whose layout is known.
-trait TextFile: Debug + Send + Sync {
-    fn schema(&self) -> &SchemaRef;
-    /// Hands over batches of at most `rows` rows, for as long as `consume` returns true.
-    fn read(&self, rows: usize, consume: &mut dyn FnMut(RecordBatch) -> bool) -> Result<()>;
-}
-
 pub(super) async fn open(
     path: &str,
     typing: Typing,
     state: &SessionState,
 ) -> Result<Arc<dyn TableProvider>> {
-    let extension = Path::new(path).extension().unwrap_or_default().to_ascii_lowercase();
-    let opened = match extension.to_str().unwrap_or_default() {
-        _ if path.contains("://") => return Err(Failure::unsupported("reading a file by its URL")),
-        "parquet" | "parq" | "pq" => parquet(path, state).await,
-        "csv" | "tsv" | "txt" => {
-            text_file(path, move |path| csv::CsvFile::open(path, typing)).await
-        }
-        "json" | "jsonl" | "ndjson" => text_file(path, json::JsonFile::open).await,
-        _ => Err(Failure::invalid("the name must end in .parquet, .csv, .tsv, .json or .jsonl")),
-    };
-    opened.map_err(|failure| in_file(failure, path))
+    let blame = |failure| in_file(failure, path);
+    if path.contains("://") {
+        return Err(Failure::unsupported("reading a file by its URL"));
+    }
+    match Format::of(Path::new(path)).map_err(|error| blame(error.into()))? {
+        Format::Parquet => parquet(path, state).await.map_err(blame),
+        format => text_file(path.to_owned(), format, typing).await,
+    }
 }
 
 fn in_file(failure: Failure, path: &str) -> Failure {
@@ -115,36 +99,56 @@ async fn parquet(path: &str, state: &SessionState) -> Result<Arc<dyn TableProvid
     Ok(Arc::new(ListingTable::try_new(config.with_schema(schema))?))
 }
 
-async fn text_file<F: TextFile + 'static>(
-    path: &str,
-    open: impl FnOnce(PathBuf) -> Result<F> + Send + 'static,
-) -> Result<Arc<dyn TableProvider>> {
-    let owned = PathBuf::from(path);
-    let file = SpawnedTask::spawn_blocking(move || open(owned)).join_unwind().await;
-    let file = file.map_err(|error| Failure::new(ErrorKind::Internal, error.to_string()))??;
-    let schema = file.schema().clone();
-    let partition = TextPartition { path: path.to_owned(), file: Arc::new(file) };
-    Ok(Arc::new(StreamingTable::try_new(schema, vec![Arc::new(partition)])?))
+async fn text_file(path: String, format: Format, typing: Typing) -> Result<Arc<dyn TableProvider>> {
+    let open = move || TextPartition::open(&path, format, typing);
+    let opened = SpawnedTask::spawn_blocking(open).join_unwind().await;
+    let partition =
+        opened.map_err(|error| Failure::new(ErrorKind::Internal, error.to_string()))??;
+    Ok(Arc::new(StreamingTable::try_new(partition.schema.clone(), vec![Arc::new(partition)])?))
 }
 
 #[derive(Debug, Clone)]
 struct TextPartition {
-    path: String,
-    file: Arc<dyn TextFile>,
+    file: Arc<TextFile>,
+    fields: Vec<Option<Field>>,
+    schema: SchemaRef,
+}
+
+impl TextPartition {
+    fn open(path: &str, format: Format, typing: Typing) -> Result<Self> {
+        let file = TextFile::open(path, format, ReadOptions::default())?;
+        file.confirm_header()?;
+        let field = |(index, name)| {
+            let kind = match typing == Typing::Text && format == Format::Csv {
+                true => None,
+                false => match file.guess(index) {
+                    Err(doubt) if format == Format::Csv => {
+                        tracing::warn!("{doubt}; here the column is text");
+                        None
+                    }
+                    kind => kind?,
+                },
+            };
+            Ok(Field::new(name, DataType::new(kind.unwrap_or(TypeKind::STRING))))
+        };
+        let schema = Schema::new(file.names().enumerate().map(field).collect::<Result<Vec<_>>>()?);
+        let fields = schema.fields.iter().cloned().map(Some).collect();
+        Ok(Self { file: Arc::new(file), fields, schema: schema.to_arrow() })
+    }
 }
 
 impl PartitionStream for TextPartition {
     fn schema(&self) -> &SchemaRef {
-        self.file.schema()
+        &self.schema
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let mut builder = RecordBatchReceiverStreamBuilder::new(self.schema().clone(), 2);
-        let (Self { path, file }, sender) = (self.clone(), builder.tx());
+        let mut builder = RecordBatchReceiverStreamBuilder::new(self.schema.clone(), 2);
+        let (Self { file, fields, .. }, sender) = (self.clone(), builder.tx());
         builder.spawn_blocking(move || {
             let rows = context.session_config().batch_size();
-            file.read(rows, &mut |batch| sender.blocking_send(Ok(batch)).is_ok())
-                .map_err(|failure| external(in_file(failure, &path).0))
+            file.read(&fields, rows, &mut |batch| sender.blocking_send(Ok(batch)).is_ok())
+                .map_err(external)
         });
         builder.build()
     }

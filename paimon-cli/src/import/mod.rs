@@ -1,0 +1,138 @@
+//! `paimon import`
+
+mod columns;
+mod flags;
+mod source;
+
+use std::io::{self, Write as _};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use anyhow::Result;
+use paimon_core::{
+    Catalog, Field, Identifier, Schema, Write, unless_stopped,
+};
+
+use crate::flags::{CatalogFlags, TableFlags, ensure_database, if_found, table_name};
+use crate::output::counted;
+use crate::progress::Progress;
+use crate::signals::{self, Cancelled};
+use flags::FileFlags;
+use source::Source;
+
+const EXAMPLES: &str = "\
+Examples:
+  paimon import shop.orders orders.csv --primary-key id
+  paimon import shop.daily orders.csv --primary-key dt,id --partition-by dt --table_conf bucket=2
+  paimon import shop.prices prices.csv --date-order dmy --null n/a --text sku
+
+A missing table is created, with types that hold every value. Columns match by name.
+A value that is ambiguous or does not fit stops the import, and nothing is committed.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// The table to load
+    #[arg(value_name = "DB.TABLE", value_parser = table_name)]
+    table: Identifier,
+    /// Parquet, CSV or JSON Lines files; of two rows with one key, the later wins
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// Leave out the columns that the table lacks
+    #[arg(long)]
+    ignore_extra_columns: bool,
+    #[command(flatten)]
+    definition: TableFlags,
+    /// Columns to create as text, whatever they look like
+    #[arg(long, value_name = "COLS", value_delimiter = ',', help_heading = "A new table")]
+    text: Vec<String>,
+    #[command(flatten)]
+    spelling: FileFlags,
+    #[command(flatten)]
+    catalog: CatalogFlags,
+}
+
+pub(crate) async fn run(arguments: Arguments) -> Result<()> {
+    let Arguments { table: name, files, ignore_extra_columns, definition, text, spelling, catalog } =
+        arguments;
+    let catalog = catalog.open().await?;
+    let existing = if_found(catalog.table(&name).await)?;
+    if let Some(table) = &existing {
+        definition.check(&name, table.schema())?;
+    }
+    let (done, total) =
+        (Arc::new(AtomicU64::new(0)), files.iter().map(|path| spelling.work(path)).sum());
+    let progress = Progress::bar("Importing", done.clone(), total);
+    let open = move || files.into_iter().map(|path| Source::open(path, &spelling, &done)).collect();
+    let sources: Result<Vec<Source>> = tokio::task::spawn_blocking(open).await?;
+    let sources = sources?;
+    let schema = match &existing {
+        Some(table) => table.schema().clone(),
+        None => definition.define(columns::of_new_table(&sources, &text)?),
+    };
+    let targets =
+        sources.iter().map(|source| columns::targets(source, &schema, ignore_extra_columns));
+    let targets = targets.collect::<Result<Vec<_>>>()?;
+
+    let (stop, file_count) = (signals::stop_request()?, sources.len() as u64);
+    let has_new_database = existing.is_none() && ensure_database(&*catalog, &name.database).await?;
+    let load = async {
+        let mut write = match &existing {
+            Some(table) => table.begin_write(paimon_core::WriteMode::Append).await?,
+            None => begin_new_table(&catalog, &name, &schema).await?,
+        };
+        if let Err(error) = feed(&mut write, sources.into_iter().zip(targets).collect()).await {
+            write
+                .abort()
+                .await
+                .unwrap_or_else(|error| tracing::warn!("files were left behind: {error}"));
+            return Err(error);
+        }
+        drop(progress);
+        let _progress = Progress::spinner("Committing");
+        Ok(write.commit().await?.rows)
+    };
+    let rows = unless_stopped(load, stop).await.unwrap_or_else(|| Err(Cancelled.into()));
+    if rows.is_err() && has_new_database {
+        // This is refused if anyone has put a table into it.
+        let _ = catalog.drop_database(&name.database, false).await;
+    }
+    let (rows, mut out) = (rows?, io::stdout());
+    if existing.is_none() {
+        let column = |field: &Field| format!("{} {}", field.name, field.data_type.kind);
+        writeln!(
+            out,
+            "Created {name} ({})",
+            Vec::from_iter(schema.fields.iter().map(column)).join(", ")
+        )?;
+    }
+    Ok(writeln!(
+        out,
+        "Imported {} from {} into {name}",
+        counted(rows, "row"),
+        counted(file_count, "file")
+    )?)
+}
+
+async fn begin_new_table(
+    catalog: &Arc<dyn Catalog>,
+    name: &Identifier,
+    schema: &Schema,
+) -> Result<Write> {
+    Ok(catalog.create_table(name, schema.clone()).await?.begin_write(paimon_core::WriteMode::Append).await?)
+}
+
+/// Reads on one thread while the write sorts and encodes on the others.
+async fn feed(write: &mut Write, files: Vec<(Source, Vec<Option<Field>>)>) -> Result<()> {
+    let (sender, mut batches) = tokio::sync::mpsc::channel(4);
+    let reader = tokio::task::spawn_blocking(move || {
+        let consume = &mut |batch| sender.blocking_send(batch).is_ok();
+        let mut wanted = files.iter().take_while(|_| !sender.is_closed());
+        wanted.try_for_each(|(source, targets)| source.read(targets, consume))
+    });
+    while let Some(batch) = batches.recv().await {
+        write.write(batch).await?;
+    }
+    reader.await?
+}

@@ -1,0 +1,149 @@
+//! Debezium's JSON envelopes and the Kafka Connect schemas in front of them.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Context, Result, bail};
+use paimon_core::{DataType, TypeKind};
+use paimon_files::{Members, Text};
+use serde::{Deserialize, Deserializer};
+use serde_json::value::RawValue;
+
+use super::decode::{Encoding, MICRO, MILLI, NANO};
+use super::event::{Change, Declared, Event, decimal, parse, truncation, utf8};
+
+/// The outer object or its payload, since a converter without schemas sends the payload alone.
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct Envelope<'a> {
+    #[serde(borrow)]
+    schema: Option<&'a RawValue>,
+    #[serde(borrow, default, deserialize_with = "present")]
+    payload: Option<Option<Box<Envelope<'a>>>>,
+    #[serde(borrow)]
+    op: Option<Text<'a>>,
+    #[serde(borrow)]
+    before: Option<Members<'a>>,
+    #[serde(borrow)]
+    after: Option<Members<'a>>,
+}
+
+fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    value: D,
+) -> Result<Option<T>, D::Error> {
+    T::deserialize(value).map(Some)
+}
+
+/// `known` is the schema of the event before, which is most of each line and need not be parsed again.
+pub(super) fn event<'a>(line: &'a [u8], known: Option<&'a str>) -> Result<Event<'a>> {
+    if let Some(payload) = known.and_then(|schema| payload_after(line, schema))
+        && let Ok(Ok(envelope)) = str::from_utf8(payload).map(serde_json::from_str)
+    {
+        return changes(envelope, known);
+    }
+    match parse::<Option<Envelope>>(utf8(line)?)? {
+        Some(Envelope { schema, payload: Some(Some(payload)), .. }) => {
+            changes(*payload, schema.map(RawValue::get))
+        }
+        // A tombstone, which follows a deletion for Kafka's sake.
+        None | Some(Envelope { payload: Some(None), op: None, .. }) => Ok(Event::default()),
+        Some(envelope) => changes(envelope, None),
+    }
+}
+
+fn payload_after<'a>(line: &'a [u8], schema: &str) -> Option<&'a [u8]> {
+    let start = [b"{", &b"\"schema\""[..], b":", schema.as_bytes(), b",", b"\"payload\"", b":"];
+    start
+        .iter()
+        .try_fold(line, |rest, part| rest.trim_ascii_start().strip_prefix(*part))?
+        .strip_suffix(b"}")
+}
+
+fn changes<'a>(envelope: Envelope<'a>, types: Option<&'a str>) -> Result<Event<'a>> {
+    let Envelope { op, before, after, .. } = envelope;
+    let Text(op) = op.context("it has no `op`, so it is not a Debezium event")?;
+    let after = || after.context("it has no row in `after`");
+    let change = match &*op {
+        "c" | "r" => Change::Insert(after()?),
+        "u" => Change::Update(before, after()?),
+        "d" => Change::Delete(before.context("it has no row in `before`")?),
+        "m" => return Ok(Event::default()),
+        "t" => return Err(truncation()),
+        other => bail!("`op` is {}, and not c, r, u or d", paimon_files::quoted(other)),
+    };
+    Ok(Event { types, key: None, changes: vec![change] })
+}
+
+#[derive(Deserialize)]
+struct ConnectSchema {
+    #[serde(rename = "type")]
+    physical: String,
+    /// The logical type.
+    name: Option<String>,
+    field: Option<String>,
+    parameters: Option<BTreeMap<String, String>>,
+    fields: Option<Vec<ConnectSchema>>,
+    items: Option<Box<ConnectSchema>>,
+}
+
+pub(super) fn columns(schema: &str) -> Result<Vec<Declared>> {
+    let parts = parse::<ConnectSchema>(schema).context("its `schema`")?.fields.unwrap_or_default();
+    let row =
+        parts.into_iter().filter(|part| matches!(part.field.as_deref(), Some("before" | "after")));
+    let fields =
+        row.filter_map(|row| row.fields).next_back().context("its `schema` has no `after`")?;
+    let declare = |field: ConnectSchema| {
+        let name = field.field.clone().context("a column of its `schema` has no name")?;
+        let (kind, encoding) = column(&field).with_context(|| format!("the schema of `{name}`"))?;
+        Ok(Declared { name, kind, encoding })
+    };
+    fields.into_iter().map(declare).collect()
+}
+
+fn column(schema: &ConnectSchema) -> Result<(TypeKind, Encoding)> {
+    let parameter = |key: &str| schema.parameters.as_ref()?.get(key)?.parse::<i16>().ok();
+    let logical = schema.name.as_deref().unwrap_or_default();
+    let packages = ["org.apache.kafka.connect.data.", "io.debezium.time.", "io.debezium.data."];
+    let logical =
+        packages.iter().find_map(|package| logical.strip_prefix(package)).unwrap_or_default();
+    let plain = match (logical, schema.physical.as_str()) {
+        ("Decimal", _) => {
+            let scale = parameter("scale").context("it has no scale")?;
+            let precision = parameter("connect.decimal.precision")
+                .map_or(38, |digits| i32::from(digits) - i32::from(scale.min(0)));
+            return Ok((
+                decimal(precision.unsigned_abs(), scale.max(0).unsigned_abs().into()),
+                Encoding::Decimal(scale),
+            ));
+        }
+        ("VariableScaleDecimal", _) => {
+            return Ok((TypeKind::Decimal(18, 0), Encoding::ScaledDecimal));
+        }
+        ("Date", _) => return Ok((TypeKind::Date, Encoding::Days)),
+        ("Timestamp", _) => return Ok((TypeKind::Timestamp(3), Encoding::Instant(MILLI))),
+        ("MicroTimestamp", _) => return Ok((TypeKind::Timestamp(6), Encoding::Instant(MICRO))),
+        ("NanoTimestamp", _) => return Ok((TypeKind::Timestamp(9), Encoding::Instant(NANO))),
+        ("Time", _) => return Ok((TypeKind::Time(3), Encoding::Time(MILLI))),
+        ("MicroTime", _) => return Ok((TypeKind::Time(3), Encoding::Time(MICRO))),
+        ("NanoTime", _) => return Ok((TypeKind::Time(3), Encoding::Time(NANO))),
+        ("Bits", _) => return Ok((TypeKind::BYTES, Encoding::Bits)),
+        (_, "bytes") => return Ok((TypeKind::BYTES, Encoding::Base64)),
+        (_, "array") => {
+            let (kind, encoding) = column(schema.items.as_ref().context("it has no `items`")?)?;
+            return Ok((
+                TypeKind::Array(Box::new(DataType::new(kind))),
+                Encoding::Array(Box::new(encoding)),
+            ));
+        }
+        ("ZonedTimestamp", _) => TypeKind::TimestampLtz(6),
+        (_, "boolean") => TypeKind::Boolean,
+        (_, "int8") => TypeKind::TinyInt,
+        (_, "int16") => TypeKind::SmallInt,
+        (_, "int32") => TypeKind::Int,
+        (_, "int64") => TypeKind::BigInt,
+        (_, "float" | "float32") => TypeKind::Float,
+        (_, "double" | "float64") => TypeKind::Double,
+        // A struct or a map is kept as its JSON.
+        _ => TypeKind::STRING,
+    };
+    Ok((plain, Encoding::Plain))
+}

@@ -1,0 +1,245 @@
+//! One value of a column, from text.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use paimon_core::{DataType, TypeKind};
+
+use crate::moment::{Moment, Time};
+use crate::number::{self, Inexact, Number};
+use crate::quoted;
+use crate::spelling::Spelling;
+
+/// A spreadsheet shows a whole number of this many digits with an exponent, and saves it so.
+const SHORTENED_FROM: i128 = 100_000_000_000;
+const NANOS_PER_MILLI: i64 = 1_000_000;
+
+/// A value that is known to fit its type, in the form that [`Column`](crate::Column) stores.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Value<'a> {
+    /// Of any type.
+    Null,
+    /// An integer or a truth value; a date, time or timestamp in the unit of its Arrow type.
+    Int(i64),
+    /// Of either width.
+    Float(f64),
+    /// Without its point.
+    Decimal(i128),
+    /// Characters.
+    Text(Cow<'a, str>),
+    /// Bytes.
+    Bytes(Vec<u8>),
+    /// The elements of an array, the fields of a row, or a map's entries as rows of two.
+    Parts(Vec<Value<'a>>),
+}
+
+/// Why a value cannot go into a column.
+#[derive(Debug)]
+pub struct Misfit(pub(crate) String);
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Misfit {}
+
+impl Misfit {
+    /// `why` may be empty.
+    pub fn new(text: &str, kind: &TypeKind, why: &str) -> Self {
+        let separator = if why.is_empty() { "" } else { ": " };
+        Self(format!("{} does not fit {kind}{separator}{why}", quoted(text)))
+    }
+}
+
+/// The reason for a misfit, if there is more to say than the type.
+type Fitted<T> = Result<T, &'static str>;
+
+impl<'a> Value<'a> {
+    /// From text that a program wrote: no groups of thousands, and no date that has two readings.
+    pub fn from_text(text: Cow<'a, str>, kind: &TypeKind) -> Result<Self, Misfit> {
+        Self::spelled(text, kind, Spelling::default())
+    }
+
+    /// An instant, from nanoseconds since 1970, for either kind of timestamp or a date.
+    pub fn from_nanos(nanos: i128, kind: &TypeKind) -> Result<Self, Misfit> {
+        instant(nanos, kind).map_err(|why| {
+            let seconds = i64::try_from(nanos.div_euclid(1_000_000_000)).unwrap_or(i64::MAX);
+            let time =
+                chrono::DateTime::from_timestamp(seconds, nanos.rem_euclid(1_000_000_000) as u32);
+            let text =
+                time.map_or_else(|| format!("{nanos} ns"), |time| time.naive_utc().to_string());
+            Misfit::new(&text, kind, why)
+        })
+    }
+
+    /// For a `BINARY` or `VARBINARY` column.
+    pub fn from_bytes(bytes: Vec<u8>, kind: &TypeKind) -> Result<Self, Misfit> {
+        match kind {
+            TypeKind::Binary(most) | TypeKind::VarBinary(most) if bytes.len() <= *most as usize => {
+                Ok(Self::Bytes(bytes))
+            }
+            _ => Err(Misfit(format!("{} bytes do not fit {kind}", bytes.len()))),
+        }
+    }
+
+    pub(crate) fn spelled(
+        text: Cow<'a, str>,
+        kind: &TypeKind,
+        spelling: Spelling,
+    ) -> Result<Self, Misfit> {
+        use TypeKind::*;
+        let trimmed = text.trim();
+        let fitted = match kind {
+            Char(most) | VarChar(most) => {
+                let most = *most as usize;
+                if text.len() <= most || text.chars().count() <= most {
+                    return Ok(Self::Text(text));
+                }
+                Err("it is too long")
+            }
+            Binary(_) | VarBinary(_) => return Self::from_bytes(text.into_owned().into(), kind),
+            _ if trimmed.is_empty() => Ok(Value::Null),
+            Boolean => truth(trimmed),
+            Date | Timestamp(_) | TimestampLtz(_) => moment(trimmed, kind, spelling),
+            Time(_) => time(trimmed, spelling),
+            Array(_) | Multiset(_) | Map(..) | Row(_) if trimmed.starts_with(['[', '{']) => {
+                let nested = Value::json(trimmed, &DataType::new(kind.clone()), spelling);
+                return nested.map(Value::into_owned);
+            }
+            _ => numeric(trimmed, kind, spelling),
+        };
+        fitted.map_err(|why| Misfit::new(&text, kind, why))
+    }
+
+    /// Refuses a null that the type forbids.
+    pub(crate) fn checked(self, data_type: &DataType) -> Result<Self, Misfit> {
+        match self {
+            Self::Null if !data_type.nullable => {
+                Err(Misfit(format!("a missing value does not fit {data_type}")))
+            }
+            value => Ok(value),
+        }
+    }
+
+    /// The value with nothing borrowed.
+    pub fn into_owned(self) -> Value<'static> {
+        match self {
+            Self::Null => Value::Null,
+            Self::Int(value) => Value::Int(value),
+            Self::Float(value) => Value::Float(value),
+            Self::Decimal(value) => Value::Decimal(value),
+            Self::Text(text) => Value::Text(text.into_owned().into()),
+            Self::Bytes(bytes) => Value::Bytes(bytes),
+            Self::Parts(parts) => Value::Parts(parts.into_iter().map(Self::into_owned).collect()),
+        }
+    }
+}
+
+fn truth(text: &str) -> Fitted<Value<'static>> {
+    let is_among = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+    let is_true = is_among(["true", "t", "yes", "y", "1"]);
+    let is_known = is_true || is_among(["false", "f", "no", "n", "0"]);
+    is_known.then_some(Value::Int(is_true.into())).ok_or("")
+}
+
+fn numeric(text: &str, kind: &TypeKind, spelling: Spelling) -> Fitted<Value<'static>> {
+    let is_float = matches!(kind, TypeKind::Float | TypeKind::Double);
+    if is_float && number::is_special_float(text) {
+        return text.parse().map(Value::Float).or(Err(""));
+    }
+    let plain =
+        spelling.mark.map_or(Some(text.into()), |mark| number::plain(text, mark)).ok_or("")?;
+    let number = Number::parse(&plain).ok_or("")?;
+    let is_typed = spelling.mark.is_some();
+    // Two digits, as in an hour or a month, are a number all the same.
+    if is_typed && number.has_leading_zero() && number.whole.len() > 2 && number.fraction.is_empty()
+    {
+        return Err("its leading zeros would be lost");
+    }
+    let exact = |scale| match number.unscaled(scale) {
+        Ok(value)
+            if is_typed && number.scale() < 0 && scale == 0 && value.abs() >= SHORTENED_FROM =>
+        {
+            Err("a spreadsheet has cut off its last digits")
+        }
+        Ok(value) => Ok(value),
+        Err(Inexact::TooLarge) => Err("it is too large"),
+        Err(Inexact::TooFine) => Err("it has too many digits after the point"),
+    };
+    let integer = |bits: u32| match exact(0)? {
+        value if (-1 << (bits - 1)..1 << (bits - 1)).contains(&value) => {
+            Ok(Value::Int(value as i64))
+        }
+        _ => Err("it is too large"),
+    };
+    let float = |value: Option<f64>| match value {
+        Some(value) if is_typed && number.scale() == 0 && number.exponent.is_none() => {
+            let is_exact = exact(0).is_ok_and(|whole| whole == value as i128);
+            is_exact.then_some(Value::Float(value)).ok_or("its last digits would be lost")
+        }
+        _ => value.filter(|value| value.is_finite()).map(Value::Float).ok_or("it is too large"),
+    };
+    match kind {
+        TypeKind::TinyInt => integer(8),
+        TypeKind::SmallInt => integer(16),
+        TypeKind::Int => integer(32),
+        TypeKind::BigInt => integer(64),
+        TypeKind::Float => float(plain.parse::<f32>().ok().map(f64::from)),
+        TypeKind::Double => float(plain.parse().ok()),
+        TypeKind::Decimal(precision, scale) => match exact(*scale)? {
+            value if value.abs() < 10_i128.pow((*precision).into()) => Ok(Value::Decimal(value)),
+            _ => Err("it is too large"),
+        },
+        _ => Err(""),
+    }
+}
+
+fn moment(text: &str, kind: &TypeKind, spelling: Spelling) -> Fitted<Value<'static>> {
+    let is_compact = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+    let readings = match is_compact {
+        true => Moment::readings(&[&text[..4], &text[4..6], &text[6..]].join("-")),
+        false => Moment::readings(text),
+    };
+    let moment = match (readings, spelling.order) {
+        ([None, None], _) => return Err(""),
+        (readings, Some(order)) => {
+            readings[order as usize].ok_or("its day and month are the other way round")?
+        }
+        ([Some(one), Some(other)], None) if one != other => return Err("it has two readings"),
+        ([Some(moment), _] | [_, Some(moment)], None) => moment,
+    };
+    instant(moment.nanos(), kind)
+}
+
+fn instant(nanos: i128, kind: &TypeKind) -> Fitted<Value<'static>> {
+    const DAY: i128 = 86_400_000_000_000;
+    let (step, unit, why) = match kind {
+        TypeKind::Date => (DAY, DAY, "it has a time of day"),
+        TypeKind::Timestamp(digits) | TypeKind::TimestampLtz(digits) => {
+            let nanos_in = |digits: u8| 10_i128.pow(9 - u32::from(digits.min(9)));
+            let unit = nanos_in(digits.div_ceil(3).max(1) * 3);
+            (nanos_in(*digits), unit, "it has too many digits after the point")
+        }
+        _ => return Err(""),
+    };
+    let units = nanos / unit;
+    // The years 0 to 9999.
+    let is_in_range = (-719_528 * DAY..2_932_897 * DAY).contains(&nanos);
+    match i64::try_from(units).ok().filter(|_| is_in_range) {
+        _ if step != unit && nanos % step != 0 || units * unit != nanos => Err(why),
+        units => units.map(Value::Int).ok_or("it is out of range"),
+    }
+}
+
+/// Paimon holds milliseconds. A database's finer digits are dropped, as Flink drops them.
+fn time(text: &str, spelling: Spelling) -> Fitted<Value<'static>> {
+    match Time::parse(text).ok_or("")?.nanos {
+        nanos if spelling.mark.is_some() && nanos % NANOS_PER_MILLI != 0 => {
+            Err("it has too many digits after the point")
+        }
+        nanos => Ok(Value::Int(nanos / NANOS_PER_MILLI)),
+    }
+}
