@@ -47,6 +47,14 @@ pub(crate) enum Operation {
     Compact,
     /// Opens the table and plans a scan. Answers with the rows that the plan's files hold.
     Plan,
+    /// As `Write`, with a tag `v1`, `v2`... after each commit. Only the last snapshot stays.
+    WriteAndTag { input: PathBuf, commit_rows: u64 },
+    /// `Scan`, of one of those tags.
+    ScanTag { tag: u64 },
+    /// Streams the first changes of the table's history.
+    Follow { rows: u64 },
+    /// Commits single rows while a stream waits, and times how long each takes to arrive.
+    Watch { commits: u64, discovery_millis: u64 },
     /// The floor of a write: one plain Parquet file, synced.
     WriteParquet { input: PathBuf },
     /// The floor of `Scan`: the same columns of the same files, unmerged.

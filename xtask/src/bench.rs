@@ -44,14 +44,10 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     process::run(benchmark.envs(minio.iter().flat_map(Minio::environment)))
 }
 
-/// A dev build shares the tests' dependencies. A release build leaves out DataFusion
-/// unless a step needs it, and then shares it with `cargo xtask dist`.
+/// A dev build shares the tests' dependencies, and a release build those of `cargo xtask dist`.
+/// It compiles DataFusion only if a step needs it.
 fn build(workspace: &Workspace, profile: Profile, with_sql: bool) -> Command {
-    let mut cargo = match (profile, with_sql) {
-        (Profile::Dev, _) => workspace.cargo("build", profile),
-        (Profile::Release, true) => workspace.build_products(profile),
-        (Profile::Release, false) => workspace.build_packages(profile, &["benchmarks"]),
-    };
+    let mut cargo = workspace.build_products(profile);
     cargo.args(["--bin", "benchmarks"]);
     if with_sql {
         cargo.args(["--features", "benchmarks/sql"]);

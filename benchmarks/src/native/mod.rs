@@ -1,6 +1,7 @@
 //! The contenders that are written in Rust: this project, and arrow-rs as the floor of its reads.
 
 pub(crate) mod files;
+mod history;
 mod sums;
 pub(crate) mod table;
 
@@ -54,7 +55,15 @@ fn answer(Request { warehouse, operation }: Request) -> Result<Answer> {
         Operation::SqlLookup { .. } | Operation::Query { .. } => {
             bail!("this build lacks the feature `sql`")
         }
-        Operation::Compact => table::compact(&warehouse),
+        Operation::Compact => table::call(&warehouse, "compact", []),
+        Operation::WriteAndTag { input, commit_rows } => {
+            history::write_and_tag(&warehouse, &files::read_commits(&input, commit_rows as usize)?)
+        }
+        Operation::ScanTag { tag } => history::scan_tag(&open()?, tag),
+        Operation::Follow { rows } => history::follow(&open()?, rows),
+        Operation::Watch { commits, discovery_millis } => {
+            history::watch(&open()?, commits, discovery_millis)
+        }
         Operation::Plan => table::plan(&warehouse),
         Operation::ScanFiles { files } => files::scan(&files),
         Operation::SumFiles { files } => files::sum(&files),

@@ -116,10 +116,16 @@ pub(crate) fn lookup(table: &Table, keys: &[i64]) -> Result<Answer> {
     Ok(Answer { seconds, digest: Some(Digest::of_batches(&rows)?), ..Answer::default() })
 }
 
-pub(super) fn compact(warehouse: &Path) -> Result<Answer> {
+/// Times a procedure on the table.
+pub(super) fn call<const N: usize>(
+    warehouse: &Path,
+    procedure: &str,
+    arguments: [(&str, Literal); N],
+) -> Result<Answer> {
     let catalog = block_on(catalog(warehouse))?;
-    let arguments = vec![(Some("table".into()), Literal::String("default.t".into()))];
-    Ok(timed(|| Ok(block_on(call_procedure(&*catalog, "default", "compact", arguments))?))?.1)
+    let arguments = arguments.into_iter().chain([("table", Literal::String("default.t".into()))]);
+    let arguments = arguments.map(|(name, value)| (Some(name.to_owned()), value)).collect();
+    Ok(timed(|| Ok(block_on(call_procedure(&*catalog, "default", procedure, arguments))?))?.1)
 }
 
 pub(super) fn plan(warehouse: &Path) -> Result<Answer> {

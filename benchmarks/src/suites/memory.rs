@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::Step;
+use super::{Step, WRITE_ONLY};
 use crate::data::{History, Shape};
 use crate::protocol::Operation;
 use crate::report::{Line, Target};
@@ -21,6 +21,12 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
                 &table,
                 &write,
             )?;
+            check(session, &table, Shape::Orders, rows)?;
+            drop(table);
+
+            // The write above compacted as it went, and may have left nothing to do.
+            let table = session.create(Ours, &Shape::Orders.create(&WRITE_ONLY))?;
+            session.run_alone(&table, &write, Expect::Nothing)?;
             measure(session, "their full compaction", &table, &Operation::Compact)?;
             check(session, &table, Shape::Orders, rows)?;
         }

@@ -2,6 +2,7 @@
 
 mod commits;
 mod engines;
+mod history;
 mod latency;
 mod memory;
 mod orders;
@@ -62,6 +63,10 @@ pub(crate) enum Step {
     Index,
     /// Time and memory at ten times the rows
     Scale,
+    /// The space that ten tags take
+    Tags,
+    /// A streaming reader's delay, and its memory over 10,000 commits
+    Follow,
     /// Planning a scan of 100,000 files
     Plan,
     /// A point read and a scan on S3, with 20 ms added to each request
@@ -95,6 +100,8 @@ const SUITES: &[Suite] = &[
         run: memory::run,
     },
     Suite { title: "Ten times the rows", steps: &[Step::Scale], run: scale::tenfold },
+    Suite { title: "Tags", steps: &[Step::Tags], run: history::tags },
+    Suite { title: "Streaming", steps: &[Step::Follow], run: history::follow },
     Suite { title: "Planning", steps: &[Step::Plan], run: scale::planning },
     Suite { title: "Slow storage", steps: &[Step::Latency], run: latency::run },
     #[cfg(feature = "sql")]
