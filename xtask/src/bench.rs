@@ -47,7 +47,10 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
 /// A dev build shares the tests' dependencies, and a release build those of `cargo xtask dist`.
 /// It compiles DataFusion only if a step needs it.
 fn build(workspace: &Workspace, profile: Profile, with_sql: bool) -> Command {
-    let mut cargo = workspace.build_products(profile);
+    let mut cargo = match profile {
+        Profile::Dev => workspace.cargo("build", profile),
+        Profile::Release => workspace.build_products(profile),
+    };
     cargo.args(["--bin", "benchmarks"]);
     if with_sql {
         cargo.args(["--features", "benchmarks/sql"]);
