@@ -124,6 +124,10 @@ impl Session {
 }
 
 impl Table {
+    pub(crate) fn warehouse(&self) -> &Path {
+        self.warehouse.path()
+    }
+
     pub(crate) fn run(
         &self,
         worker: &mut Worker,

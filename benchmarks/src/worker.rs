@@ -112,9 +112,7 @@ impl Worker {
         if let Some(error) = answer.error {
             bail!(error);
         }
-        let peak = status_field(&process, "VmHWM").filter(|_| peak_is_reset);
-        let kibibytes = peak.and_then(|peak| peak.strip_suffix(" kB")?.parse::<f64>().ok());
-        Ok((answer, kibibytes.map(|kibibytes| kibibytes * 1024.0 / 1e6)))
+        Ok((answer, peak_megabytes(self.child.id()).filter(|_| peak_is_reset)))
     }
 }
 
@@ -123,6 +121,12 @@ impl Drop for Worker {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// The most that a running process has had resident, where Linux tells.
+pub(crate) fn peak_megabytes(process: u32) -> Option<f64> {
+    let peak = status_field(&process.to_string(), "VmHWM")?;
+    Some(peak.strip_suffix(" kB")?.parse::<f64>().ok()? * 1024.0 / 1e6)
 }
 
 fn status_field(process: &str, name: &str) -> Option<String> {

@@ -22,7 +22,9 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
                 || arguments.iter().flat_map(|a| a.split([',', '='])).any(|word| word == step))
     };
     let with_sql = ["sql-lookup", "tpch", "engines"].into_iter().any(runs);
-    process::run(build(workspace, profile, with_sql).args(runs("engines").then_some("--lib")))?;
+    let mut cargo = build(workspace, profile, with_sql);
+    cargo.args(runs("engines").then_some("--lib")).args(runs("ingest").then_some("--bin=paimon"));
+    process::run(&mut cargo)?;
 
     let mut benchmark = workspace.command(workspace.outputs(profile).join("benchmarks"));
     benchmark.args(arguments).arg("--scratch").arg(workspace.target.join("bench"));

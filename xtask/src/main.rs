@@ -21,7 +21,7 @@ const USAGE: &str = "\
 usage: cargo xtask COMMAND
 
   test [FILTER]           Run every test; with a filter, only the Rust tests that match it
-  pytest [ARGUMENT...]    Run the Python package's tests
+  pytest [ARGUMENT...]    Run the tests that are in Python: the package's and the command's
   conformance [FILTER]    Run the cases for each writer and reader, and print the matrix
   scale [--rows N]        Load 5 million rows and ten upserts; compare each engine with Java
   bench [--help]          Time this project beside plain Parquet and its peers

@@ -41,7 +41,7 @@ pub(crate) fn assemble(workspace: &Workspace, profile: Profile) -> Result<PathBu
     Ok(site)
 }
 
-/// Runs pytest on the package that [`assemble`] has made.
+/// Runs pytest on the `paimon` command, and on the package that [`assemble`] has made.
 pub(crate) fn test(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     let minio = Minio::start(workspace)?;
     run(workspace
@@ -49,5 +49,6 @@ pub(crate) fn test(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
         .args(["-m", "pytest", "-q", "-p", "no:cacheprovider"])
         .args(arguments)
         .env("PYTHONPATH", workspace.outputs(Profile::Dev).join("site-packages"))
+        .env("PAIMON_TEST_COMMAND", workspace.outputs(Profile::Dev).join("paimon"))
         .envs(minio.environment()))
 }

@@ -60,7 +60,7 @@ pub(crate) fn matching(workspace: &Workspace, filters: &[&str]) -> Result<()> {
 }
 
 pub(crate) fn pytest(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
-    build(workspace, &[])?;
+    build(workspace, &["--bin", "paimon"])?;
     python::test(workspace, arguments)
 }
 

@@ -3,6 +3,7 @@
 mod commits;
 mod engines;
 mod history;
+mod ingest;
 mod latency;
 mod memory;
 mod orders;
@@ -67,6 +68,8 @@ pub(crate) enum Step {
     Tags,
     /// A streaming reader's delay, and its memory over 10,000 commits
     Follow,
+    /// `paimon ingest` of Debezium's events
+    Ingest,
     /// Planning a scan of 100,000 files
     Plan,
     /// A point read and a scan on S3, with 20 ms added to each request
@@ -102,6 +105,7 @@ const SUITES: &[Suite] = &[
     Suite { title: "Ten times the rows", steps: &[Step::Scale], run: scale::tenfold },
     Suite { title: "Tags", steps: &[Step::Tags], run: history::tags },
     Suite { title: "Streaming", steps: &[Step::Follow], run: history::follow },
+    Suite { title: "Ingest", steps: &[Step::Ingest], run: ingest::run },
     Suite { title: "Planning", steps: &[Step::Plan], run: scale::planning },
     Suite { title: "Slow storage", steps: &[Step::Latency], run: latency::run },
     #[cfg(feature = "sql")]

@@ -10,9 +10,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
-use paimon_core::{
-    Catalog, Field, Identifier, Schema, Write, unless_stopped,
-};
+use paimon_core::{Field, Identifier, TableAddress, Write, WriteMode, WriteRequest, unless_stopped};
 
 use crate::flags::{CatalogFlags, TableFlags, ensure_database, if_found, table_name};
 use crate::output::counted;
@@ -79,8 +77,15 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let has_new_database = existing.is_none() && ensure_database(&*catalog, &name.database).await?;
     let load = async {
         let mut write = match &existing {
-            Some(table) => table.begin_write(paimon_core::WriteMode::Append).await?,
-            None => begin_new_table(&catalog, &name, &schema).await?,
+            Some(table) => table.begin_write(WriteMode::Append).await?,
+            None => {
+                let mut request = WriteRequest::default();
+                request.primary_key = schema.primary_keys.clone();
+                request.partition_by = schema.partition_keys.clone();
+                request.options = schema.options.clone();
+                let address = TableAddress::Named(catalog.clone(), name.clone());
+                address.begin_write(&schema.to_arrow(), request).await?
+            }
         };
         if let Err(error) = feed(&mut write, sources.into_iter().zip(targets).collect()).await {
             write
@@ -100,6 +105,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     }
     let (rows, mut out) = (rows?, io::stdout());
     if existing.is_none() {
+        let schema = catalog.table(&name).await?.schema().clone();
         let column = |field: &Field| format!("{} {}", field.name, field.data_type.kind);
         writeln!(
             out,
@@ -113,14 +119,6 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         counted(rows, "row"),
         counted(file_count, "file")
     )?)
-}
-
-async fn begin_new_table(
-    catalog: &Arc<dyn Catalog>,
-    name: &Identifier,
-    schema: &Schema,
-) -> Result<Write> {
-    Ok(catalog.create_table(name, schema.clone()).await?.begin_write(paimon_core::WriteMode::Append).await?)
 }
 
 /// Reads on one thread while the write sorts and encodes on the others.

@@ -40,18 +40,6 @@ fn the_quickstart_runs_twice() {
     ");
 }
 
-/// The blocks fenced as `sql`; those fenced as `sql,ignore` need a server.
-#[test]
-fn the_examples_of_the_manual_run() {
-    let manual = include_str!("../../../docs/sql.md");
-    let blocks: Vec<_> =
-        manual.split("```").filter_map(|block| block.strip_prefix("sql\n")).collect();
-    assert!(blocks.len() >= 4);
-    let folder = Folder::new();
-    folder.write("orders.csv", "id,customer,amount,dt\n7,Dev,1.50,2026-01-03\n");
-    folder.stdout(&[], blocks.concat().as_bytes());
-}
-
 #[test]
 fn every_value_has_one_exact_spelling() {
     let spelled = |value: &str| Folder::new().json(&format!("SELECT {value} AS v"));

@@ -48,7 +48,7 @@ pub struct Edit {
 
 impl Edit {
     pub(crate) async fn begin(opened: &Arc<Context>, request: EditRequest) -> Result<Self> {
-        let write = Write::begin(opened, WriteMode::Append).await?;
+        let write = Write::begin(opened, WriteMode::Append, None).await?;
         let context = write.context.clone();
         context.options.check_readable()?;
         if fallback_branch(&context).is_some() {

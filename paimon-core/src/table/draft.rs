@@ -17,7 +17,7 @@ pub(super) enum Home {
     Catalog(Arc<dyn Catalog>, Identifier),
 }
 
-pub(super) struct Draft {
+pub(crate) struct Draft {
     home: Home,
     /// An empty folder that was there before is the user's, and stays after a failure.
     had_folder: bool,

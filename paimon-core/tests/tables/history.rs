@@ -173,7 +173,8 @@ fn a_bad_argument_changes_no_file() {
             .collect()
     };
     let before = contents();
-    let calls: [(&str, &[(&str, &str)], &str); 17] = [
+    type Call = (&'static str, &'static [(&'static str, &'static str)], &'static str);
+    let calls: [Call; 17] = [
         ("create_tag", &[("tag", "../x")], "cannot name"),
         ("create_tag", &[("tag", "c"), ("time_retained", "soon")], "duration"),
         ("create_tag", &[("tag", "c"), ("snapshot_id", "9")], "there are 1 to 2"),

@@ -2,6 +2,7 @@
 
 mod edits;
 mod lookups;
+mod manual;
 mod plans;
 mod pushdown;
 mod spelling;

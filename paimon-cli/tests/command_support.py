@@ -1,0 +1,64 @@
+"""Runs the `paimon` command in a folder of its own."""
+
+import json
+import os
+import subprocess
+import time
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+COMMAND = Path(os.environ["PAIMON_TEST_COMMAND"])
+
+
+class Paimon:
+    def __init__(self, folder):
+        self.folder = folder
+        self.environment = {
+            "PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}",
+            "HOME": str(folder),
+            "TZ": "UTC",
+        }
+
+    def write(self, name, contents):
+        data = contents.encode() if isinstance(contents, str) else contents
+        (self.folder / name).write_bytes(data)
+
+    def start(self, *arguments, **streams):
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        return subprocess.Popen(
+            [COMMAND, *arguments],
+            cwd=self.folder,
+            env=self.environment,
+            text=True,
+            **pipes | streams,
+        )
+
+    def finish(self, arguments, status, given):
+        process = self.start(*arguments)
+        output, errors = process.communicate(given, timeout=600)
+        assert process.returncode == status, f"{arguments}: {errors}"
+        return output, errors
+
+    def run(self, *arguments, given=""):
+        return self.finish(arguments, 0, given)[0]
+
+    def error(self, *arguments, given="", status=1):
+        return self.finish(arguments, status, given)[1]
+
+    def rows(self, sql):
+        """Numbers with a fraction stay text, so that their digits can be compared."""
+        lines = self.run("sql", "--format", "json", given=sql).splitlines()
+        return [tuple(json.loads(line, parse_float=str).values()) for line in lines]
+
+    def types(self, table):
+        return {name: kind for name, kind, *_ in self.rows(f"DESCRIBE {table}")}
+
+    def snapshots(self, table):
+        return len(list(self.folder.glob(f"warehouse/*.db/{table}/snapshot/snapshot-*")))
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 300
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.02)
