@@ -125,3 +125,9 @@ pub fn suggestion<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>)
         .min()
         .map_or_else(String::new, |(_, known)| format!("; did you mean `{known}`?"))
 }
+
+/// The libraries of file formats may panic on bytes that are damaged in just the wrong way.
+pub(crate) fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode))
+        .unwrap_or_else(|_| Err(Error::corrupt("it cannot be decoded")))
+}

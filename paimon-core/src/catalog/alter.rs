@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::SchemaChange;
 use super::evolution::Evolution;
 use crate::error::{Error, Result};
+use crate::format::file_index::IndexWriter;
 use crate::lsm::TreeFile;
 use crate::merge::{Column, Projection};
 use crate::metadata::{Context, Selection, live_buckets, live_entries, schemas, snapshots};
@@ -25,7 +26,7 @@ pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -
         let latest = snapshots::latest(&context.storage).await?;
         validate::check_option_change(&renamed_only, &definition, latest.is_some())?;
         validate::check(&definition)?;
-        check_defaults(&definition)?;
+        check_defaults_and_indexes(&definition)?;
         check_mode_switch(
             &context,
             latest.as_ref(),
@@ -43,7 +44,8 @@ pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -
     }
 }
 
-pub(super) fn check_defaults(schema: &Schema) -> Result<()> {
+pub(super) fn check_defaults_and_indexes(schema: &Schema) -> Result<()> {
+    IndexWriter::new(schema, &TableOptions::new(schema.options.clone())?)?;
     schema.fields.iter().try_for_each(|field| default_value(field).map(drop))
 }
 

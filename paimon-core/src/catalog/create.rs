@@ -1,6 +1,6 @@
 //! The first schema of a table, in a catalog or out of one.
 
-use super::alter::check_defaults;
+use super::alter::check_defaults_and_indexes;
 use crate::error::{Error, Result};
 use crate::metadata::schemas;
 use crate::spec::TableSchema;
@@ -16,7 +16,7 @@ pub(crate) async fn first_schema(
 ) -> Result<TableSchema> {
     check_no_remains(folder).await?;
     let schema =
-        validate::normalize(schema).and_then(|schema| check_defaults(&schema).map(|()| schema));
+        validate::normalize(schema).and_then(|schema| check_defaults_and_indexes(&schema).map(|()| schema));
     let schema = schema.map_err(|error| error.within(format_args!("table {name}")))?;
     Ok(TableSchema::first(schema, folder.ambient().now_millis()))
 }

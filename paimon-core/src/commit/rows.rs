@@ -174,7 +174,8 @@ impl RowsCommit {
                     _ => &[],
                 };
                 let files = data.iter().chain(changelog).chain(replacements);
-                let files = files.map(|entry| entry.file.name.as_str());
+                let files = files.flat_map(|e| e.file.extra_files.iter().chain([&e.file.name]));
+                let files = files.map(String::as_str);
                 let names: HashSet<&str> =
                     files.chain(index_after.iter().map(|e| e.name.as_str())).collect();
                 unused.retain(|path| {

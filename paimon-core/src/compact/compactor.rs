@@ -152,7 +152,7 @@ async fn current(
     let read = |snapshot: Option<Snapshot>| async move {
         let entries = live_entries(context, snapshot.as_ref(), partitions).await?;
         let context = context.refreshed().await?;
-        context.options.check_writable()?;
+        context.check_writable()?;
         let buckets = live_buckets(&context, snapshot.as_ref(), entries).await?;
         Ok((context, buckets, snapshot.map(|snapshot| snapshot.id)))
     };

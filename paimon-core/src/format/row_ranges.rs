@@ -24,6 +24,11 @@ impl RowRanges {
         next.is_some_and(|own| own.start < span.end)
     }
 
+    /// Where the last range ends.
+    pub(crate) fn end(&self) -> u64 {
+        self.0.last().map_or(0, |span| span.end)
+    }
+
     pub(crate) fn union(&self, other: &Self) -> Self {
         let mut all = [self.spans(), other.spans()].concat();
         all.sort_by_key(|span| span.start);

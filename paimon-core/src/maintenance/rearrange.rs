@@ -53,7 +53,7 @@ pub(crate) async fn rescale(
 
 impl Rearrangement {
     pub(super) async fn begin(context: &Arc<Context>, partitions: Selection) -> Result<Self> {
-        context.options.check_writable()?;
+        context.check_writable()?;
         let guard = settled_guard(context, partitions).await?;
         if !Arc::ptr_eq(&context.refreshed().await?, context) {
             return Err(Error::conflict("its definition changed meanwhile"));

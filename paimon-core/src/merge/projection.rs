@@ -17,6 +17,8 @@ pub(crate) enum Column {
     Kind,
     /// The row's number within its file, as `Int64`.
     Position,
+    /// `_ROW_ID` of a table with row tracking, as `Int64`.
+    RowId,
 }
 
 /// The columns that decide which record of a key wins come first, led by the key. A batch whose

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Layout, SnapshotPublisher, schemas};
 use crate::error::{Error, Result};
+use crate::format::file_index::IndexWriter;
 use crate::merge::Merger;
 use crate::options::{TableOptions, with_columns_renamed};
 use crate::predicate::Filter;
@@ -16,6 +17,7 @@ use crate::spec::{AvroCodec, BucketId, Snapshot, TableSchema};
 use crate::storage::Storage;
 use crate::types::convert::rules;
 use crate::types::{Datum, Literal, Schema, binary_row};
+use crate::validate;
 
 /// A table under one of its schemas, with the caller's dynamic options applied.
 #[derive(Debug)]
@@ -133,6 +135,13 @@ impl Context {
         let schema = Arc::new(schemas::read(&self.storage, id).await?);
         self.other_schemas.lock().insert(id, schema.clone());
         Ok(schema)
+    }
+
+    /// Refuses a table whose new files could not be what its definition asks for.
+    pub(crate) fn check_writable(&self) -> Result<()> {
+        self.options.check_writable()?;
+        validate::check_writable_types(&self.schema)?;
+        IndexWriter::new(&self.schema, &self.options).map(drop)
     }
 
     /// Names the table in an error that is about to reach the caller.

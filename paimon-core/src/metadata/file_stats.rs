@@ -47,13 +47,16 @@ impl<'a> FileStats<'a> {
             return ColumnStats::all_null(file.rows);
         };
         let old = &fields[position];
+        if file.write_columns.as_ref().is_some_and(|written| !written.contains(&old.name)) {
+            return ColumnStats::UNKNOWN;
+        }
         if old.kind() != field.kind() || field.kind().is_nested() {
             return ColumnStats::UNKNOWN;
         }
         if let Some(key) = self.context.layout.keys.iter().position(|key| *key == column) {
             return file.key_stats.column(key, field.kind(), file.rows);
         }
-        let position = match &file.value_stats_columns {
+        let position = match file.value_stats_columns.as_ref().or(file.write_columns.as_ref()) {
             Some(names) => names.iter().position(|name| *name == old.name),
             None => Some(position),
         };

@@ -11,11 +11,10 @@ use crate::spec::deletion_vector::{self, DeletionVector, FRAMING};
 use crate::spec::{BucketId, IndexEntry, IndexKind};
 use crate::storage::{Scratch, Storage};
 
+/// For [`Storage::holder`].
 pub(crate) fn path(context: &Context, entry: &IndexEntry) -> Result<String> {
     if let Some(external) = &entry.external_path {
-        return Err(Error::unsupported(format!(
-            "the external index file {external} cannot be read"
-        )));
+        return Ok(external.clone());
     }
     Ok(format!("{}/{}", folder(context, &entry.bucket)?, entry.name))
 }
@@ -28,11 +27,11 @@ fn folder(context: &Context, bucket: &BucketId) -> Result<String> {
 }
 
 pub(crate) async fn read_hashes(context: &Context, entry: &IndexEntry) -> Result<Vec<i32>> {
-    let path = path(context, entry)?;
-    let file = context.storage.read(&path).await?;
+    let (storage, path) = context.storage.holder(&path(context, entry)?)?;
+    let file = storage.read(&path).await?;
     if Some(file.len() as u64) != entry.rows.checked_mul(4) {
         let fault = Error::corrupt(format!("{} bytes are not {} hashes", file.len(), entry.rows));
-        return Err(fault.in_file(context.storage.locate(&path)));
+        return Err(fault.in_file(storage.locate(&path)));
     }
     Ok(file.as_chunks().0.iter().map(|hash| i32::from_be_bytes(*hash)).collect())
 }
@@ -50,6 +49,7 @@ pub(crate) async fn write_hashes(
 
 pub(crate) async fn read_vector(table: &Storage, deletions: &Deletions) -> Result<DeletionVector> {
     let Deletions { index_path, index_size, range } = deletions;
+    let (table, index_path) = &table.holder(index_path)?;
     let start = u64::from(range.offset);
     let end = (start + u64::from(range.length) + u64::from(FRAMING)).min(*index_size).max(start);
     let span = start..end;

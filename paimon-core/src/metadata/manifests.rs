@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::Context;
 use crate::error::{Error, Result};
+use crate::format::manifest_as_avro;
 use crate::predicate::ColumnStats;
 use crate::runtime::{Task, in_waves, on_cpu};
 use crate::spec::{IndexEntry, ManifestEntry, ManifestMeta, Snapshot, Stats};
@@ -96,6 +97,7 @@ async fn read_cached<T: Send + Sync + 'static>(
         Some(size) if size != file.len() as u64 => {
             Err(Error::corrupt(format!("it has {} bytes, not {size}", file.len())))
         }
+        _ if file.starts_with(b"ORC") => manifest_as_avro(file).and_then(decode),
         _ => decode(file),
     };
     let records = records.map_err(|error| error.in_file(&location))?;

@@ -5,8 +5,10 @@ use super::others::{self, Access, REFUSED};
 use super::{TableOptions, TagCreation, TimeFormat, column_of};
 use crate::error::{Error, Result, suggestion};
 
-const FILE_CODECS: &[&str] = &["zstd", "snappy", "lz4", "lz4_raw", "gzip", "none", "uncompressed"];
-const MANIFEST_CODECS: &[&str] = &["zstd", "zstandard", "snappy", "deflate", "null", "none"];
+const FORMATS: &[&str] = &["parquet", "orc", "avro"];
+const PARQUET_CODECS: &[&str] = &["zstd", "snappy", "lz4", "lz4_raw", "gzip", "none", "uncompressed"];
+const ORC_CODECS: &[&str] = &["zstd", "snappy", "lz4", "zlib", "none"];
+const AVRO_CODECS: &[&str] = &["zstd", "zstandard", "snappy", "deflate", "bzip2", "xz", "null", "none"];
 
 impl TableOptions {
     /// Refuses options under which a read would give other rows than Java's.
@@ -23,6 +25,14 @@ impl TableOptions {
         self.check_refusals(Access::Writing)?;
         if self.bucket() == -2 {
             return Err(refused("bucket", "-2", "postponed buckets", Access::Writing));
+        }
+        for (key, is_set, feature) in [
+            ("data-evolution.enabled", self.data_evolution_enabled(), "writing of columns apart"),
+            ("row-tracking.enabled", self.row_tracking_enabled(), "numbering of new rows"),
+        ] {
+            if is_set {
+                return Err(refused(key, "true", feature, Access::Writing));
+            }
         }
         self.check_formats()?;
         self.check_file_names()?;
@@ -51,18 +61,28 @@ impl TableOptions {
     }
 
     fn check_formats(&self) -> Result<()> {
-        one_of("file.format", self.file_format(), &["parquet"])?;
+        one_of("file.format", self.file_format(), FORMATS)?;
         for format in self.file_format_per_level().values() {
-            one_of("file.format.per.level", format, &["parquet"])?;
+            one_of("file.format.per.level", format, FORMATS)?;
         }
         if let Some(format) = self.changelog_file_format() {
-            one_of("changelog-file.format", format, &["parquet"])?;
+            one_of("changelog-file.format", format, FORMATS)?;
         }
-        one_of("file.compression", self.file_compression(), FILE_CODECS)?;
-        for codec in self.file_compression_per_level().values() {
-            one_of("file.compression.per.level", codec, FILE_CODECS)?;
+        let (formats, codecs) = (self.file_format_per_level(), self.file_compression_per_level());
+        // No file has level -1, so that stands for the levels without options of their own.
+        for level in formats.keys().chain(codecs.keys()).copied().chain([-1]) {
+            let key = if codecs.contains_key(&level) { "file.compression.per.level" } else { "file.compression" };
+            let given = (key, self.compression_at(level));
+            for format in [self.format_at(level, false), self.format_at(level, true)] {
+                let ((key, codec), known) = match format.to_ascii_lowercase().as_str() {
+                    "orc" => (self.orc_compress().map_or(given, |c| ("orc.compress", c)), ORC_CODECS),
+                    "avro" => (self.avro_codec().map_or(given, |c| ("avro.codec", c)), AVRO_CODECS),
+                    _ => (given, PARQUET_CODECS),
+                };
+                one_of(key, codec, known)?;
+            }
         }
-        one_of("manifest.compression", self.manifest_compression(), MANIFEST_CODECS)
+        one_of("manifest.compression", self.manifest_compression(), AVRO_CODECS)
     }
 
     /// Manifests hold bare file names, and files stay inside the table's directory.

@@ -47,16 +47,36 @@ declare! {
     /// Dynamic buckets that a new partition starts with.
     dynamic_bucket_initial_buckets: Option<Int> = "dynamic-bucket.initial-buckets";
 
-    /// The format of new data files. Only `parquet` can be written.
+    /// The format of new data files: `parquet`, `orc` or `avro`.
     file_format: String = "file.format", default "parquet";
     /// `file.format` for some levels.
     file_format_per_level: PerLevel<String> = "file.format.per.level";
     /// `file.format` for changelog files.
     changelog_file_format: Option<String> = "changelog-file.format";
-    /// The codec of new data files: `zstd`, `snappy`, `lz4`, `gzip` or `none`.
+    /// The codec of new data files: `zstd`, `snappy` or `none`; `lz4` or `gzip` for Parquet; `lz4` or
+    /// `zlib` for ORC; `deflate`, `bzip2` or `xz` for Avro.
     file_compression: String = "file.compression" | "parquet.compression", default "zstd";
     /// `file.compression` for some levels.
     file_compression_per_level: PerLevel<String> = "file.compression.per.level";
+    /// The codec of ORC files, in place of `file.compression`.
+    orc_compress: Option<String> = "orc.compress";
+    /// The codec of Avro files, in place of `file.compression`.
+    avro_codec: Option<String> = "avro.codec";
+    /// ORC files hold zoned timestamps shifted by the machine's zone, as Java has long written them.
+    orc_timestamp_ltz_legacy_type: bool = "orc.timestamp-ltz.legacy.type", default "true";
+    /// Columns that get a Bloom filter in each file, sized by `file-index.bloom-filter.<column>.items`
+    /// and `.fpp`.
+    file_index_bloom_filter_columns: Vec<String> = "file-index.bloom-filter.columns";
+    /// Columns that get a bitmap of each value's rows in each file.
+    file_index_bitmap_columns: Vec<String> = "file-index.bitmap.columns";
+    /// A file's indexes go into its manifest entry up to this size.
+    file_index_in_manifest_threshold: Size = "file-index.in-manifest-threshold", default "500 b";
+    /// Use file indexes to skip files and rows.
+    file_index_read_enabled: bool = "file-index.read.enabled", default "true";
+    /// Rows have lasting numbers, which `$row_tracking` shows. Such a table can only be read.
+    row_tracking_enabled: bool = "row-tracking.enabled", default "false";
+    /// The columns of a row may lie in several files. Such a table can only be read.
+    data_evolution_enabled: bool = "data-evolution.enabled", default "false";
     /// The zstd level, up to 22.
     file_compression_zstd_level: Int =
         "file.compression.zstd-level" | "parquet.compression.codec.zstd.level", default "1";

@@ -86,6 +86,12 @@ impl TableOptions {
         })
     }
 
+    /// The format of a data or changelog file of `level`, in any letter case.
+    pub(crate) fn format_at(&self, level: i32, is_changelog: bool) -> &str {
+        let own = self.changelog_file_format().filter(|_| is_changelog);
+        own.or(self.file_format_per_level().get(&level).map(String::as_str)).unwrap_or(self.file_format())
+    }
+
     /// The codec of a data file of `level`, in any letter case.
     pub(crate) fn compression_at(&self, level: i32) -> &str {
         self.file_compression_per_level().get(&level).map_or(self.file_compression(), |c| c)
@@ -160,8 +166,10 @@ pub(crate) fn with_columns_renamed<'a>(
     options: &BTreeMap<String, String>,
     new_name: impl Fn(&str) -> Option<&'a str>,
 ) -> BTreeMap<String, String> {
-    const NAMING_COLUMNS: [&str; 6] = [
+    const NAMING_COLUMNS: [&str; 8] = [
         "bucket-key",
+        "file-index.bitmap.columns",
+        "file-index.bloom-filter.columns",
         "changelog-producer.row-deduplicate-ignore-fields",
         "partial-update.remove-record-on-sequence-group",
         "record-level.time-field",

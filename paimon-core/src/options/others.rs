@@ -86,11 +86,10 @@ pub(super) const REFUSED: &[Refusal] = &[
         "sequence numbers as a column",
         "table-read.sequence-number.enabled=false key-value.sequence_number.enabled=false",
     ),
-    reading("data evolution", "data-evolution.enabled=false"),
     reading(
-        "blob and vector storage",
-        "blob-field blob-descriptor-field blob.stored-descriptor-fields blob-view-field \
-            video-frame-field vector-field vector.file.format",
+        "blobs that are references",
+        "blob-descriptor-field blob.stored-descriptor-fields blob-view-field video-frame-field \
+         blob-as-descriptor=false",
     ),
     reading("shredded maps", "fields.*.map.storage-layout=default"),
     reading("files that are not in key order", "pk-clustering-override=false"),
@@ -126,11 +125,13 @@ pub(super) const REFUSED: &[Refusal] = &[
     ),
     writing("an external log", "log.system=none"),
     writing("data files outside the table's directory", "data-file.external-paths.strategy=none"),
-    writing("file indexes", "file-index.*.columns parquet.bloom.filter.enabled*=false"),
+    writing("blob and vector storage", "blob-field vector-field vector.file.format"),
+    writing(
+        "these indexes",
+        "file-index.bsi.columns file-index.range-bitmap.columns orc.bloom.filter.columns parquet.bloom.filter.enabled*=false"),
     writing("primary-key indexes", "pk-*.index.columns"),
     writing("encryption", "parquet.crypto.* parquet.encryption.*"),
-    writing("row tracking", "row-tracking.enabled=false"),
-    writing(
+        writing(
         "variant shredding",
         "variant.shreddingSchema parquet.variant.shreddingSchema \
             variant.inferShreddingSchema=false",
@@ -141,7 +142,7 @@ pub(super) const REFUSED: &[Refusal] = &[
     ),
     writing(
         "this manifest layout",
-        "manifest.format=avro manifest-sort.enabled=false manifest.sidecar.enabled=false \
+        "manifest-sort.enabled=false manifest.sidecar.enabled=false \
             manifest.merge.skip-on-write-only=false",
     ),
     writing(
@@ -215,7 +216,7 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
     ("Guard what this library checks for itself", "deletion-vectors.modifiable"),
     (
         "Are gone from Java Paimon, which ignores them too",
-        "write-mode compaction.max.file-num compaction.early-max.file-num \
+        "manifest.format write-mode compaction.max.file-num compaction.early-max.file-num \
             record-level.time-field-type",
     ),
 ];

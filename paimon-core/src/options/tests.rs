@@ -94,15 +94,16 @@ fn a_bad_value_is_named_with_its_key() {
 #[test]
 fn refusals_name_the_option_and_spare_reads_where_they_can() {
     for (key, value, readable) in [
-        ("data-evolution.enabled", "true", false),
+        ("data-evolution.enabled", "true", true),
+        ("blob-as-descriptor", "true", false),
         ("scan.primary-branch", "live", false),
         ("fields.m.map.storage-layout", "shared-shredding", false),
         ("partition.idle-time-to-done", "5 min", true),
         ("write-buffer-spill.max-disk-size", "1 gb", true),
-        ("file-index.bitmap.columns", "a", true),
+        ("file-index.bsi.columns", "a", true),
         ("parquet.bloom.filter.enabled#a", "true", true),
-        ("file.format", "orc", true),
-        ("file.format.per.level", "0:avro", true),
+        ("file.format", "lance", true),
+        ("file.format.per.level", "0:csv", true),
         ("file.compression", "lzo", true),
         ("bucket", "-2", true),
     ] {

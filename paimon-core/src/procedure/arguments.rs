@@ -166,7 +166,7 @@ impl<'a> Arguments<'a> {
     /// The table, unless it has a setting that this library's changes would not live up to.
     pub(super) async fn writable_table(&self) -> Result<Arc<Context>> {
         let context = self.table().await?;
-        context.options.check_writable().map_err(|error| context.blame(error))?;
+        context.check_writable().map_err(|error| context.blame(error))?;
         Ok(context)
     }
 

@@ -143,7 +143,7 @@ async fn remove_orphan_files(arguments: &Arguments<'_>) -> Result<RecordBatch> {
 
 /// A table that this library cannot write may refer to files in ways that it does not know.
 fn understood(context: Arc<Context>) -> Result<Arc<Context>> {
-    context.options.check_writable().map_err(|error| context.blame(error))?;
+    context.check_writable().map_err(|error| context.blame(error))?;
     Ok(context)
 }
 

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int8Array, Int64Array, NullArray};
-use arrow::datatypes::Int8Type;
+use arrow::array::{Array, ArrayRef, AsArray, Int8Array, Int64Array, NullArray};
+use arrow::datatypes::{Int8Type, Int64Type};
 
 use crate::error::{Error, Result};
-use crate::format::RowRanges;
-use crate::format::parquet::{ColumnsReader, ParquetFile};
+use crate::format::{ColumnsReader, OpenFile, RowRanges};
 use crate::merge::Column;
 use crate::metadata::Context;
 use crate::spec::{DataFile, TableSchema};
@@ -15,17 +14,19 @@ use crate::types::columns::Batch;
 use crate::types::{DataType, Field, RowKind, TypeKind, convert};
 
 pub(crate) const SEQUENCE_COLUMN: &str = "_SEQUENCE_NUMBER";
+pub(crate) const ROW_ID_COLUMN: &str = "_ROW_ID";
 pub(crate) const KIND_COLUMN: &str = "_VALUE_KIND";
 
 /// An open data file with the schema that it was written under.
 pub(super) struct StoredFile {
     pub context: Arc<Context>,
-    pub parquet: ParquetFile,
+    pub file: OpenFile,
     pub meta: Arc<DataFile>,
     pub schema: Arc<TableSchema>,
 }
 
 /// Yields some columns of some rows of a file.
+#[derive(Default)]
 pub(super) struct FileColumns {
     sources: Vec<Source>,
     /// `None` if nothing needs decoding.
@@ -45,6 +46,15 @@ enum Source {
     Sequence(i64),
     Inserts,
     Position,
+    /// A number of row tracking. Compaction stores it; a null, or no column, stands for `first`
+    /// plus `step` for each row before.
+    Tracked { position: Option<usize>, first: Option<i64>, step: i64 },
+}
+
+/// A field as a file has it, if it does.
+pub(super) fn stored_field<'a>(field: &Field, meta: &DataFile, schema: &'a TableSchema) -> Option<&'a Field> {
+    let is_written = |old: &&Field| meta.write_columns.as_ref().is_none_or(|all| all.contains(&old.name));
+    schema.definition.fields.iter().find(|old| old.id == field.id).filter(is_written)
 }
 
 impl StoredFile {
@@ -52,7 +62,7 @@ impl StoredFile {
     pub(super) fn unchanged_column(&self, column: usize) -> Option<(usize, &TypeKind)> {
         let field = &self.context.schema.fields[column];
         let old = self.old_field(field).filter(|old| old.kind() == field.kind())?;
-        Some((self.parquet.find(&old.name)?, field.kind()))
+        Some((self.file.find(&old.name)?, field.kind()))
     }
 
     /// With `exact_kinds` unset, `+U` may read as `+I`.
@@ -64,21 +74,22 @@ impl StoredFile {
     ) -> Result<FileColumns> {
         let sources = columns.iter().map(|column| self.source(*column, exact_kinds));
         let mut sources = sources.collect::<Result<Vec<_>>>()?;
-        let mut positions: Vec<&mut usize> = (sources.iter_mut())
+        let number = DataType::new(TypeKind::BigInt);
+        let mut positions: Vec<(&mut usize, &DataType)> = (sources.iter_mut())
             .filter_map(|source| match source {
-                Source::Stored { position, .. } => Some(position),
+                Source::Stored { position, stored, .. } => Some((position, &*stored)),
+                Source::Tracked { position: Some(position), .. } => Some((position, &number)),
                 _ => None,
             })
             .collect();
-        positions.sort();
-        let wanted: Vec<usize> = positions
+        positions.sort_by_key(|(position, _)| **position);
+        let wanted: Vec<(usize, DataType)> = positions
             .into_iter()
             .zip(0..)
-            .map(|(position, rank)| std::mem::replace(position, rank))
+            .map(|((position, stored), rank)| (std::mem::replace(position, rank), stored.clone()))
             .collect();
         let batch_rows = self.batch_rows();
-        let reader = (!wanted.is_empty())
-            .then(|| ColumnsReader::new(&self.parquet, wanted, rows, batch_rows));
+        let reader = (!wanted.is_empty()).then(|| self.file.columns(wanted, rows, batch_rows));
         Ok(FileColumns { sources, reader, batch_rows })
     }
 
@@ -90,11 +101,11 @@ impl StoredFile {
     }
 
     fn old_field(&self, field: &Field) -> Option<&Field> {
-        self.schema.definition.fields.iter().find(|old| old.id == field.id)
+        stored_field(field, &self.meta, &self.schema)
     }
 
     fn source(&self, column: Column, exact_kinds: bool) -> Result<Source> {
-        let stored = |name: &str, stored: DataType, field: Field| match self.parquet.find(name) {
+        let stored = |name: &str, stored: DataType, field: Field| match self.file.find(name) {
             Some(position) => Ok(Source::Stored { position, stored, field }),
             None => Err(Error::corrupt(format!("it lacks column `{name}`"))),
         };
@@ -103,8 +114,16 @@ impl StoredFile {
             stored(name, data_type.clone(), Field::new(name, data_type))
         };
         let (meta, has_key) = (&self.meta, self.context.layout.has_key());
+        let tracked = |name, first, step| {
+            let position = self.file.find(name).filter(|_| !matches!(self.file, OpenFile::Blob(_)));
+            Ok(Source::Tracked { position, first, step })
+        };
         match column {
             Column::Position => Ok(Source::Position),
+            Column::RowId => tracked(ROW_ID_COLUMN, meta.first_row_id, 1),
+            Column::Sequence if self.context.options.row_tracking_enabled() => {
+                tracked(SEQUENCE_COLUMN, Some(meta.max_sequence), 0)
+            }
             Column::Sequence if !has_key || meta.min_sequence == meta.max_sequence => {
                 Ok(Source::Sequence(meta.min_sequence))
             }
@@ -154,6 +173,14 @@ impl FileColumns {
                 }
                 Source::Absent(field) => field.convert(&(Arc::new(NullArray::new(rows)) as _))?,
                 Source::Sequence(number) => Arc::new(Int64Array::from_value(*number, rows)),
+                Source::Tracked { position: stored, first, step } => {
+                    let stored = stored.and_then(|at| decoded.columns[at].as_primitive_opt::<Int64Type>());
+                    let number = |row: usize| {
+                        let implied = || Some(first.as_ref()?.wrapping_add((position as i64 + row as i64) * step));
+                        stored.filter(|all| all.is_valid(row)).map(|all| all.value(row)).or_else(implied)
+                    };
+                    Arc::new(Int64Array::from_iter((0..rows).map(number)))
+                }
                 Source::Inserts => Arc::new(Int8Array::from_value(RowKind::Insert as i8, rows)),
                 Source::Position => {
                     Arc::new(Int64Array::from_iter_values((position as i64..).take(rows)))

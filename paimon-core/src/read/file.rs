@@ -5,18 +5,21 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::BooleanBufferBuilder;
+use futures::StreamExt;
+use futures::stream::BoxStream;
 
 use super::SharedMetrics;
-use super::columns::{FileColumns, StoredFile};
+use super::columns::{FileColumns, StoredFile, stored_field};
 use crate::error::{Error, Result};
-use crate::format::RowRanges;
-use crate::format::parquet::ParquetFile;
+use crate::format::file_index::{self, FileIndex};
+use crate::format::{Format, OpenFile, RowRanges};
 use crate::lsm::TreeFile;
 use crate::merge::{Column, Projection};
 use crate::metadata::{Context, index};
 use crate::options::MergeEngine;
 use crate::predicate::Filter;
 use crate::spec::deletion_vector::DeletionVector;
+use crate::storage::Storage;
 use crate::types::Datum;
 use crate::types::columns::Batch;
 
@@ -80,13 +83,24 @@ impl FileRead {
                 None => Ok(DeletionVector::new()),
             }
         };
-        let (stored, deleted) = futures::try_join!(self.open_stored(), deleted)?;
         let wanted = RowRanges::from(self.rows.clone().unwrap_or(0..self.file.meta.rows));
-        let matching =
-            |filter| stored.parquet.matching_rows(filter, &|c| stored.unchanged_column(c));
-        let rows = wanted.intersection(&matching(&self.row_filter));
+        let [rows, valued] = self.indexed_rows(&wanted).await?;
+        if rows.is_empty() && !wanted.is_empty() {
+            {
+                let mut metrics = self.metrics.lock();
+                metrics.files_skipped += 1;
+                metrics.rows_skipped += wanted.rows();
+            }
+            let (segments, with_values, without_values, deleted) = Default::default();
+            return Ok(FileReader { read: self, segments, with_values, without_values, deleted });
+        }
+        let (stored, deleted) = futures::try_join!(self.open_stored(), deleted)?;
+        let matching = |rows: &RowRanges, filter| {
+            stored.file.matching_rows(rows, filter, &|c| stored.unchanged_column(c))
+        };
+        let rows = matching(&rows, &self.row_filter);
         let rows = self.narrowed(&stored, rows).await.map_err(|error| self.blame(error))?;
-        let valued = rows.intersection(&matching(&self.value_filter));
+        let valued = matching(&rows.intersection(&valued), &self.value_filter);
         let bare = rows.without(&valued);
         let segments = [(&valued, true), (&bare, false)].into_iter();
         let mut segments: Vec<_> = segments
@@ -119,31 +133,48 @@ impl FileRead {
         let stored = self.open_stored().await?;
         let key = self.context.layout.keys.first().and_then(|key| stored.unchanged_column(*key));
         Ok(key
-            .map_or_else(Vec::new, |(position, kind)| stored.parquet.page_minimums(position, kind)))
+            .map_or_else(Vec::new, |(position, kind)| stored.file.page_minimums(position, kind)))
     }
 
-    async fn open_stored(&self) -> Result<StoredFile> {
+    /// Those of `wanted` that the file's indexes leave for the row filter, and for the value filter.
+    async fn indexed_rows(&self, wanted: &RowRanges) -> Result<[RowRanges; 2]> {
+        let (context, meta) = (&self.context, &self.file.meta);
+        let filters = [&self.row_filter, &self.value_filter];
+        let beside = meta.extra_files.iter().find(|name| name.ends_with(file_index::SUFFIX));
+        let is_useful = context.options.file_index_read_enabled() && !filters.iter().all(|f| f.is_always());
+        let (indexes, (storage, path), rows) = match (&meta.embedded_index, beside, meta.rows.try_into()) {
+            (Some(embedded), _, Ok(rows)) if is_useful => (embedded.clone(), self.place(&meta.name)?, rows),
+            (_, Some(name), Ok(rows)) if is_useful => {
+                let (storage, path) = self.place(name)?;
+                (storage.read(&path).await?, (storage, path), rows)
+            }
+            _ => return Ok([wanted.clone(), wanted.clone()]),
+        };
+        let schema = context.schema_at(meta.schema_id).await?;
+        let column = |column: usize| {
+            let field = &context.schema.fields[column];
+            stored_field(field, meta, &schema).filter(|old| old.kind() == field.kind())
+        };
+        let narrowed = FileIndex::parse(&indexes, rows).and_then(|index| {
+            let [rows, valued] = filters.map(|filter| index.matching_rows(filter, &column));
+            Ok([rows?, valued?].map(|rows| rows.intersection(wanted)))
+        });
+        narrowed.map_err(|error| error.within("its index").in_file(storage.locate(&path)))
+    }
+
+    pub(super) async fn open_stored(&self) -> Result<StoredFile> {
         let (context, meta) = (self.context.clone(), self.file.meta.clone());
-        if let Some(external) = &meta.external_path {
-            return Err(Error::unsupported(format!(
-                "file {external} lies outside the table ('data-file.external-paths'), which is not supported"
-            )));
-        }
-        let format = meta.name.rsplit('.').next().unwrap_or_default();
-        if format != "parquet" {
-            let refusal = format!("'file.format' = '{format}' is not supported");
-            return Err(self.blame(Error::unsupported(refusal)));
-        }
-        let path = self.path();
-        let (parquet, schema) = futures::try_join!(
-            ParquetFile::open(&context.storage, &path, meta.size),
+        let format = Format::of_file(&meta.name).map_err(|error| self.blame(error))?;
+        let (storage, path) = self.place(&meta.name)?;
+        let is_legacy = context.options.orc_timestamp_ltz_legacy_type();
+        let (file, schema) = futures::try_join!(
+            OpenFile::open(format, &storage, &path, meta.size, is_legacy),
             context.schema_at(meta.schema_id)
         )?;
-        if parquet.rows() != meta.rows {
-            let fault = format!("it has {} rows, not {}", parquet.rows(), meta.rows);
-            return Err(self.blame(Error::corrupt(fault)));
+        if let Some(rows) = file.rows().filter(|rows| *rows != meta.rows) {
+            return Err(self.blame(Error::corrupt(format!("it has {rows} rows, not {}", meta.rows))));
         }
-        Ok(StoredFile { context, parquet, meta, schema })
+        Ok(StoredFile { context, file, meta, schema })
     }
 
     /// For a point read: exactly the rows with the wanted keys, so that a file that lacks them
@@ -153,7 +184,8 @@ impl FileRead {
         let (filter, _) = self.row_filter.split(keys);
         let is_few =
             |key: &usize| filter.listed_values(*key).is_some_and(|count| count <= FEW_KEYS);
-        if keys.is_empty() || !keys.iter().all(is_few) || !self.context.storage.is_local() {
+        let has_pages = matches!(stored.file, OpenFile::Parquet(_));
+        if keys.is_empty() || !keys.iter().all(is_few) || !has_pages || !self.context.storage.is_local() {
             return Ok(rows);
         }
         let projection = Projection::new(keys, [], []);
@@ -176,18 +208,29 @@ impl FileRead {
         Ok(found.into_iter().collect())
     }
 
-    fn path(&self) -> String {
-        format!("{}/{}", self.folder, self.file.meta.name)
+    /// Where the data file is, or another that lies beside it.
+    fn place(&self, name: &str) -> Result<(Storage, String)> {
+        match self.file.meta.external_path.as_ref().and_then(|path| path.rsplit_once('/')) {
+            Some((folder, _)) => self.context.storage.holder(&format!("{folder}/{name}")),
+            None => Ok((self.context.storage.clone(), format!("{}/{name}", self.folder))),
+        }
     }
 
     fn blame(&self, error: Error) -> Error {
-        error.in_file(self.context.storage.locate(&self.path()))
+        let meta = &self.file.meta;
+        let inside = || self.context.storage.locate(&format!("{}/{}", self.folder, meta.name));
+        error.in_file(meta.external_path.clone().unwrap_or_else(inside))
     }
 }
 
 impl FileReader {
     pub(crate) fn is_exhausted(&self) -> bool {
         self.segments.is_empty()
+    }
+
+    pub(super) fn into_stream(self) -> BoxStream<'static, Result<Batch>> {
+        let next = |mut reader: Self| async move { Ok(reader.next().await?.map(|batch| (batch, reader))) };
+        futures::stream::try_unfold(self, next).boxed()
     }
 
     /// Never an empty batch.

@@ -6,10 +6,11 @@ mod file;
 mod merged;
 mod metrics;
 mod section;
+mod stitched;
 mod transitions;
 mod windows;
 
-pub(crate) use columns::{KIND_COLUMN, SEQUENCE_COLUMN};
+pub(crate) use columns::{KIND_COLUMN, ROW_ID_COLUMN, SEQUENCE_COLUMN};
 pub(crate) use difference::Difference;
 pub(crate) use file::FileRead;
 pub(crate) use merged::keep_nearest_level;
@@ -18,3 +19,4 @@ pub(crate) use metrics::SharedMetrics;
 pub(crate) use section::{Section, SectionReader};
 pub(crate) use transitions::Transitions;
 pub(crate) use windows::Windows;
+pub(crate) use stitched::row_id_groups;

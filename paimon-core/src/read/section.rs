@@ -7,6 +7,7 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
 use super::merged::MergedReader;
+use super::stitched::stitched;
 use super::{FileRead, SharedMetrics};
 use crate::error::Result;
 use crate::lsm::{TreeFile, needs_sequence_numbers};
@@ -19,7 +20,7 @@ use crate::types::columns::Batch;
 /// How many files of a remote store are being opened while one is read.
 const OPEN_AHEAD: usize = 4;
 
-/// One file, or several whose keys must be merged.
+/// One file, or several whose keys must be merged, or whose columns make up the same rows.
 #[derive(Debug, Clone)]
 pub(crate) struct Section {
     pub folder: Arc<str>,
@@ -108,10 +109,8 @@ impl SectionReader {
         };
         let reads: Vec<_> = files.into_iter().map(read).collect();
         let batches = match <[_; 1]>::try_from(reads) {
-            Ok([only]) => stream::try_unfold(only.open().await?, |mut reader| async move {
-                Ok(reader.next().await?.map(|batch| (batch, reader)))
-            })
-            .boxed(),
+            Ok([only]) => only.open().await?.into_stream(),
+            Err(reads) if !context.layout.has_key() => stitched(reads, &projection).await?,
             Err(reads) => {
                 let is_wanted = |column| match column {
                     Column::Table(position) if filter.columns().contains(&position) => true,
@@ -144,7 +143,7 @@ impl SectionReader {
         if has_key && files.iter().any(|file| file.meta.may_hold_retractions()) {
             system.push(Column::Kind);
         }
-        if files.len() == 1 {
+        if files.len() == 1 || !has_key {
             return Projection::new(&[], system, wanted.into_iter().map(Column::Table));
         }
         if needs_sequence_numbers(files) {

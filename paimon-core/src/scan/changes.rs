@@ -12,9 +12,9 @@ use crate::metadata::{
 };
 use crate::options::{ChangelogProducer, IncrementalMode};
 use crate::predicate::Filter;
-use crate::read::Section;
+use crate::read::{Section, row_id_groups};
 use crate::runtime::in_waves;
-use crate::spec::{CommitKind, Snapshot};
+use crate::spec::{CommitKind, DataFile, Snapshot};
 use crate::storage::Storage;
 use crate::types::clock::parse_instant;
 
@@ -51,6 +51,9 @@ pub(super) async fn plan_changes(context: &Arc<Context>, query: Query) -> Result
         };
     let (start, end) = match range.map_err(|error| error.within(format_args!("option '{key}'")))? {
         Range::Commits(start, end) => (start, end),
+        Range::States(..) if options.data_evolution_enabled() => {
+            return Err(Error::unsupported("a diff over 'data-evolution.enabled' is not supported"));
+        }
         Range::States(before, after) => {
             let context = context.for_snapshot(Some(&after)).await?;
             return plan_diff(&context, before.as_deref(), &after, query).await;
@@ -95,10 +98,16 @@ pub(crate) async fn added_sections(
     let mut entries = in_waves(reads).await?.concat();
     let stats =
         FileStats::load(context, entries.iter().map(|e| e.file.schema_id).collect()).await?;
-    entries.retain(|e| !e.is_delete && e.bucket.bucket >= 0 && stats.may_match(&e.file, &filter));
+    let is_evolved = context.options.data_evolution_enabled();
+    let may_match = |file: &DataFile| is_evolved || stats.may_match(file, &filter);
+    entries.retain(|e| !e.is_delete && e.bucket.bucket >= 0 && may_match(&e.file));
     let mut sections = Vec::new();
     for bucket in live_buckets(context, None, entries).await? {
-        sections.extend(bucket.files.into_iter().map(|f| Section::new(&bucket.folder, vec![f])));
+        let groups = match is_evolved {
+            true => row_id_groups(bucket.files),
+            false => bucket.files.into_iter().map(|file| vec![file]).collect(),
+        };
+        sections.extend(groups.into_iter().map(|files| Section::new(&bucket.folder, files)));
     }
     Ok(sections)
 }

@@ -12,7 +12,7 @@ use crate::error::Result;
 use crate::lsm::{TreeFile, sections, total_size};
 use crate::metadata::{Context, FileStats, Selection, live_buckets, live_entries, live_file_count};
 use crate::predicate::Filter;
-use crate::read::{Section, SharedMetrics};
+use crate::read::{Section, SharedMetrics, row_id_groups};
 use crate::runtime::cores;
 use crate::spec::{ManifestEntry, Snapshot};
 use crate::types::columns::Batch;
@@ -119,12 +119,14 @@ pub(super) async fn plan_sections_of(
     for bucket in live_buckets(context, snapshot, entries).await? {
         let groups = if layout.has_key() && !hides_level_0 {
             sections(bucket.files)
+        } else if context.options.data_evolution_enabled() {
+            row_id_groups(bucket.files)
         } else {
             bucket.files.into_iter().map(|file| vec![file]).collect()
         };
         // A merged row can pass although none of its records does, unless it is one of them.
         let may_match = |files: &Vec<TreeFile>| {
-            files.len() > 1 && context.merger.folder().is_some()
+            files.len() > 1 && (context.merger.folder().is_some() || !layout.has_key())
                 || files.iter().any(|file| stats.may_match(&file.meta, &on_values))
         };
         let section = |files| Section {

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use super::Split;
 use crate::error::Result;
-use crate::lsm::total_size;
+use crate::format::Format;
+use crate::lsm::{TreeFile, total_size};
 use crate::merge::Projection;
 use crate::metadata::Context;
 use crate::predicate::{Comparison, Filter, Test};
@@ -82,6 +83,11 @@ pub(super) async fn cut(
     let Some(largest) = section.files.iter().max_by_key(|file| file.meta.rows) else {
         return Ok(Vec::new());
     };
+    // Other formats would decode all that comes before each piece.
+    let has_pages = |file: &TreeFile| Format::of_file(&file.meta.name).is_ok_and(|f| f == Format::Parquet);
+    if !has_pages(largest) || section.files.len() > 1 && !context.layout.has_key() {
+        return Ok(vec![section]);
+    }
     if section.files.len() == 1 {
         let rows = largest.meta.rows;
         let stride = rows.div_ceil(count).next_multiple_of(PAGE_ROWS);

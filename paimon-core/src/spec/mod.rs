@@ -1,6 +1,6 @@
 //! Codecs for the metadata files of a table.
 
-mod avro;
+pub(crate) mod avro;
 pub(crate) mod deletion_vector;
 mod index_manifest;
 mod manifest;

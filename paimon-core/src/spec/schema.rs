@@ -67,6 +67,8 @@ struct NestedJson {
     value: Option<TypeJson>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fields: Option<Vec<FieldJson>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    length: Option<u32>,
 }
 
 impl TableSchema {
@@ -141,6 +143,7 @@ fn read_type(json: TypeJson) -> Result<DataType> {
     let kind = match nested.name.split([' ', '<']).next() {
         Some("ARRAY") => TypeKind::Array(part(nested.element)?),
         Some("MULTISET") => TypeKind::Multiset(part(nested.element)?),
+        Some("VECTOR") => TypeKind::Vector(part(nested.element)?, nested.length.unwrap_or(0)),
         Some("MAP") => TypeKind::Map(part(nested.key)?, part(nested.value)?),
         Some("ROW") => TypeKind::Row(read_fields(nested.fields.unwrap_or_default())?),
         _ => return nested.name.parse(),
@@ -169,6 +172,10 @@ fn spell_type(data_type: &DataType) -> TypeJson {
         TypeKind::Multiset(element) => {
             json.element = Some(spell_type(element));
             "MULTISET"
+        }
+        TypeKind::Vector(element, length) => {
+            (json.element, json.length) = (Some(spell_type(element)), Some(*length));
+            "VECTOR"
         }
         TypeKind::Map(key, value) => {
             (json.key, json.value) = (Some(spell_type(key)), Some(spell_type(value)));

@@ -22,9 +22,14 @@ impl Scratch {
     /// The name and the path of a new file.
     pub(crate) fn new_file(&self, folder: &str, prefix: &str, suffix: &str) -> (String, String) {
         let name = self.names.next(prefix) + suffix;
-        let path = format!("{folder}/{name}");
-        self.paths.lock().push(path.clone());
+        let path = self.track(format!("{folder}/{name}"));
         (name, path)
+    }
+
+    /// For a new file that is named after another.
+    pub(crate) fn track(&self, path: String) -> String {
+        self.paths.lock().push(path.clone());
+        path
     }
 
     /// Stops tracking the files so far. Call it before a commit may come to refer to them.

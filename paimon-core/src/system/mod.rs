@@ -5,6 +5,7 @@ mod definitions;
 mod files;
 mod history;
 mod listing;
+mod row_tracking;
 mod secrets;
 mod text;
 mod totals;
@@ -26,12 +27,17 @@ enum Kind {
     ReadOptimized,
     AuditLog,
     Binlog,
+    RowTracking,
     Listing(&'static Listing),
     Catalog(Arc<dyn CatalogListing>),
 }
 
-const VIEWS: [(&str, Kind); 3] =
-    [("ro", Kind::ReadOptimized), ("audit_log", Kind::AuditLog), ("binlog", Kind::Binlog)];
+const VIEWS: [(&str, Kind); 4] = [
+    ("ro", Kind::ReadOptimized),
+    ("audit_log", Kind::AuditLog),
+    ("binlog", Kind::Binlog),
+    ("row_tracking", Kind::RowTracking),
+];
 const LISTINGS: [&[Listing]; 4] =
     [definitions::LISTINGS, files::LISTINGS, history::LISTINGS, totals::LISTINGS];
 
@@ -57,6 +63,7 @@ impl SystemTable {
             Kind::ReadOptimized => Schema::new(context.schema.fields.clone()),
             Kind::AuditLog => changelog::schema(context, false),
             Kind::Binlog => changelog::schema(context, true),
+            Kind::RowTracking => row_tracking::schema(context)?,
             Kind::Listing(listing) => Schema::of_columns(listing.columns)?,
             Kind::Catalog(listing) => Schema::of_columns(listing.columns())?,
         };
@@ -88,6 +95,7 @@ impl SystemTable {
             Kind::ReadOptimized => {
                 Query { top_level_only: true, ..Query::bind(context, request)? }.plan(context).await
             }
+            Kind::RowTracking => row_tracking::scan(context, &self.schema, request).await,
             Kind::AuditLog => changelog::scan(context, &self.schema, request, false).await,
             Kind::Binlog => changelog::scan(context, &self.schema, request, true).await,
             Kind::Listing(listing) => {

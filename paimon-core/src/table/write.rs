@@ -8,13 +8,14 @@ use super::draft::Draft;
 use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit};
 use crate::compact::Compactor;
 use crate::error::{Error, ErrorKind, Result};
+use crate::format::Format;
 use crate::maintenance;
 use crate::metadata::{Context, Selection, snapshots};
 use crate::predicate::Filter;
 use crate::scan::{is_incremental, travels_in_time};
 use crate::spec::BATCH_IDENTIFIER;
 use crate::storage::Scratch;
-use crate::types::Literal;
+use crate::types::{Field, Literal};
 use crate::types::columns::Batch;
 use crate::write::{Input, Purpose, View, Writer};
 
@@ -85,7 +86,16 @@ impl Write {
             return Err(Error::invalid("an earlier version cannot be written to"));
         }
         let context = if draft.is_some() { opened.clone() } else { opened.refreshed().await? };
-        context.options.check_writable()?;
+        context.check_writable()?;
+        let format = Format::named(context.options.file_format())?;
+        if let Some(Field { name, data_type, .. }) = format.misfit(&context.schema.fields) {
+            tracing::warn!(
+                "table {}: its new files are Parquet, since the {} writer cannot take `{name}` {}",
+                context.name,
+                format.name(),
+                data_type.kind
+            );
+        }
         let (mut replace, mut view) = (Replace::Nothing, View::Latest);
         let purpose = match mode {
             WriteMode::Append => Purpose::Insert(Filter::ALWAYS),

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryViewArray, BooleanArray};
+use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BinaryViewArray, BooleanArray, make_array};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::compute::FilterBuilder;
-use arrow::datatypes::{ArrowNativeType, DataType as ArrowType};
+use arrow::datatypes::{ArrowNativeType, DataType as ArrowType, FieldRef};
 
+use super::{DataType, Field, TypeKind};
 use crate::error::Result;
 
 /// Some columns of equal length. The count stands apart because there may be no columns.
@@ -26,6 +27,16 @@ impl Batch {
             return self.clone();
         }
         Self::new(self.columns.iter().map(|column| column.slice(start, rows)).collect(), rows)
+    }
+
+    /// Cuts off and gives the first rows, at most `limit`.
+    pub(crate) fn take_front(&mut self, limit: usize) -> Self {
+        if self.rows <= limit {
+            return std::mem::take(self);
+        }
+        let front = self.slice(0, limit);
+        *self = self.slice(limit, self.rows - limit);
+        front
     }
 
     pub(crate) fn select(&self, positions: &[usize]) -> Vec<ArrayRef> {
@@ -107,6 +118,53 @@ fn footprint(array: &dyn Array) -> usize {
         ArrowType::Struct(_) => array.as_struct().columns().iter().map(|c| footprint(c)).sum(),
         other => array.len() * other.primitive_width().unwrap_or(1),
     }
+}
+
+/// A field with `change` applied to each type in it that is not nested.
+pub(crate) fn retyped_leaves(field: &FieldRef, change: &impl Fn(&ArrowType) -> ArrowType) -> FieldRef {
+    let inner = |field| retyped_leaves(field, change);
+    let data_type = match field.data_type() {
+        ArrowType::List(item) => ArrowType::List(inner(item)),
+        ArrowType::Map(entries, sorted) => ArrowType::Map(inner(entries), *sorted),
+        ArrowType::Struct(fields) => ArrowType::Struct(fields.iter().map(inner).collect()),
+        leaf => change(leaf),
+    };
+    Arc::new(field.as_ref().clone().with_data_type(data_type))
+}
+
+/// Rebuilds a column with `change` applied to each of its parts that is not nested.
+pub(crate) fn map_leaves(
+    array: &ArrayRef,
+    kind: &TypeKind,
+    change: &impl Fn(&ArrayRef, &TypeKind) -> Result<ArrayRef>,
+) -> Result<ArrayRef> {
+    let entry = |key: &DataType, value: DataType| {
+        TypeKind::Row(vec![Field::new("key", key.clone()), Field::new("value", value)])
+    };
+    let parts = match kind {
+        TypeKind::Row(fields) => fields.iter().map(|field| field.kind().clone()).collect(),
+        TypeKind::Array(element) | TypeKind::Vector(element, _) => vec![element.kind.clone()],
+        TypeKind::Map(key, value) => vec![entry(key, (**value).clone())],
+        TypeKind::Multiset(key) => vec![entry(key, DataType::new(TypeKind::Int))],
+        _ => return change(array, kind),
+    };
+    let data = array.to_data();
+    let part = |(part, kind): (&ArrayData, &TypeKind)| {
+        Ok(map_leaves(&make_array(part.clone()), kind, change)?.into_data())
+    };
+    let children = data.child_data().iter().zip(&parts).map(part).collect::<Result<Vec<_>>>()?;
+    let retyped = |(field, child): (&FieldRef, &ArrayData)| {
+        Arc::new(field.as_ref().clone().with_data_type(child.data_type().clone()))
+    };
+    let data_type = match (array.data_type(), &children[..]) {
+        (ArrowType::Struct(fields), _) => {
+            ArrowType::Struct(fields.iter().zip(&children).map(retyped).collect())
+        }
+        (ArrowType::List(field), [child]) => ArrowType::List(retyped((field, child))),
+        (ArrowType::Map(field, _), [child]) => ArrowType::Map(retyped((field, child)), false),
+        (other, _) => other.clone(),
+    };
+    Ok(make_array(data.into_builder().data_type(data_type).child_data(children).build()?))
 }
 
 /// The values of a primitive array, as any native type of the same width.

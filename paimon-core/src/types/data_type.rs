@@ -58,6 +58,14 @@ pub enum TypeKind {
     Map(Box<DataType>, Box<DataType>),
     /// `ROW<name type, ...>`
     Row(Vec<Field>),
+    /// `BLOB`, read as bytes. Tables with this type and the next three cannot be written.
+    Blob,
+    /// `VARIANT`, read as JSON text.
+    Variant,
+    /// `VECTOR<element, length>`, read as an array.
+    Vector(Box<DataType>, u32),
+    /// A type whose values cannot be read, such as `GEOMETRY`, as the schema spells it.
+    Opaque(String),
 }
 
 /// A column, or a field of a `ROW`.
@@ -85,15 +93,33 @@ impl TypeKind {
     pub const BYTES: Self = Self::VarBinary(MAX_LENGTH);
 
     pub(crate) fn is_nested(&self) -> bool {
-        matches!(self, Self::Array(_) | Self::Multiset(_) | Self::Map(..) | Self::Row(_))
+        use TypeKind::{Array, Map, Multiset, Row, Vector};
+        matches!(self, Array(_) | Multiset(_) | Map(..) | Row(_) | Vector(..))
+    }
+
+    /// This type, or the first inside it, for which `test` holds.
+    pub(crate) fn find(&self, test: &impl Fn(&Self) -> bool) -> Option<&Self> {
+        match self {
+            _ if test(self) => Some(self),
+            Self::Array(element) | Self::Multiset(element) | Self::Vector(element, _) => {
+                element.kind.find(test)
+            }
+            Self::Map(key, value) => key.kind.find(test).or_else(|| value.kind.find(test)),
+            Self::Row(fields) => fields.iter().find_map(|field| field.kind().find(test)),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_read_only(&self) -> bool {
+        matches!(self, Self::Blob | Self::Variant | Self::Vector(..) | Self::Opaque(_))
     }
 
     pub(crate) fn is_text(&self) -> bool {
-        matches!(self, Self::Char(_) | Self::VarChar(_))
+        matches!(self, Self::Char(_) | Self::VarChar(_) | Self::Variant)
     }
 
     pub(crate) fn is_binary(&self) -> bool {
-        matches!(self, Self::Binary(_) | Self::VarBinary(_))
+        matches!(self, Self::Binary(_) | Self::VarBinary(_) | Self::Blob)
     }
 
     pub(crate) fn is_integer(&self) -> bool {
@@ -188,6 +214,10 @@ impl fmt::Display for TypeKind {
             Self::TimestampLtz(precision) => {
                 write!(f, "TIMESTAMP({precision}) WITH LOCAL TIME ZONE")
             }
+            Self::Blob => f.write_str("BLOB"),
+            Self::Variant => f.write_str("VARIANT"),
+            Self::Vector(element, length) => write!(f, "VECTOR<{element}, {length}>"),
+            Self::Opaque(spelling) => f.write_str(spelling),
             Self::Array(element) => write!(f, "ARRAY<{element}>"),
             Self::Multiset(element) => write!(f, "MULTISET<{element}>"),
             Self::Map(key, value) => write!(f, "MAP<{key}, {value}>"),

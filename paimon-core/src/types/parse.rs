@@ -79,8 +79,19 @@ impl<'a> Parser<'a> {
                 self.argument(',', Some('>'), depth)?,
             ),
             "ROW" => self.row(depth)?,
-            "VARIANT" | "BLOB" | "VECTOR" | "GEOMETRY" | "GEOGRAPHY" => {
-                return Err(Error::unsupported(format!("{name} columns are not supported")));
+            "BLOB" => TypeKind::Blob,
+            "VARIANT" => TypeKind::Variant,
+            "VECTOR" => {
+                let element = self.argument('<', Some(','), depth)?;
+                let length = self.number("length", 1, MAX_LENGTH)?;
+                self.expect('>')?;
+                TypeKind::Vector(element, length)
+            }
+            "GEOMETRY" | "GEOGRAPHY" => {
+                let end = self.rest.find(')').filter(|_| self.rest.starts_with('('));
+                let (parameters, rest) = self.rest.split_at(end.map_or(0, |end| end + 1));
+                self.rest = rest;
+                TypeKind::Opaque(name + parameters)
             }
             _ => return Err(Error::invalid(format!("`{name}` is not a type name"))),
         })
@@ -213,7 +224,7 @@ mod tests {
             ("DECIMAL(3, 4)", "from 0 to 3"),
             ("INT INT", "unexpected `INT`"),
             ("MAP<INT>", "expected `,`"),
-            ("VARIANT", "VARIANT columns"),
+            ("VECTOR<FLOAT>", "expected `,`"),
             (&deep, "deep"),
         ] {
             let message = text.parse::<DataType>().unwrap_err().to_string();

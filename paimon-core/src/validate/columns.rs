@@ -98,6 +98,7 @@ fn check_type(kind: &TypeKind, depth: usize) -> Result<()> {
             fields.iter().try_for_each(|field| check_type(field.kind(), depth + 1))
         }
         Boolean | TinyInt | SmallInt | Int | BigInt | Float | Double | Date => Ok(()),
+        Blob | Variant | Vector(..) | Opaque(_) => Ok(()),
     }
 }
 

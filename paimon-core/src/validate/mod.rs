@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 use crate::error::{Error, Result};
 use crate::merge::Folder;
 use crate::options::{TableOptions, is_immutable};
-use crate::types::Schema;
+use crate::types::{Field, Schema, TypeKind};
 
 /// Moves the options that name keys into the definition, and spells them as they are stored.
 pub(crate) fn with_keys_declared(mut schema: Schema) -> Result<Schema> {
@@ -64,8 +64,18 @@ pub(crate) fn check(schema: &Schema) -> Result<()> {
     let options = TableOptions::new(schema.options.clone())?;
     check_definition(schema, &options)?;
     options.check_writable()?;
+    check_writable_types(schema)?;
+    rules::check_format(schema, &options)?;
     options.near_misses().iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(())
+}
+
+pub(crate) fn check_writable_types(schema: &Schema) -> Result<()> {
+    let unwritable = |field: &Field| {
+        let kind = field.kind().find(&TypeKind::is_read_only)?;
+        Some(format!("column `{}`: writing {kind} values is not supported", field.name))
+    };
+    schema.fields.iter().find_map(unwritable).map_or(Ok(()), |why| Err(Error::unsupported(why)))
 }
 
 /// The part of [`check`] that also holds for a table that is only read.

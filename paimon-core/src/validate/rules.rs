@@ -14,6 +14,23 @@ pub(super) fn check(schema: &Schema, options: &TableOptions) -> Result<()> {
     check_scan(options)
 }
 
+/// The types for which Java has nothing in the table's format.
+pub(super) fn check_format(schema: &Schema, options: &TableOptions) -> Result<()> {
+    let format = options.file_format().to_ascii_lowercase();
+    let is_beyond = |kind: &TypeKind| match (format.as_str(), kind) {
+        ("orc", TypeKind::Multiset(_)) | ("avro", TypeKind::Time(4..)) => true,
+        ("orc", _) => kind.is_binary() && *kind != TypeKind::BYTES,
+        ("avro", _) => kind.timestamp_precision() > Some(6),
+        _ => false,
+    };
+    match schema.fields.iter().find_map(|field| Some((&field.name, field.kind().find(&is_beyond)?))) {
+        Some((name, kind)) => {
+            Err(Error::invalid(format!("column `{name}`: 'file.format' = '{format}' cannot hold {kind}")))
+        }
+        None => Ok(()),
+    }
+}
+
 pub(super) fn partition_column_outside_key(schema: &Schema) -> Option<&String> {
     let outside = schema.partition_keys.iter().find(|name| !schema.primary_keys.contains(name));
     outside.filter(|_| !schema.primary_keys.is_empty())

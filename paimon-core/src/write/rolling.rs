@@ -6,10 +6,9 @@ use arrow::array::{ArrayRef, Int64Array};
 use futures::future::try_join_all;
 
 use super::file_summary::FileSummary;
-use crate::error::{Error, Result};
-use crate::format::parquet::{
-    Compression, EncodedColumn, Encoding, FileSchema, ParquetFile, ParquetWriter,
-};
+use crate::error::Result;
+use crate::format::file_index::{self, IndexWriter};
+use crate::format::{FileLayout, FileWriter, Format, Prepared};
 use crate::merge::{Column, Projection};
 use crate::metadata::Context;
 use crate::read::{KIND_COLUMN, SEQUENCE_COLUMN};
@@ -57,24 +56,38 @@ pub(crate) struct RollingWriter {
     pending: Vec<Batch>,
     /// How many more rows the pending row group takes.
     room: usize,
-    encoding: Option<(FileSummary, Vec<Encoded>)>,
-    open: Option<(String, ParquetWriter, FileSummary)>,
+    encoding: Option<Group>,
+    open: Option<Open>,
     files: Vec<Arc<DataFile>>,
     uploads: Vec<Task<()>>,
 }
 
+/// A row group on its way into a file.
+struct Group {
+    summary: FileSummary,
+    columns: Vec<Encoded>,
+    /// Its rows, if the file has indexes to put them in.
+    indexed: Arc<[Batch]>,
+}
+
 enum Encoded {
-    Done(EncodedColumn),
-    Running(Task<EncodedColumn>),
+    Done(Prepared),
+    Running(Task<Prepared>),
+}
+
+struct Open {
+    name: String,
+    writer: FileWriter,
+    summary: FileSummary,
+    indexes: IndexWriter,
 }
 
 struct Encoder {
     projection: Projection,
-    schema: FileSchema,
+    layout: Arc<FileLayout>,
     /// What each column of the file holds. The first `copies` repeat key columns that follow.
     columns: Vec<Column>,
     copies: usize,
-    encoding: Encoding,
 }
 
 impl RollingWriter {
@@ -135,7 +148,7 @@ impl RollingWriter {
     /// Starts on the pending rows, and stores the row group before them.
     async fn encode_pending(&mut self) -> Result<()> {
         let next = if self.pending.is_empty() { None } else { Some(self.start_encoding()?) };
-        let Some((mut summary, started)) = std::mem::replace(&mut self.encoding, next) else {
+        let Some(Group { mut summary, columns: started, indexed }) = std::mem::replace(&mut self.encoding, next) else {
             return Ok(());
         };
         let mut columns = Vec::new();
@@ -145,31 +158,32 @@ impl RollingWriter {
                 Encoded::Running(task) => task.await?,
             });
         }
-        let Destination { context, scratch, folder, .. } = &self.destination;
+        let context = &self.destination.context;
         let values = &columns[columns.len() - context.schema.fields.len()..];
-        summary.columns = values.iter().map(|column| column.stats.clone()).collect();
+        summary.columns = values.iter().map(|column| column.stats().clone()).collect();
         let keys =
             context.layout.keys.iter().take(self.encoder.copies).map(|key| values[*key].clone());
         let columns = keys.collect::<Vec<_>>().into_iter().chain(columns).collect();
 
-        let (name, mut writer, mut total) = match self.open.take() {
+        let mut open = match self.open.take() {
             Some(open) => open,
             None => {
-                let (prefix, suffix) = self.destination.affixes();
-                let (name, path) = scratch.new_file(folder, prefix, &suffix);
-                let writer =
-                    ParquetWriter::new(&self.encoder.schema, Upload::new(&context.storage, path))?;
-                (name, writer, FileSummary::default())
+                let (name, path) = self.destination.new_file(self.encoder.layout.format());
+                let writer = self.encoder.layout.writer(Upload::new(&context.storage, path))?;
+                let indexes = IndexWriter::new(&context.schema, &context.options)?;
+                Open { name, writer, summary: FileSummary::default(), indexes }
             }
         };
-        writer.append_row_group(columns).await?;
-        total.extend(summary);
-        let is_full = writer.size() >= context.target_file_size();
-        self.open = Some((name, writer, total));
+        open.writer.append(columns).await?;
+        open.summary.extend(summary);
+        let projection = &self.encoder.projection;
+        open.indexes.add(|column| concat_column(&indexed, projection.position(Column::Table(column))?))?;
+        let is_full = open.writer.size() >= context.target_file_size();
+        self.open = Some(open);
         if is_full { self.close_file().await } else { Ok(()) }
     }
 
-    fn start_encoding(&mut self) -> Result<(FileSummary, Vec<Encoded>)> {
+    fn start_encoding(&mut self) -> Result<Group> {
         let batches: Arc<[Batch]> = std::mem::take(&mut self.pending).into();
         let mut summary = FileSummary::of(&self.encoder.projection, &batches)?;
         let (numbering, rows) = (self.numbering, summary.rows as i64);
@@ -191,62 +205,78 @@ impl RollingWriter {
         };
         let columns =
             (self.encoder.copies..self.encoder.columns.len()).map(start).collect::<Result<_>>()?;
-        Ok((summary, columns))
+        let options = &self.destination.context.options;
+        let indexed = [options.file_index_bloom_filter_columns(), options.file_index_bitmap_columns()];
+        let indexed = if indexed.iter().all(Vec::is_empty) { Arc::default() } else { batches };
+        Ok(Group { summary, columns, indexed })
     }
 
     async fn close_file(&mut self) -> Result<()> {
-        let Some((name, writer, summary)) = self.open.take() else { return Ok(()) };
+        let Some(Open { name, writer, summary, indexes }) = self.open.take() else { return Ok(()) };
         let (size, upload) = writer.finish().await?;
         try_join_all(std::mem::replace(&mut self.uploads, vec![upload])).await?;
-        let Destination { context, level, source, .. } = &self.destination;
-        let file = summary.into_file(context, *level)?;
-        self.files.push(Arc::new(DataFile { name, size, source: Some(*source), ..file }));
+        let Destination { context, scratch, folder, level, source, is_changelog } = &self.destination;
+        let mut file = DataFile { name, size, source: Some(*source), ..summary.into_file(context, *level)? };
+        match indexes.finish()?.filter(|_| !is_changelog) {
+            Some(indexes) if indexes.len() as u64 > context.options.file_index_in_manifest_threshold() => {
+                let name = format!("{}{}", file.name, file_index::SUFFIX);
+                let path = scratch.track(format!("{folder}/{name}"));
+                self.uploads.push(context.storage.write_new(&path, indexes.into()));
+                file.extra_files.push(name);
+            }
+            small => file.embedded_index = small.map(Into::into),
+        }
+        self.files.push(Arc::new(file));
         Ok(())
     }
 }
 
 impl Destination {
-    fn affixes(&self) -> (&str, String) {
+    /// Its name and its path.
+    pub(super) fn new_file(&self, format: Format) -> (String, String) {
         let options = &self.context.options;
         let prefix = if self.is_changelog {
             options.changelog_file_prefix()
         } else {
             options.data_file_prefix()
         };
-        match options.file_suffix_include_compression() {
-            true => (prefix, format!(".{}.parquet", options.compression_at(self.level))),
-            false => (prefix, ".parquet".to_owned()),
-        }
+        let suffix = match options.file_suffix_include_compression() {
+            true => format!(".{}.{}", options.compression_at(self.level), format.name()),
+            false => format!(".{}", format.name()),
+        };
+        self.scratch.new_file(&self.folder, prefix, &suffix)
     }
 
-    fn encoding(&self) -> Result<Encoding> {
+    pub(super) fn layout(&self, fields: Vec<Field>, format: Format) -> Result<Arc<FileLayout>> {
         let options = &self.context.options;
-        let level = options.file_compression_zstd_level() as i32;
-        let compression = Compression::from_name(options.compression_at(self.level), level)?;
-        Ok(Encoding { compression, delta_integers: options.parquet_delta_integers() })
+        FileLayout::new(fields, format, options.compression_at(self.level), options).map(Arc::new)
     }
+}
+
+/// What each column of a file holds, and its field there.
+pub(super) fn file_columns(context: &Context) -> Vec<(Column, Field)> {
+    let Context { schema, layout, options, .. } = context;
+    let mut columns: Vec<(Column, Field)> = Vec::new();
+    for key in layout.keys.iter().filter(|_| !options.data_file_thin_mode()) {
+        let Field { id, name, data_type, .. } = &schema.fields[*key];
+        let copy = Field::new(format!("_KEY_{name}"), data_type.clone());
+        columns.push((Column::Table(*key), Field { id: KEY_ID_BASE.wrapping_add(*id), ..copy }));
+    }
+    if layout.has_key() {
+        columns.push((Column::Sequence, sequence_field()));
+        columns.push((Column::Kind, system_field(KIND_COLUMN, TypeKind::TinyInt, i32::MAX - 2)));
+    }
+    columns.extend((0..).map(Column::Table).zip(schema.fields.iter().cloned()));
+    columns
 }
 
 impl Encoder {
     fn new(destination: &Destination, projection: Projection) -> Result<Self> {
-        let Context { schema, layout, options, .. } = destination.context.as_ref();
-        let mut columns: Vec<(Column, Field)> = Vec::new();
-        for key in layout.keys.iter().filter(|_| !options.data_file_thin_mode()) {
-            let Field { id, name, data_type, .. } = &schema.fields[*key];
-            let copy = Field::new(format!("_KEY_{name}"), data_type.clone());
-            columns
-                .push((Column::Table(*key), Field { id: KEY_ID_BASE.wrapping_add(*id), ..copy }));
-        }
-        let copies = columns.len();
-        if layout.has_key() {
-            columns.push((Column::Sequence, sequence_field()));
-            columns
-                .push((Column::Kind, system_field(KIND_COLUMN, TypeKind::TinyInt, i32::MAX - 2)));
-        }
-        columns.extend((0..).map(Column::Table).zip(schema.fields.iter().cloned()));
-        let (columns, fields) = columns.into_iter().unzip();
-        let (schema, encoding) = (FileSchema::new(fields)?, destination.encoding()?);
-        Ok(Self { projection, schema, columns, copies, encoding })
+        let Destination { context, level, is_changelog, .. } = destination;
+        let (columns, fields): (Vec<_>, _) = file_columns(context).into_iter().unzip();
+        let copies = columns.iter().position(|column| *column == Column::Sequence).unwrap_or(0);
+        let format = Format::named(context.options.format_at(*level, *is_changelog))?;
+        Ok(Self { projection, layout: destination.layout(fields, format)?, columns, copies })
     }
 
     fn encode(
@@ -254,7 +284,7 @@ impl Encoder {
         column: usize,
         batches: &[Batch],
         numbering: Numbering,
-    ) -> Result<EncodedColumn> {
+    ) -> Result<Prepared> {
         let rows = batches.iter().map(|batch| batch.rows).sum();
         let array: ArrayRef = match (self.columns[column], numbering) {
             (Column::Sequence, Numbering::Constant(number)) => {
@@ -265,42 +295,14 @@ impl Encoder {
             }
             (held, _) => concat_column(batches, self.projection.position(held)?)?,
         };
-        self.schema.encode(column, &array, self.encoding)
+        self.layout.prepare(column, &array)
     }
 }
 
-fn sequence_field() -> Field {
+pub(super) fn sequence_field() -> Field {
     system_field(SEQUENCE_COLUMN, TypeKind::BigInt, i32::MAX - 1)
 }
 
 fn system_field(name: &str, kind: TypeKind, id: i32) -> Field {
     Field { id, ..Field::new(name, DataType::new(kind).with_nullable(false)) }
-}
-
-/// A copy of a flushed file with its sequence numbers raised. Only that column is encoded again.
-pub(crate) async fn renumber(
-    destination: &Destination,
-    file: &DataFile,
-    raise: i64,
-) -> Result<DataFile> {
-    let Destination { context, scratch, folder, .. } = destination;
-    let (min_sequence, max_sequence) = (file.min_sequence + raise, file.max_sequence + raise);
-    let raised = DataFile { min_sequence, max_sequence, ..file.clone() };
-    if !context.layout.has_key() {
-        return Ok(raised);
-    }
-    let source =
-        ParquetFile::open(&context.storage, &format!("{folder}/{}", file.name), file.size).await?;
-    let column = source.find(SEQUENCE_COLUMN).filter(|_| min_sequence == max_sequence);
-    let column =
-        column.ok_or_else(|| Error::internal(format!("{} was not flushed here", file.name)))?;
-    let (schema, encoding) = (FileSchema::new(vec![sequence_field()])?, destination.encoding()?);
-    let numbers = |rows| {
-        schema.encode(0, &(Arc::new(Int64Array::from_value(max_sequence, rows)) as _), encoding)
-    };
-    let (prefix, suffix) = destination.affixes();
-    let (name, path) = scratch.new_file(folder, prefix, &suffix);
-    let upload = Upload::new(&context.storage, path);
-    let size = ParquetWriter::copy_replacing(&source, column, numbers, upload).await?;
-    Ok(DataFile { name, size, ..raised })
 }

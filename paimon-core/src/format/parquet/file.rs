@@ -14,11 +14,12 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::SchemaDescriptor;
 
-use super::fetched::Fetched;
+use crate::format::fetched::Fetched;
 use super::guarded;
 use super::schema::with_int96_as_binary;
 use crate::error::{Error, Result};
 use crate::storage::Storage;
+use crate::types::columns::retyped_leaves;
 
 /// How much of the end of a file the first request reads. A small file then needs no other.
 const LOCAL_TAIL: u64 = 64 << 10;
@@ -120,7 +121,7 @@ impl ParquetFile {
     }
 
     /// `spans` ascend.
-    pub(super) async fn fetch(self, spans: Vec<Range<u64>>) -> Result<Fetched> {
+    pub(in crate::format) async fn fetch(self, spans: Vec<Range<u64>>) -> Result<Fetched> {
         let parts = fetch(&self.storage, &self.path, &self.tail, &spans).await?;
         let parts = spans.iter().map(|span| span.start).zip(parts).collect();
         Ok(Fetched { file_size: self.size(), parts })
@@ -194,13 +195,9 @@ async fn decode(
 }
 
 fn with_views(field: &FieldRef) -> FieldRef {
-    let data_type = match field.data_type() {
+    retyped_leaves(field, &|leaf| match leaf {
         ArrowType::Utf8 => ArrowType::Utf8View,
         ArrowType::Binary => ArrowType::BinaryView,
-        ArrowType::List(item) => ArrowType::List(with_views(item)),
-        ArrowType::Map(entries, sorted) => ArrowType::Map(with_views(entries), *sorted),
-        ArrowType::Struct(fields) => ArrowType::Struct(fields.iter().map(with_views).collect()),
-        _ => return field.clone(),
-    };
-    Arc::new(field.as_ref().clone().with_data_type(data_type))
+        other => other.clone(),
+    })
 }

@@ -2,7 +2,6 @@
 
 mod bounds;
 mod encode;
-mod fetched;
 mod file;
 mod prune;
 mod reader;
@@ -14,10 +13,4 @@ pub(crate) use file::ParquetFile;
 pub(crate) use reader::ColumnsReader;
 pub(crate) use writer::{EncodedColumn, FileSchema, ParquetWriter};
 
-use crate::error::{Error, Result};
-
-/// The Parquet library may panic on bytes that are damaged in just the wrong way.
-fn guarded<T>(decode: impl FnOnce() -> Result<T>) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(decode))
-        .unwrap_or_else(|_| Err(Error::corrupt("it cannot be decoded")))
-}
+use crate::error::guarded;

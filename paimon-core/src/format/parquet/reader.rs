@@ -8,7 +8,7 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
 
-use super::fetched::Fetched;
+use crate::format::fetched::Fetched;
 use super::{ParquetFile, guarded};
 use crate::error::{Error, Result};
 use crate::format::RowRanges;
@@ -79,12 +79,7 @@ impl ColumnsReader {
                 None => self.begin_step().await?,
             }
         }
-        let batch = std::mem::take(&mut self.unread);
-        if batch.rows <= limit {
-            return Ok(batch);
-        }
-        self.unread = batch.slice(limit, batch.rows - limit);
-        Ok(batch.slice(0, limit))
+        Ok(self.unread.take_front(limit))
     }
 
     fn fetch_ahead(&mut self) {

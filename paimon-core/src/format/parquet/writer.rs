@@ -49,10 +49,6 @@ impl FileSchema {
         encoding: Encoding,
     ) -> Result<EncodedColumn> {
         let field = &self.fields[column];
-        if !field.data_type.nullable && array.null_count() > 0 {
-            let Field { name, data_type, .. } = field;
-            return Err(Error::invalid(format!("column `{name}`: NULL does not fit {data_type}")));
-        }
         let node = &self.descriptor.root_schema().get_fields()[column];
         let (chunks, stats) = encode(array, field.kind(), node, &self.leaves[column], encoding)?;
         Ok(EncodedColumn { chunks, stats })

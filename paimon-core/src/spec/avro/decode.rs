@@ -18,8 +18,8 @@ pub(crate) enum Shape {
     Bytes,
     /// `boolean`, `float`, `double` and `fixed`.
     Fixed(usize),
+    /// Also a `map`, which is encoded as an array of `key` and `value` records is.
     Array(Arc<Shape>),
-    Map(Arc<Shape>),
     Union(Arc<[Shape]>),
     Record(Arc<[(String, Shape)]>),
 }
@@ -47,7 +47,11 @@ impl Shape {
             "double" => Self::Fixed(8),
             "fixed" => Self::Fixed(json.get("size")?.as_u64().filter(|size| *size > 0)? as usize),
             "array" => Self::Array(Self::from_json(json.get("items")?, named)?.into()),
-            "map" => Self::Map(Self::from_json(json.get("values")?, named)?.into()),
+            "map" => {
+                let value = Self::from_json(json.get("values")?, named)?;
+                let entry = [("key".to_owned(), Self::Bytes), ("value".to_owned(), value)];
+                Self::Array(Self::Record(entry.into()).into())
+            }
             "record" => {
                 let fields = json.get("fields")?.as_array()?.iter().map(|field| {
                     let name = field.get("name")?.as_str()?.to_owned();
@@ -70,16 +74,16 @@ pub(crate) struct Decoder {
 }
 
 impl Decoder {
-    pub(super) fn new(input: Bytes) -> Self {
+    pub(crate) fn new(input: Bytes) -> Self {
         Self { input, position: 0 }
     }
 
-    pub(super) fn remaining(&self) -> usize {
+    pub(crate) fn remaining(&self) -> usize {
         self.input.len() - self.position
     }
 
     /// A length or count from the file, which cannot exceed the bytes left.
-    pub(super) fn bounded(&self, count: i64) -> Result<usize> {
+    pub(crate) fn bounded(&self, count: i64) -> Result<usize> {
         usize::try_from(count).ok().filter(|count| *count <= self.remaining()).ok_or_else(cut_short)
     }
 
@@ -89,12 +93,18 @@ impl Decoder {
         Ok(start..self.position)
     }
 
+    /// As [`Self::take`], for bytes that are copied at once.
+    pub(crate) fn borrow(&mut self, length: i64) -> Result<&[u8]> {
+        let span = self.advance(length)?;
+        Ok(&self.input[span])
+    }
+
     pub(super) fn take(&mut self, length: usize) -> Result<Bytes> {
         let span = self.advance(length as i64)?;
         Ok(self.input.slice(span))
     }
 
-    pub(super) fn raw_long(&mut self) -> Result<i64> {
+    pub(crate) fn raw_long(&mut self) -> Result<i64> {
         let mut zigzag = 0_u64;
         for (index, byte) in self.input[self.position..].iter().take(10).enumerate() {
             zigzag |= u64::from(byte & 0x7f) << (7 * index);
@@ -113,7 +123,7 @@ impl Decoder {
     }
 
     /// Calls `item` for each element of an array or map.
-    pub(super) fn blocks(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
+    pub(crate) fn blocks(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<()> {
         loop {
             let count = self.raw_long()?;
             if count == 0 {
@@ -129,7 +139,7 @@ impl Decoder {
     }
 
     /// Steps into a union's branch.
-    fn resolve<'s>(&mut self, shape: &'s Shape) -> Result<&'s Shape> {
+    pub(crate) fn resolve<'s>(&mut self, shape: &'s Shape) -> Result<&'s Shape> {
         let Shape::Union(branches) = shape else { return Ok(shape) };
         let branch = branches.get(self.raw_long()? as usize);
         branch.ok_or_else(|| Error::corrupt("a value picks a branch that its union lacks"))
@@ -199,9 +209,6 @@ impl Decoder {
             Shape::Bytes => drop(self.raw_bytes()?),
             Shape::Fixed(length) => drop(self.take(*length)?),
             Shape::Array(item) => self.blocks(|input| input.skip(item).map(drop))?,
-            Shape::Map(value) => {
-                self.blocks(|input| input.raw_bytes().and_then(|_| input.skip(value)).map(drop))?;
-            }
             Shape::Record(fields) => {
                 fields.iter().try_for_each(|(_, field)| self.skip(field).map(drop))?;
             }

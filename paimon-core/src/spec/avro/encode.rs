@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-pub(crate) struct Encoder(pub(super) Vec<u8>);
+pub(crate) struct Encoder(pub Vec<u8>);
 
 impl Encoder {
     pub(crate) fn long(&mut self, value: impl Into<i64>) {

@@ -56,6 +56,13 @@ pub(super) fn from_file(array: &ArrayRef, stored: &TypeKind, kind: &TypeKind) ->
     let array = match array.as_fixed_size_binary_opt() {
         Some(int96) if stored.timestamp_precision().is_some() => from_int96(int96, stored)?,
         _ if *array.data_type() == stored.to_arrow() => array.clone(),
+        _ if array.data_type().is_decimal() && stored.timestamp_precision().is_some() => {
+            let nanos = array.as_primitive_opt::<Decimal128Type>();
+            from_nanos(nanos.ok_or_else(|| mismatch(array.data_type(), stored))?.iter(), stored)?
+        }
+        _ if matches!(stored, TypeKind::Time(_)) && array.data_type().is_integer() => {
+            cast_checked(&cast_checked(array, &TypeKind::Int)?, stored)?
+        }
         _ => cast_checked(array, stored)?,
     };
     if stored == kind { Ok(array) } else { super::evolved::cast(&array, stored, kind) }
@@ -183,17 +190,29 @@ pub(crate) fn to_int96(array: &dyn Array) -> ArrayRef {
 }
 
 fn from_int96(array: &FixedSizeBinaryArray, kind: &TypeKind) -> Result<ArrayRef> {
-    let target = kind.to_arrow();
-    let ArrowType::Timestamp(unit, _) = target else { return Err(mismatch(&target, kind)) };
     let decode = |bytes: &[u8]| {
         // Before 1970 Java writes negative nanoseconds of the day.
         let nanos = i128::from(i64::from_le_bytes(*bytes.first_chunk()?));
         let day = i64::from(i32::from_le_bytes(*bytes.last_chunk()?)) - JULIAN_DAY_OF_1970;
-        let total = i128::from(day) * i128::from(NANOS_PER_DAY) + nanos;
-        i64::try_from(total.div_euclid(nanos_per(unit).into())).ok()
+        Some(i128::from(day) * i128::from(NANOS_PER_DAY) + nanos)
     };
-    let values: Int64Array = array.iter().map(|bytes| decode(bytes?)).collect();
-    if values.null_count() > array.null_count() {
+    if array.value_length() != INT96_WIDTH {
+        return Err(mismatch(array.data_type(), kind));
+    }
+    from_nanos(array.iter().map(|bytes| decode(bytes?)), kind)
+}
+
+/// Parquet's INT96 and ORC's timestamps have a wider range than any one unit of Arrow's.
+fn from_nanos(nanos: impl Iterator<Item = Option<i128>>, kind: &TypeKind) -> Result<ArrayRef> {
+    let target = kind.to_arrow();
+    let ArrowType::Timestamp(unit, _) = target else { return Err(mismatch(&target, kind)) };
+    let (step, mut overflows) = (nanos_per(unit), false);
+    let mut steps = |nanos: i128| match i64::try_from(nanos) {
+        Ok(narrow) => Some(narrow.div_euclid(step)),
+        Err(_) => nanos.div_euclid(step.into()).try_into().inspect_err(|_| overflows = true).ok(),
+    };
+    let values: Int64Array = nanos.map(|nanos| steps(nanos?)).collect();
+    if overflows {
         return Err(Error::unsupported(format!(
             "a {kind} value lies outside the years 1677 to 2262 that Arrow's nanoseconds hold"
         )));

@@ -4,6 +4,7 @@ mod atomic;
 mod evolved;
 mod from_text;
 pub(crate) mod rules;
+mod variant;
 
 use std::sync::Arc;
 
@@ -54,6 +55,10 @@ fn convert(
 ) -> Result<ArrayRef> {
     let converted = match (array.data_type(), &target.kind) {
         (ArrowType::Null, _) => new_null_array(&target.to_arrow(), array.len()),
+        (_, TypeKind::Opaque(name)) => {
+            return Err(Error::unsupported(format!("{name} values are not supported")));
+        }
+        (ArrowType::Struct(_), TypeKind::Variant) => variant::to_json(array)?,
         (ArrowType::Dictionary(_, values), _) => {
             return convert(&cast(array, values)?, stored, target, parent_nulls);
         }
@@ -70,7 +75,7 @@ fn convert(
             | ArrowType::ListView(item)
             | ArrowType::LargeListView(item)
             | ArrowType::FixedSizeList(item, _),
-            TypeKind::Array(element),
+            TypeKind::Array(element) | TypeKind::Vector(element, _),
         ) => list(cast(array, &ArrowType::List(item.clone()))?.as_list(), stored, element)?,
         (
             ArrowType::List(item) | ArrowType::LargeList(item),
@@ -137,7 +142,7 @@ fn row(
 
 fn list(array: &ListArray, stored: Option<&DataType>, element: &DataType) -> Result<ArrayRef> {
     let stored = stored.and_then(|stored| match &stored.kind {
-        TypeKind::Array(element) => Some(element.as_ref()),
+        TypeKind::Array(element) | TypeKind::Vector(element, _) => Some(element.as_ref()),
         _ => None,
     });
     let (offsets, values) = reachable(array.offsets(), array.nulls(), array.values())?;

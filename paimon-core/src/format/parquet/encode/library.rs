@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, make_array};
-use arrow::datatypes::{DataType as ArrowType, Field, FieldRef, Schema, TimeUnit};
+use arrow::array::{Array, ArrayRef};
+use arrow::datatypes::{Field, Schema};
 use bytes::Bytes;
 use parquet::arrow::arrow_writer::{ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::column::writer::ColumnCloseResult;
@@ -17,6 +17,7 @@ use crate::format::parquet::bounds;
 use crate::format::parquet::schema::with_int96_as_binary;
 use crate::predicate::ColumnStats;
 use crate::types::TypeKind;
+use crate::types::columns::map_leaves;
 use crate::types::convert::to_int96;
 
 /// Writes a file of this one column in memory, and takes its chunks.
@@ -26,7 +27,7 @@ pub(super) fn encode(
     node: &TypePtr,
     encoding: Encoding,
 ) -> Result<(Vec<Chunk>, ColumnStats)> {
-    let array = with_int96(array)?;
+    let array = with_int96(array, kind)?;
     let field = Field::new(node.name(), array.data_type().clone(), node.is_optional());
     let root = Type::group_type_builder("column").with_fields(vec![with_int96_as_binary(node)?]);
     let properties = WriterProperties::builder()
@@ -71,32 +72,10 @@ pub(super) fn encode(
 }
 
 /// Turns nanosecond timestamps, at any depth, into the bytes of INT96.
-fn with_int96(array: &ArrayRef) -> Result<ArrayRef> {
-    let retyped = |field: &FieldRef, child: &ArrayRef| -> FieldRef {
-        Arc::new(field.as_ref().clone().with_data_type(child.data_type().clone()))
-    };
-    match array.data_type() {
-        ArrowType::Timestamp(TimeUnit::Nanosecond, _) => Ok(to_int96(array)),
-        ArrowType::Struct(fields) => {
-            let columns = array.as_struct().columns().iter().map(with_int96);
-            let columns = columns.collect::<Result<Vec<_>>>()?;
-            let fields = fields.iter().zip(&columns).map(|(field, c)| retyped(field, c)).collect();
-            let row = arrow::array::StructArray::try_new(fields, columns, array.nulls().cloned());
-            Ok(Arc::new(row?))
-        }
-        ArrowType::List(field) | ArrowType::Map(field, _) => {
-            let data = array.to_data();
-            let child = with_int96(&make_array(data.child_data()[0].clone()))?;
-            let data_type = match array.data_type() {
-                ArrowType::List(_) => ArrowType::List(retyped(field, &child)),
-                _ => ArrowType::Map(retyped(field, &child), false),
-            };
-            if data_type == *array.data_type() {
-                return Ok(array.clone());
-            }
-            let data = data.into_builder().data_type(data_type).child_data(vec![child.to_data()]);
-            Ok(make_array(data.build()?))
-        }
-        _ => Ok(array.clone()),
+fn with_int96(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef> {
+    let is_fine = |kind: &TypeKind| kind.timestamp_precision() > Some(6);
+    if kind.find(&is_fine).is_none() {
+        return Ok(array.clone());
     }
+    map_leaves(array, kind, &|leaf, kind| Ok(if is_fine(kind) { to_int96(leaf) } else { leaf.clone() }))
 }

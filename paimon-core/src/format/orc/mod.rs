@@ -1,0 +1,157 @@
+//! ORC files as Java Paimon writes and reads them.
+
+mod prune;
+mod reader;
+mod writer;
+mod zones;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use bytes::{Buf, Bytes};
+use orc_rust::reader::ChunkReader;
+use orc_rust::reader::metadata::{FileMetadata, read_metadata};
+use parking_lot::Mutex;
+pub(super) use writer::{OrcWriter, can_hold, codec};
+
+use super::avro::AvroWriter;
+use super::fetched::Fetched;
+use crate::error::{Error, Result, guarded};
+use crate::spec::AvroCodec;
+use crate::storage::Storage;
+use crate::types::Field;
+
+#[derive(Debug, Clone)]
+pub(crate) struct OrcFile {
+    storage: Storage,
+    path: Arc<str>,
+    size: u64,
+    metadata: Arc<FileMetadata>,
+    has_local_instants: bool,
+}
+
+/// The library reads as it goes. Given this, it notes what it lacks, and is run again with that.
+struct Rehearsal {
+    held: Fetched,
+    lacking: Mutex<Vec<Range<u64>>>,
+    /// Where the streams of a stripe are. Lacking one is no reason to stop, as none is decoded yet.
+    streams: Range<u64>,
+}
+
+impl ChunkReader for Rehearsal {
+    type T = bytes::buf::Reader<Bytes>;
+
+    fn len(&self) -> u64 {
+        self.held.file_size
+    }
+
+    fn get_read(&self, start: u64) -> std::io::Result<Self::T> {
+        self.get_bytes(start, self.len().saturating_sub(start)).map(Buf::reader)
+    }
+
+    fn get_bytes(&self, start: u64, length: u64) -> std::io::Result<Bytes> {
+        let span = start..start.saturating_add(length);
+        if span.end > self.len() {
+            return Err(std::io::Error::other("its footer points outside it"));
+        }
+        if let Some(bytes) = self.held.get(&span).or(span.is_empty().then(Bytes::new)) {
+            return Ok(bytes);
+        }
+        self.lacking.lock().push(span);
+        match self.streams.contains(&start) {
+            true => Ok(Bytes::new()),
+            false => Err(std::io::ErrorKind::WouldBlock.into()),
+        }
+    }
+}
+
+/// Gives the result of `attempt` once it lacks nothing, and the bytes that were fetched.
+async fn rehearsed<T>(
+    storage: &Storage,
+    path: &str,
+    size: u64,
+    streams: Range<u64>,
+    attempt: impl Fn(&mut Rehearsal) -> orc_rust::error::Result<T>,
+) -> Result<(T, u64)> {
+    const MOST_ROUNDS: usize = 4;
+    let held = Fetched { file_size: size, parts: Vec::new() };
+    let mut file = Rehearsal { held, lacking: Mutex::default(), streams };
+    for _ in 0..MOST_ROUNDS {
+        let spans = {
+            let outcome = guarded(|| attempt(&mut file).map_err(damage));
+            let spans = std::mem::take(file.lacking.get_mut());
+            if spans.is_empty() {
+                let bytes = file.held.parts.iter().map(|(_, part)| part.len() as u64).sum();
+                return Ok((outcome?, bytes));
+            }
+            spans.into_iter().collect::<super::RowRanges>().spans().to_vec()
+        };
+        let parts = storage.read_ranges(path, spans.clone()).await?;
+        file.held.parts.extend(spans.iter().map(|span| span.start).zip(parts));
+        file.held.parts.sort_by_key(|(start, _)| *start);
+    }
+    Err(Error::corrupt("its parts overlap"))
+}
+
+fn damage(error: impl std::fmt::Display) -> Error {
+    Error::corrupt(error.to_string())
+}
+
+impl OrcFile {
+    pub(super) async fn open(
+        storage: &Storage,
+        path: &str,
+        size: u64,
+        has_local_instants: bool,
+    ) -> Result<Self> {
+        let location = storage.locate(path);
+        let metadata = match storage.cache().get::<FileMetadata>(&location) {
+            Some(metadata) => metadata,
+            None => {
+                let (metadata, bytes) = rehearsed(storage, path, size, 0..0, read_metadata).await?;
+                storage.cache().insert(location, metadata, bytes as usize * 4)
+            }
+        };
+        Ok(Self { storage: storage.clone(), path: path.into(), size, metadata, has_local_instants })
+    }
+
+    pub(super) fn rows(&self) -> u64 {
+        self.stripes().last().map_or(0, |rows| rows.end)
+    }
+
+    pub(super) fn find(&self, name: &str) -> Option<usize> {
+        self.metadata.root_data_type().children().iter().position(|column| column.name() == name)
+    }
+
+    /// The rows of each stripe.
+    fn stripes(&self) -> impl Iterator<Item = Range<u64>> {
+        self.metadata.stripe_metadatas().iter().scan(0_u64, |next, stripe| {
+            let start = std::mem::replace(next, next.saturating_add(stripe.number_of_rows()));
+            Some(start..*next)
+        })
+    }
+}
+
+/// The records of a manifest that is in ORC, for the decoders of the usual ones.
+pub(crate) fn manifest_as_avro(file: Bytes) -> Result<Bytes> {
+    guarded(|| {
+        let builder = orc_rust::ArrowReaderBuilder::try_new(file).map_err(damage)?;
+        let builder = builder.with_timestamp_precision(orc_rust::TimestampPrecision::Microsecond);
+        let fields = builder.schema().fields().iter().map(|f| Field::from_arrow(f)).collect();
+        let mut fields: Vec<Field> = Result::<_>::map_err(fields, damage)?;
+        for field in &mut fields {
+            field.data_type.visit_fields(&mut |inner| {
+                if inner.kind().timestamp_precision().is_some() {
+                    inner.data_type.kind = crate::types::TypeKind::Timestamp(3);
+                }
+            });
+        }
+        let mut writer = AvroWriter::new(&fields, AvroCodec::Null);
+        for batch in builder.build() {
+            let batch = batch?;
+            let columns = fields.iter().zip(batch.columns()).map(|(field, c)| field.convert(c));
+            writer.write(&columns.collect::<Result<Vec<_>>>()?)?;
+        }
+        Ok(writer.take_bytes().into())
+    })
+}

@@ -1,0 +1,119 @@
+//! Decodes chosen columns a stripe at a time, fetching only their streams.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, StringViewArray};
+use arrow::datatypes::{DataType as ArrowType, FieldRef, Schema};
+use futures::StreamExt;
+use orc_rust::array_decoder::NaiveStripeDecoder;
+use orc_rust::projection::ProjectionMask;
+use orc_rust::stripe::Stripe;
+
+use super::{OrcFile, damage, rehearsed, zones};
+use crate::error::{Result, guarded};
+use crate::format::RowRanges;
+use crate::format::reader::{Decoded, only_wanted};
+use crate::types::columns::{Batch, map_leaves, retyped_leaves};
+use crate::types::{DataType, TypeKind, convert};
+
+struct Reader {
+    file: OrcFile,
+    columns: Vec<(usize, DataType)>,
+    rows: RowRanges,
+    batch_rows: usize,
+    /// Those still to be read, by number, with their rows.
+    stripes: VecDeque<(usize, Range<u64>)>,
+    /// With the rows that it has left, up to the last that is wanted.
+    decoder: Option<(NaiveStripeDecoder, Range<u64>)>,
+}
+
+impl OrcFile {
+    pub(in crate::format) fn read(
+        &self,
+        columns: Vec<(usize, DataType)>,
+        rows: RowRanges,
+        batch_rows: usize,
+    ) -> Decoded {
+        let stripes = self.stripes().enumerate().filter(|(_, own)| rows.touches(own)).collect();
+        let reader = Reader { file: self.clone(), columns, rows, batch_rows, stripes, decoder: None };
+        futures::stream::try_unfold(reader, |mut reader| async move {
+            Ok(reader.next().await?.map(|next| (next, reader)))
+        })
+        .boxed()
+    }
+}
+
+impl Reader {
+    async fn next(&mut self) -> Result<Option<(Batch, u64)>> {
+        let mut bytes = 0;
+        loop {
+            if let Some((decoder, left)) = self.decoder.as_mut().filter(|(_, left)| !left.is_empty()) {
+                let batch = guarded(|| decoder.next().transpose().map_err(damage))?;
+                let (_, columns, rows) = batch.ok_or_else(|| damage("a stripe lacks rows"))?.into_parts();
+                let start = left.start;
+                left.start += rows as u64;
+                let batch = only_wanted(Batch::new(columns, rows), start, &self.rows)?;
+                let columns = batch.columns.iter().zip(&self.columns);
+                let columns = columns.map(|(array, (_, stored))| self.as_written(array, stored));
+                return Ok(Some((Batch::new(columns.collect::<Result<_>>()?, batch.rows), bytes)));
+            }
+            let Some((number, rows)) = self.stripes.pop_front() else { return Ok(None) };
+            self.decoder = None;
+            let (decoder, fetched) = open_stripe(&self.file, number, &self.columns, self.batch_rows).await?;
+            let end = self.rows.intersection(&rows.clone().into()).end();
+            (self.decoder, bytes) = (Some((decoder, rows.start..end)), fetched);
+        }
+    }
+
+    /// Undoes what ORC and Java did to the values: the padding of `CHAR`, and the shift of instants.
+    fn as_written(&self, array: &ArrayRef, stored: &DataType) -> Result<ArrayRef> {
+        let is_changed = |kind: &TypeKind| match kind {
+            TypeKind::TimestampLtz(_) => self.file.has_local_instants,
+            other => matches!(other, TypeKind::Char(_)),
+        };
+        if stored.kind.find(&is_changed).is_none() {
+            return Ok(array.clone());
+        }
+        map_leaves(&convert::from_file(array, stored, stored)?, &stored.kind, &|leaf, kind| {
+            match leaf.as_string_view_opt() {
+                _ if !is_changed(kind) => Ok(leaf.clone()),
+                Some(texts) => {
+                    let trimmed = texts.iter().map(|text| Some(text?.trim_end_matches(' ')));
+                    Ok(Arc::new(StringViewArray::from_iter(trimmed)))
+                }
+                None => zones::from_stored(leaf),
+            }
+        })
+    }
+}
+
+async fn open_stripe(
+    file: &OrcFile,
+    number: usize,
+    columns: &[(usize, DataType)],
+    batch_rows: usize,
+) -> Result<(NaiveStripeDecoder, u64)> {
+    let OrcFile { storage, path, size, metadata, .. } = file;
+    let (root, info) = (metadata.root_data_type(), &metadata.stripe_metadatas()[number]);
+    let ids = columns.iter().map(|(at, _)| root.children()[*at].data_type().column_index());
+    let projected = root.project(&ProjectionMask::roots(root, ids));
+    let streams = guarded(|| Ok(info.offset()..info.footer_offset()))?;
+    let open = |file: &mut _| Stripe::new(file, metadata, &projected, info);
+    let (stripe, bytes) = rehearsed(storage, path, *size, streams, open).await?;
+    let decoder = guarded(|| {
+        let schema = projected.create_arrow_schema(&Default::default());
+        let schema = Schema::new(Vec::from_iter(schema.fields().iter().map(with_wide_timestamps)));
+        NaiveStripeDecoder::new(stripe, Arc::new(schema), batch_rows).map_err(damage)
+    })?;
+    Ok((decoder, bytes))
+}
+
+/// As decimals the library gives nanoseconds of any year.
+fn with_wide_timestamps(field: &FieldRef) -> FieldRef {
+    retyped_leaves(field, &|leaf| match leaf {
+        ArrowType::Timestamp(..) => ArrowType::Decimal128(38, 9),
+        other => other.clone(),
+    })
+}

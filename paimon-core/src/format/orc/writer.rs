@@ -1,0 +1,103 @@
+//! Writes ORC files with the library, which takes neither decimals nor nested types.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Schema, SchemaRef};
+use orc_rust::compression::CompressionType;
+use orc_rust::{ArrowWriter, ArrowWriterBuilder};
+use parking_lot::Mutex;
+
+use super::zones;
+use crate::error::{Error, Result};
+use crate::types::{Field, TypeKind};
+
+pub(in crate::format) struct OrcWriter {
+    schema: SchemaRef,
+    /// Until the file is finished.
+    writer: Option<ArrowWriter<Unsent>>,
+    unsent: Unsent,
+    has_local_instants: bool,
+}
+
+/// The library keeps what it writes to.
+#[derive(Clone, Default)]
+struct Unsent(Arc<Mutex<Vec<u8>>>);
+
+impl Write for Unsent {
+    fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
+        self.0.lock().write(bytes)
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(in crate::format) fn can_hold(field: &Field) -> bool {
+    !field.kind().is_nested() && !matches!(field.kind(), TypeKind::Decimal(..))
+}
+
+pub(in crate::format) fn codec(name: &str) -> Result<Option<CompressionType>> {
+    Ok(Some(match name.to_ascii_lowercase().as_str() {
+        "none" | "uncompressed" => return Ok(None),
+        "zlib" | "gzip" => CompressionType::Zlib,
+        "snappy" => CompressionType::Snappy,
+        "lz4" => CompressionType::Lz4,
+        "zstd" => CompressionType::Zstd,
+        _ => return Err(Error::unsupported(format!("the ORC codec '{name}' is not supported"))),
+    }))
+}
+
+impl OrcWriter {
+    pub(in crate::format) fn new(
+        fields: &[Field],
+        codec: Option<CompressionType>,
+        has_local_instants: bool,
+    ) -> Result<Self> {
+        let column = |field: &Field| {
+            let data_type = match field.data_type.to_arrow() {
+                ArrowType::Utf8View => ArrowType::LargeUtf8,
+                ArrowType::BinaryView => ArrowType::LargeBinary,
+                ArrowType::Time32(_) => ArrowType::Int32,
+                other => other,
+            };
+            ArrowField::new(&field.name, data_type, true)
+        };
+        let (schema, unsent) = (Arc::new(Schema::new(Vec::from_iter(fields.iter().map(column)))), Unsent::default());
+        let mut builder = ArrowWriterBuilder::new(unsent.clone(), schema.clone());
+        builder = builder.with_stripe_byte_size(usize::MAX);
+        if let Some(codec) = codec {
+            builder = builder.with_compression(codec);
+        }
+        let writer = Some(builder.try_build().map_err(refusal)?);
+        Ok(Self { schema, writer, unsent, has_local_instants })
+    }
+
+    /// Adds one stripe.
+    pub(in crate::format) fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
+        let stored = |(array, field): (&ArrayRef, &Arc<ArrowField>)| match field.data_type() {
+            ArrowType::Timestamp(_, Some(_)) if self.has_local_instants => zones::to_stored(array),
+            other => Ok(cast(array, other)?),
+        };
+        let columns = columns.iter().zip(self.schema.fields()).map(stored).collect::<Result<_>>()?;
+        let batch = RecordBatch::try_new(self.schema.clone(), columns)?;
+        let writer = self.writer.as_mut().ok_or_else(|| Error::internal("the file is finished"))?;
+        writer.write(&batch).and_then(|()| writer.flush_stripe()).map_err(refusal)
+    }
+
+    pub(in crate::format) fn finish(&mut self) -> Result<()> {
+        self.writer.take().map_or(Ok(()), |writer| writer.close().map_err(refusal))
+    }
+
+    pub(in crate::format) fn take_bytes(&mut self) -> Vec<u8> {
+        std::mem::take(&mut self.unsent.0.lock())
+    }
+}
+
+/// ORC has no encoding for a fraction of the last second before 1970.
+fn refusal(error: orc_rust::error::OrcError) -> Error {
+    Error::invalid(format!("a value does not fit an ORC file: {error}"))
+}

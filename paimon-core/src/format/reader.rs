@@ -1,0 +1,149 @@
+//! An open data file of any format.
+
+use futures::TryStreamExt;
+use futures::stream::BoxStream;
+
+use super::avro::AvroFile;
+use super::blob::BlobFile;
+use super::orc::OrcFile;
+use super::parquet::{self, ParquetFile};
+use super::{Format, RowRanges};
+use crate::error::{Error, Result};
+use crate::predicate::Filter;
+use crate::storage::Storage;
+use crate::types::columns::Batch;
+use crate::types::{DataType, Datum, TypeKind};
+
+#[derive(Debug, Clone)]
+pub(crate) enum OpenFile {
+    Parquet(ParquetFile),
+    Orc(OrcFile),
+    Avro(AvroFile),
+    Blob(BlobFile),
+}
+
+/// Batches, each with the bytes that were fetched for it.
+pub(super) type Decoded = BoxStream<'static, Result<(Batch, u64)>>;
+
+pub(crate) enum ColumnsReader {
+    Parquet(Box<parquet::ColumnsReader>),
+    Other { batches: Decoded, unread: Batch, bytes_read: u64 },
+}
+
+impl OpenFile {
+    /// `has_local_instants` is `orc.timestamp-ltz.legacy.type`.
+    pub(crate) async fn open(
+        format: Format,
+        storage: &Storage,
+        path: &str,
+        size: u64,
+        has_local_instants: bool,
+    ) -> Result<Self> {
+        let opened = match format {
+            Format::Parquet => return ParquetFile::open(storage, path, size).await.map(Self::Parquet),
+            Format::Orc => OrcFile::open(storage, path, size, has_local_instants).await.map(Self::Orc),
+            Format::Avro => AvroFile::open(storage, path, size).await.map(Self::Avro),
+            Format::Blob => BlobFile::open(storage, path, size).await.map(Self::Blob),
+        };
+        opened.map_err(|error| error.in_file(storage.locate(path)))
+    }
+
+    /// Avro has no count short of reading the file.
+    pub(crate) fn rows(&self) -> Option<u64> {
+        match self {
+            Self::Parquet(file) => Some(file.rows()),
+            Self::Orc(file) => Some(file.rows()),
+            Self::Blob(file) => Some(file.rows()),
+            Self::Avro(_) => None,
+        }
+    }
+
+    /// The position of a top-level column.
+    pub(crate) fn find(&self, name: &str) -> Option<usize> {
+        match self {
+            Self::Parquet(file) => file.find(name),
+            Self::Orc(file) => file.find(name),
+            Self::Avro(file) => file.find(name),
+            Self::Blob(_) => Some(0),
+        }
+    }
+
+    /// Those of `rows` that may pass. `column` gives a table column's position in this file and
+    /// its type, where the file's statistics speak for it.
+    pub(crate) fn matching_rows<'a>(
+        &self,
+        rows: &RowRanges,
+        filter: &Filter,
+        column: &impl Fn(usize) -> Option<(usize, &'a TypeKind)>,
+    ) -> RowRanges {
+        match self {
+            Self::Parquet(file) => rows.intersection(&file.matching_rows(filter, column)),
+            Self::Orc(file) => rows.intersection(&file.matching_rows(filter, column)),
+            Self::Avro(_) | Self::Blob(_) => rows.clone(),
+        }
+    }
+
+    /// Values of a column at which reading can start without decoding what comes before.
+    pub(crate) fn page_minimums(&self, position: usize, kind: &TypeKind) -> Vec<Datum> {
+        match self {
+            Self::Parquet(file) => file.page_minimums(position, kind),
+            _ => Vec::new(),
+        }
+    }
+
+    /// `columns` are ascending positions, at least one, with the types that they were written as.
+    pub(crate) fn columns(
+        &self,
+        columns: Vec<(usize, DataType)>,
+        rows: &RowRanges,
+        batch_rows: usize,
+    ) -> ColumnsReader {
+        let batches = match self {
+            Self::Parquet(file) => {
+                let positions = columns.into_iter().map(|(position, _)| position).collect();
+                let reader = parquet::ColumnsReader::new(file, positions, rows, batch_rows);
+                return ColumnsReader::Parquet(Box::new(reader));
+            }
+            Self::Orc(file) => file.read(columns, rows.clone(), batch_rows),
+            Self::Avro(file) => file.read(columns, rows.clone(), batch_rows),
+            Self::Blob(file) => file.read(columns, rows.clone(), batch_rows),
+        };
+        ColumnsReader::Other { batches, unread: Batch::default(), bytes_read: 0 }
+    }
+}
+
+impl ColumnsReader {
+    /// The bytes fetched since the last call.
+    pub(crate) fn take_bytes_read(&mut self) -> u64 {
+        match self {
+            Self::Parquet(reader) => reader.take_bytes_read(),
+            Self::Other { bytes_read, .. } => std::mem::take(bytes_read),
+        }
+    }
+
+    /// At least one and at most `limit` of the next rows, which the caller knows to exist.
+    pub(crate) async fn next(&mut self, limit: usize) -> Result<Batch> {
+        let (batches, unread, bytes_read) = match self {
+            Self::Parquet(reader) => return reader.next(limit).await,
+            Self::Other { batches, unread, bytes_read } => (batches, unread, bytes_read),
+        };
+        while unread.rows == 0 {
+            let short = || Error::corrupt("it has fewer rows than are recorded for it");
+            let (batch, bytes) = batches.try_next().await?.ok_or_else(short)?;
+            (*unread, *bytes_read) = (batch, *bytes_read + bytes);
+        }
+        Ok(unread.take_front(limit))
+    }
+}
+
+/// The rows of a batch that `wanted` has, where the batch starts at row `start` of its file.
+pub(super) fn only_wanted(batch: Batch, start: u64, wanted: &RowRanges) -> Result<Batch> {
+    let mut keep = arrow::array::BooleanBufferBuilder::new(batch.rows);
+    let inside = RowRanges::from(start..start + batch.rows as u64).intersection(wanted);
+    for span in inside.spans() {
+        keep.append_n((span.start - start) as usize - keep.len(), false);
+        keep.append_n((span.end - span.start) as usize, true);
+    }
+    keep.append_n(batch.rows - keep.len(), false);
+    batch.filter(keep.finish())
+}
