@@ -10,6 +10,7 @@ mod ingest;
 mod log;
 mod output;
 mod progress;
+mod refresh;
 mod script;
 mod secrets;
 mod shell;
@@ -62,6 +63,8 @@ enum Command {
     Tail(tail::Arguments),
     /// Compact a table, once or for as long as it runs
     Compact(compact::Arguments),
+    /// Bring materialized tables up to date, once or for as long as it runs
+    Refresh(refresh::Arguments),
     /// Show a table's schema, snapshots and buckets, with advice
     Info(info::Arguments),
     /// Print a script that completes this command in a shell
@@ -96,6 +99,7 @@ fn run(command: Command) -> Result<()> {
         Command::Ingest(arguments) => runtime.block_on(ingest::run(arguments)),
         Command::Tail(arguments) => runtime.block_on(tail::run(arguments)),
         Command::Compact(arguments) => runtime.block_on(compact::run(arguments)),
+        Command::Refresh(arguments) => runtime.block_on(refresh::run(arguments)),
         Command::Info(arguments) => runtime.block_on(info::run(arguments)),
         Command::Completions { shell, .. } => print_completions(shell),
     };

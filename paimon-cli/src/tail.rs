@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME")]
     consumer_id: Option<String>,
     /// A table option for this read, such as scan.snapshot-id=3
-    #[arg(short, long = "option", value_name = "KEY=VALUE", value_parser = key_and_value)]
+    #[arg(short = 'o', long = "option", id = "option", value_name = "KEY=VALUE", value_parser = key_and_value)]
     options: Vec<(String, String)>,
     /// Stop when there is nothing more to read
     #[arg(long)]

@@ -12,6 +12,7 @@ mod commit;
 mod compact;
 mod edit;
 mod error;
+mod folder_table;
 mod format;
 #[cfg(feature = "kernels")]
 pub mod kernels;
@@ -34,7 +35,7 @@ mod validate;
 mod write;
 
 pub use arrow;
-pub use catalog::{Catalog, ColumnPosition, Identifier, SchemaChange, open_catalog};
+pub use catalog::{Catalog, ColumnPosition, Identifier, SchemaChange, View, open_catalog};
 pub use commit::{CommitMessage, unless_stopped};
 pub use edit::{Edit, EditRequest};
 pub use error::{Error, ErrorKind, Result, suggestion};

@@ -59,6 +59,11 @@ pub(crate) fn on_cpu<T: Send + 'static>(
     Task(started(&CPU).map(|pool| pool.spawn(work)))
 }
 
+#[cfg(feature = "hdfs")]
+pub(crate) fn io_handle() -> Result<tokio::runtime::Handle> {
+    Ok(started(&IO)?.handle().clone())
+}
+
 /// For calls that wait on the local disk.
 pub(crate) fn on_blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,

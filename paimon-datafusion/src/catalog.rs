@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use datafusion::catalog::{CatalogProvider, SchemaProvider, TableProvider};
+use datafusion::datasource::ViewTable;
 use datafusion::error::Result;
 use paimon_core::{Catalog, ErrorKind, Identifier, block_on};
 
-use crate::{PaimonTableProvider, external};
+use crate::{PaimonTableProvider, SqlSession, external};
 
 /// Shows each database of a Paimon catalog as a DataFusion schema.
 ///
@@ -45,16 +46,32 @@ struct Database {
     name: String,
 }
 
+impl Database {
+    async fn view(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
+        if !self
+            .catalog
+            .list_views(&self.name)
+            .await
+            .is_ok_and(|views| views.iter().any(|v| v == name))
+        {
+            return Ok(None);
+        }
+        let rows = SqlSession::new(self.catalog.clone()).view_rows(&self.name, name).await;
+        Ok(Some(Arc::new(ViewTable::new(rows.map_err(external)?, None))))
+    }
+}
+
 #[async_trait]
 impl SchemaProvider for Database {
     fn table_names(&self) -> Vec<String> {
-        names_or_warning(block_on(self.catalog.list_tables(&self.name)))
+        let lists = [self.catalog.list_tables(&self.name), self.catalog.list_views(&self.name)];
+        lists.into_iter().flat_map(|names| names_or_warning(block_on(names))).collect()
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>> {
         match self.catalog.table(&Identifier::new(&self.name, name)).await {
             Ok(table) => Ok(Some(Arc::new(PaimonTableProvider::new(table)))),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) if error.kind() == ErrorKind::NotFound => self.view(name).await,
             Err(error) => Err(external(error)),
         }
     }

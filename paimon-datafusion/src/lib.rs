@@ -15,7 +15,7 @@ mod table;
 mod write;
 
 pub use catalog::PaimonCatalogProvider;
-pub use sql::{Outcome, Rows, Script, SqlSession, Statement};
+pub use sql::{Outcome, Refresh, Rows, Script, SqlSession, Statement};
 pub use table::PaimonTableProvider;
 pub use write::StrictInsert;
 

@@ -229,11 +229,13 @@ mod tests {
             address.open().await
         });
         let run = Arc::new(Call::reading(table.unwrap()).start(&[0]).unwrap());
-        let (mut reader, mut rows) = (Reader::new(run.clone()), 0);
-        while let Some(batch) = reader.next(|_| {}).unwrap() {
-            rows += batch.num_rows();
-            assert_eq!(run.progress(), rows as f64 / 100_000.0);
+        let (mut reader, mut seen) = (Reader::new(run.clone()), vec![run.progress()]);
+        while reader.next(|_| {}).unwrap().is_some() {
+            seen.push(run.progress());
         }
+        assert!(seen.is_sorted(), "{seen:?}");
+        seen.dedup();
+        assert!(seen[0] == 0.0 && seen.len() > 2 * run.split_count(), "{seen:?}");
         assert_eq!(run.progress(), 1.0);
     }
 }

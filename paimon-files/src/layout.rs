@@ -82,7 +82,7 @@ fn rows(sample: &[u8], delimiter: u8, most: usize) -> Vec<Row> {
             place: record.position()?.byte(),
             fields: record.len(),
             filled: filled().count(),
-            extent: filled().last()?.0 + 1,
+            extent: filled().next_back()?.0 + 1,
             is_comment: record.as_slice().starts_with(b"# "),
         })
     };

@@ -37,6 +37,8 @@ def endless_wait(table):
 
 @pytest.mark.parametrize("work", [endless_query, endless_write, endless_sink, endless_wait])
 def test_ctrl_c_interrupts_and_commits_nothing(orders, work):
+    # A shell makes its background jobs ignore the signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     # The timer's thread runs only if the work has released the GIL.
     threading.Timer(0.5, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):

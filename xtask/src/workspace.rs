@@ -50,6 +50,10 @@ impl Workspace {
     /// and gives every dependency the features that maturin's build of the wheel does.
     pub(crate) fn build_products(&self, profile: Profile) -> Command {
         let packages = ["paimon-cli", "paimon-duckdb", "paimon-python", "benchmarks"];
+        self.build_packages(profile, &packages)
+    }
+
+    pub(crate) fn build_packages(&self, profile: Profile, packages: &[&str]) -> Command {
         let mut command = self.command(env::var_os("CARGO").unwrap_or("cargo".into()));
         command.arg("build").args((profile == Profile::Release).then_some("--release"));
         command.args(packages.iter().flat_map(|package| ["--package", package]));

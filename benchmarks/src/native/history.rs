@@ -45,9 +45,9 @@ pub(super) fn watch(opened: &Table, commits: u64, discovery_millis: u64) -> Resu
     let changes = changes(opened, [("scan.mode", "latest".into()), interval])?;
     let (sender, arrivals) = mpsc::channel();
     std::thread::spawn(move || {
-        changes.take(commits as usize).try_for_each(|batch| {
-            sender.send(batch.map(|_| Instant::now())).ok()
-        })
+        changes
+            .take(commits as usize)
+            .try_for_each(|batch| sender.send(batch.map(|_| Instant::now())).ok())
     });
     let row = History::load_only(Shape::Orders, 1).batches(0).collect::<Result<Vec<_>>>()?;
     let mut seconds = Vec::new();

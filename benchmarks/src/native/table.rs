@@ -20,7 +20,7 @@ pub(crate) async fn catalog(warehouse: &Path) -> Result<Arc<dyn Catalog>> {
     Ok(open_catalog([("warehouse".into(), warehouse.display().to_string())].into()).await?)
 }
 
-pub(super) async fn open(warehouse: &Path) -> Result<Table> {
+pub(crate) async fn open(warehouse: &Path) -> Result<Table> {
     Ok(catalog(warehouse).await?.table(&Identifier::new("default", "t")).await?)
 }
 

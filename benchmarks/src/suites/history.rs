@@ -22,7 +22,12 @@ pub(super) fn tags(session: &mut Session) -> Result<()> {
         let table = session.create(Ours, &Shape::Orders.create(options))?;
         session.run(Ours, &table, &load(&data), Expect::Nothing)?;
         let (input, commit_rows) = (data.upserts.clone(), history.upsert_rows);
-        session.run(Ours, &table, &Operation::WriteAndTag { input, commit_rows }, Expect::Nothing)?;
+        session.run(
+            Ours,
+            &table,
+            &Operation::WriteAndTag { input, commit_rows },
+            Expect::Nothing,
+        )?;
         for (tag, rows) in [(1, first), (TAGS, data.merged)] {
             session.run(Ours, &table, &Operation::ScanTag { tag }, Expect::Rows(rows))?;
         }

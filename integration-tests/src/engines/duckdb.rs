@@ -38,9 +38,10 @@ impl DuckDb {
         cli.send(&format!("{sql};\n.print {END_OF_ANSWER}"))?;
         let mut output = String::new();
         loop {
-            match cli.receive().with_context(|| output.clone())? {
-                line if line.trim_end() == END_OF_ANSWER => return Ok(output),
-                line => output += &line,
+            output += &cli.receive().with_context(|| output.clone())?;
+            // A warning leaves its line open.
+            if let Some(answer) = output.trim_end().strip_suffix(END_OF_ANSWER) {
+                return Ok(answer.to_owned());
             }
         }
     }

@@ -10,7 +10,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::Result;
-use paimon_core::{Field, Identifier, TableAddress, Write, WriteMode, WriteRequest, unless_stopped};
+use paimon_core::{
+    Field, Identifier, TableAddress, Write, WriteMode, WriteRequest, unless_stopped,
+};
 
 use crate::flags::{CatalogFlags, TableFlags, ensure_database, if_found, table_name};
 use crate::output::counted;

@@ -38,7 +38,7 @@ fn a_csv_file_reads_the_same_however_it_was_saved() {
 fn a_doubtful_file_is_refused_with_its_line() {
     let folder = Folder::new();
     for (name, contents, fault) in [
-        ("a.csv", &b"Sales\nid,n\n1,2\n"[..], "line 2 has 2 fields"),
+        ("a.csv", &b"id,n\n1,2\n3,4,5\n"[..], "line 3 has 3 fields"),
         ("a.csv", b"1,a\n2,b\n", "line 1 must name the columns"),
         ("a.csv", b"id,s\n1,\"open\n2,b\n", "line 2 has a quote that is never closed"),
         ("a.csv", b"id,s\n1,a\nid,s\n", "line 3 repeats the header"),

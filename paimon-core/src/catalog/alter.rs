@@ -8,7 +8,7 @@ use crate::error::{Error, Result};
 use crate::format::file_index::IndexWriter;
 use crate::lsm::TreeFile;
 use crate::merge::{Column, Projection};
-use crate::metadata::{Context, Selection, live_buckets, live_entries, schemas, snapshots};
+use crate::metadata::{Context, Selection, live_buckets, live_entries, snapshots};
 use crate::options::TableOptions;
 use crate::read::FileRead;
 use crate::spec::{Snapshot, TableSchema};
@@ -37,7 +37,7 @@ pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -
         let new = TableSchema { id: old.id + 1, time_millis, definition, highest_field_id };
         let evolved = context.with(Arc::new(new.clone()), context.dynamic_options.clone())?;
         check_stored_values(&context, &evolved, latest.as_ref()).await?;
-        if schemas::create(&context.storage, &new).await? {
+        if context.publisher.store_schema(&context, &new, changes).await? {
             return Ok(());
         }
         context = context.refreshed().await?;

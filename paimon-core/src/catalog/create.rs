@@ -2,6 +2,7 @@
 
 use super::alter::check_defaults_and_indexes;
 use crate::error::{Error, Result};
+use crate::folder_table::TableKind;
 use crate::metadata::schemas;
 use crate::spec::TableSchema;
 use crate::storage::Storage;
@@ -15,10 +16,17 @@ pub(crate) async fn first_schema(
     schema: Schema,
 ) -> Result<TableSchema> {
     check_no_remains(folder).await?;
-    let schema =
-        validate::normalize(schema).and_then(|schema| check_defaults_and_indexes(&schema).map(|()| schema));
-    let schema = schema.map_err(|error| error.within(format_args!("table {name}")))?;
-    Ok(TableSchema::first(schema, folder.ambient().now_millis()))
+    Ok(TableSchema::first(checked_definition(name, schema)?, folder.ambient().now_millis()))
+}
+
+/// A definition as it is to be stored.
+pub(super) fn checked_definition(name: &str, schema: Schema) -> Result<Schema> {
+    let checked = match TableKind::of(&schema.options) {
+        TableKind::Paimon => validate::normalize(schema),
+        kind => kind.normalize(schema),
+    };
+    let checked = checked.and_then(|schema| check_defaults_and_indexes(&schema).map(|()| schema));
+    checked.map_err(|error| error.within(format_args!("table {name}")))
 }
 
 /// Files left by a half-dropped table would become part of a new one.

@@ -5,7 +5,21 @@ mod change;
 mod create;
 mod evolution;
 mod filesystem;
+#[cfg(feature = "hive")]
+mod hive;
+#[cfg(feature = "jdbc")]
+mod jdbc;
+#[cfg(any(feature = "hive", feature = "jdbc"))]
+mod locking;
+mod metastore;
+mod named;
+#[cfg(any(feature = "hive", feature = "jdbc"))]
+mod properties;
+#[cfg(feature = "rest")]
+mod rest;
+mod settings;
 mod system;
+mod view;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -15,8 +29,11 @@ pub(crate) use alter::alter;
 use async_trait::async_trait;
 pub use change::{ColumnPosition, SchemaChange};
 pub(crate) use create::first_schema;
+use metastore::Metastore;
+use settings::Settings;
+pub use view::View;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::table::Table;
 use crate::types::Schema;
 
@@ -34,6 +51,12 @@ impl Identifier {
     /// Names are case-sensitive.
     pub fn new(database: impl Into<String>, table: impl Into<String>) -> Self {
         Self { database: database.into(), table: table.into() }
+    }
+
+    #[cfg(any(feature = "hive", feature = "jdbc", feature = "rest"))]
+    fn on_branch(&self, branch: Option<&str>) -> Self {
+        let suffix = branch.map(|name| format!("$branch_{name}")).unwrap_or_default();
+        Self::new(&self.database, format!("{}{suffix}", self.table))
     }
 }
 
@@ -66,6 +89,8 @@ pub trait Catalog: Send + Sync + fmt::Debug {
 
     /// The table that [`Catalog::create_table`] would make, with nothing stored. It serves
     /// [`TableAddress::begin_write`](crate::TableAddress::begin_write), which creates it last.
+    ///
+    /// A REST server chooses the folder, so there the table is created at once.
     async fn draft_table(&self, name: &Identifier, schema: Schema) -> Result<Table>;
 
     /// Opens a table.
@@ -79,12 +104,50 @@ pub trait Catalog: Send + Sync + fmt::Debug {
 
     /// Drops a table and deletes its files.
     async fn drop_table(&self, name: &Identifier) -> Result<()>;
+
+    /// The names of a database's views, sorted.
+    async fn list_views(&self, _database: &str) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
+    /// A view's definition.
+    async fn view(&self, name: &Identifier) -> Result<View> {
+        Err(view::missing(name))
+    }
+
+    /// Stores a view. The JDBC, Hive and REST catalogs can.
+    async fn create_view(&self, _name: &Identifier, _view: View) -> Result<()> {
+        Err(view::unsupported())
+    }
+
+    /// Drops a view.
+    async fn drop_view(&self, name: &Identifier) -> Result<()> {
+        Err(view::missing(name))
+    }
 }
 
-/// Opens a catalog from Java Paimon's catalog options. It creates nothing.
+/// Opens a catalog from Java Paimon's catalog options.
 ///
-/// `warehouse` is a path or an `s3://` URL. The `s3.*` options reach the store, and
-/// `table-default.*` options are given to new tables.
+/// `metastore` is `filesystem` (the default), `jdbc`, `hive` or `rest`, and `warehouse` is a path or
+/// a URL. Storage options reach the store, and `table-default.*` options are given to new tables.
 pub async fn open_catalog(options: BTreeMap<String, String>) -> Result<Arc<dyn Catalog>> {
-    Ok(Arc::new(filesystem::FileSystemCatalog::new(options)?))
+    let shown = system::ShownOptions::new(&options);
+    let mut settings = Settings::new(options);
+    let kind = settings.take("metastore").map(|kind| kind.to_ascii_lowercase());
+    let metastore: Arc<dyn Metastore> = match kind.as_deref().unwrap_or("filesystem") {
+        "filesystem" => Arc::new(filesystem::Folders::open(&mut settings)?),
+        #[cfg(feature = "jdbc")]
+        "jdbc" => Arc::new(jdbc::Jdbc::open(&mut settings).await?),
+        #[cfg(feature = "hive")]
+        "hive" => Arc::new(hive::Hive::open(&mut settings).await?),
+        #[cfg(feature = "rest")]
+        "rest" => Arc::new(rest::Rest::open(&mut settings).await?),
+        other => {
+            return Err(Error::unsupported(match ["jdbc", "hive", "rest"].contains(&other) {
+                true => format!("'metastore' = '{other}' needs the cargo feature `{other}`"),
+                false => format!("'metastore' is filesystem, jdbc, hive or rest, not '{other}'"),
+            }));
+        }
+    };
+    Ok(Arc::new(named::NamedTables { metastore, shown, table_defaults: settings.table_defaults }))
 }

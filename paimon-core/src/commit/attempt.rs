@@ -121,6 +121,7 @@ async fn attempt(
 ) -> Result<Outcome> {
     let table = &context.storage;
     let Some(change) = proposal.change(base).await? else { return Ok(Outcome::Done(None)) };
+    context.publisher.before_commit(context, &change.data).await?;
     let mut writer = ManifestWriter::new(context);
     let staged = stage(context, &mut writer, author, &change, base).await;
     let snapshot = match (writer.flush().await, staged) {
@@ -154,6 +155,9 @@ async fn attempt(
     match verdict {
         Some(true) => {
             snapshots::note_latest(table, snapshot.id).await;
+            if let Err(error) = context.publisher.after_commit(context, &change.data).await {
+                tracing::warn!("{}: the catalog lags behind a commit: {error}", context.name);
+            }
             tracing::info!(
                 "{}: committed snapshot {} ({:?})",
                 context.name,
@@ -180,13 +184,15 @@ async fn claim(context: &Context, snapshot: &Snapshot, base: Option<&Snapshot>) 
     let table = &context.storage;
     let mut tries = 0;
     loop {
-        let refusal = match context.publisher.publish(table, snapshot).await {
-            Ok(true) => return Claim::Won,
-            Ok(false) => Error::conflict("its number was taken, but no snapshot has it"),
+        let refusal = match context.publisher.publish(context, snapshot, base).await {
+            Ok(Ok(true)) => return Claim::Won,
+            Ok(Ok(false)) => Error::conflict("its number was taken, but no snapshot has it"),
+            Ok(Err(error)) => error,
+            Err(error) if tries == 0 => return Claim::Failed(error),
             Err(error) => error,
         };
         match snapshots::find(table, snapshot.id).await {
-            Ok(Some(found)) if found == *snapshot => return Claim::Won,
+            Ok(Some(found)) if found.is_same_commit(snapshot) => return Claim::Won,
             Ok(Some(_)) => return Claim::Lost,
             Ok(None) => tries += 1,
             Err(error) => return Claim::Unclear(error),
@@ -196,7 +202,7 @@ async fn claim(context: &Context, snapshot: &Snapshot, base: Option<&Snapshot>) 
             return Claim::Unclear(refusal);
         }
         // A disk finishes a call before it returns. S3 may still be working on ours or a rival's.
-        if table.is_local() {
+        if table.is_local() && !context.publisher.is_remote() {
             return Claim::Failed(refusal);
         }
         if tries == CLAIM_TRIES

@@ -13,4 +13,5 @@ pub(crate) use attempt::{Author, Change, Proposal, commit};
 pub use message::CommitMessage;
 pub(crate) use removal::{Removal, Touched};
 pub(crate) use rows::{Guard, Replace, RowsCommit};
+pub(crate) use stopping::finishing;
 pub use stopping::unless_stopped;

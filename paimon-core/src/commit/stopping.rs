@@ -33,6 +33,12 @@ pub async fn unless_stopped<T>(
     MUST_FINISH.scope(Cell::new(false), race).await
 }
 
+/// For work that changes a table step by step, and must not be stopped between them.
+pub(crate) async fn finishing<T>(work: impl Future<Output = T>) -> T {
+    set_must_finish(true);
+    work.await
+}
+
 pub(super) fn must_finish() -> bool {
     MUST_FINISH.try_with(Cell::get).unwrap_or(false)
 }

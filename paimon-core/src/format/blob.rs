@@ -45,7 +45,8 @@ impl BlobFile {
         let start = end.checked_sub(u32::from_le_bytes([a, b, c, d]).into()).ok_or_else(misfit)?;
         // Each length is the difference from the one before, in Avro's encoding.
         let mut index = Decoder::new(read(start..end).await?.into());
-        let (mut entries, mut unchanged, mut length, mut offset) = (Vec::new(), Vec::new(), 0_i64, 0);
+        let (mut entries, mut unchanged, mut length, mut offset) =
+            (Vec::new(), Vec::new(), 0_i64, 0);
         while index.remaining() > 0 {
             length = length.wrapping_add(index.raw_long()?);
             let row = entries.len() as u64;
@@ -75,7 +76,8 @@ impl BlobFile {
         rows: RowRanges,
         batch_rows: usize,
     ) -> Decoded {
-        if let Some((_, nested)) = columns.iter().find(|(_, stored)| stored.kind != TypeKind::Blob) {
+        if let Some((_, nested)) = columns.iter().find(|(_, stored)| stored.kind != TypeKind::Blob)
+        {
             let refusal = Error::unsupported(format!("{} values are not supported", nested.kind));
             return futures::stream::iter([Err(refusal)]).boxed();
         }

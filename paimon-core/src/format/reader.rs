@@ -40,8 +40,12 @@ impl OpenFile {
         has_local_instants: bool,
     ) -> Result<Self> {
         let opened = match format {
-            Format::Parquet => return ParquetFile::open(storage, path, size).await.map(Self::Parquet),
-            Format::Orc => OrcFile::open(storage, path, size, has_local_instants).await.map(Self::Orc),
+            Format::Parquet => {
+                return ParquetFile::open(storage, path, size).await.map(Self::Parquet);
+            }
+            Format::Orc => {
+                OrcFile::open(storage, path, size, has_local_instants).await.map(Self::Orc)
+            }
             Format::Avro => AvroFile::open(storage, path, size).await.map(Self::Avro),
             Format::Blob => BlobFile::open(storage, path, size).await.map(Self::Blob),
         };

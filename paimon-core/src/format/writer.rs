@@ -5,10 +5,10 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef};
 use orc_rust::compression::CompressionType;
 
+use super::Format;
 use super::avro::{self, AvroWriter};
 use super::orc::{self, OrcWriter};
 use super::parquet::{Compression, EncodedColumn, Encoding, FileSchema, ParquetWriter};
-use super::Format;
 use crate::error::{Error, Result};
 use crate::options::TableOptions;
 use crate::predicate::ColumnStats;
@@ -73,7 +73,8 @@ impl FileLayout {
         let parquet = |codec: &str| {
             let level = options.file_compression_zstd_level() as i32;
             let compression = Compression::from_name(codec, level)?;
-            let encoding = Encoding { compression, delta_integers: options.parquet_delta_integers() };
+            let encoding =
+                Encoding { compression, delta_integers: options.parquet_delta_integers() };
             Ok::<_, Error>(Settings::Parquet(FileSchema::new(fields.clone())?, encoding))
         };
         let settings = match format {
@@ -112,7 +113,9 @@ impl FileLayout {
     pub(crate) fn writer(self: &Arc<Self>, upload: Upload) -> Result<FileWriter> {
         let encoder = match &self.settings {
             Settings::Parquet(schema, _) => {
-                return Ok(FileWriter(Writing::Parquet(Box::new(ParquetWriter::new(schema, upload)?))));
+                return Ok(FileWriter(Writing::Parquet(Box::new(ParquetWriter::new(
+                    schema, upload,
+                )?))));
             }
             Settings::Orc { codec, has_local_instants } => {
                 Encoder::Orc(Box::new(OrcWriter::new(&self.fields, *codec, *has_local_instants)?))
@@ -171,7 +174,7 @@ impl FileWriter {
             Writing::Other { encoder, upload, size } => (encoder, upload, size),
         };
         let bytes = match encoder {
-            Encoder::Orc(orc) => orc.write(&arrays).map(|()| orc.take_bytes())?,
+            Encoder::Orc(orc) => orc.write(&arrays).await.map(|()| orc.take_bytes())?,
             Encoder::Avro(avro) => avro.write(&arrays).map(|()| avro.take_bytes())?,
         };
         *size += bytes.len() as u64;
@@ -185,7 +188,7 @@ impl FileWriter {
             Writing::Other { encoder, upload, size } => (encoder, upload, size),
         };
         let bytes = match encoder {
-            Encoder::Orc(mut orc) => orc.finish().map(|()| orc.take_bytes())?,
+            Encoder::Orc(mut orc) => orc.finish().await.map(|()| orc.take_bytes())?,
             Encoder::Avro(mut avro) => avro.take_bytes(),
         };
         let size = size + bytes.len() as u64;

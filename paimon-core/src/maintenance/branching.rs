@@ -63,7 +63,8 @@ pub(crate) async fn delete_branches(context: &Context, names: &[&str]) -> Result
 pub(crate) async fn rename_branch(context: &Context, from: &str, to: &str) -> Result<()> {
     require_unused(context, from).await?;
     require_free(&context.storage, to).await?;
-    context.storage.rename_folder(&branches::folder(from), &branches::folder(to)).await
+    let [from, to] = [from, to].map(|name| context.storage.child(&branches::folder(name)));
+    from.move_to(&to).await
 }
 
 /// Oldest first.

@@ -39,6 +39,10 @@ pub(crate) async fn fast_forward(context: &Context, name: &str) -> Result<()> {
     check_schemas(&kept, differing.map(|(id, _)| *id))?;
     check_tag_names(&kept_tags, &new_tags)?;
 
+    if context.publisher.fast_forward(name).await? {
+        return Ok(());
+    }
+
     let is_shared = |new: &&Snapshot| own.iter().any(|own| own.is_same_commit(new));
     let shared = new.iter().take_while(is_shared).count();
     let mut removed = remove_after(table, first + shared as i64 - 1).await?;

@@ -49,7 +49,8 @@ impl Files {
         let delta = self.add_list(context, &snapshot.delta_manifest_list).await;
         if let Some(name) = snapshot.index_manifest.as_ref().filter(|name| !self.contains(name)) {
             for entry in manifests::read_index(&context.storage, Some(snapshot)).await?.iter() {
-                let path = index::path(context, entry).ok().filter(|_| entry.external_path.is_none());
+                let path =
+                    index::path(context, entry).ok().filter(|_| entry.external_path.is_none());
                 self.metadata.insert(entry.name.clone(), path);
             }
             self.metadata.insert(name.clone(), Some(manifests::path(name)));

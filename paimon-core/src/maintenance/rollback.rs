@@ -8,6 +8,9 @@ use crate::storage::Storage;
 
 /// Every step leaves a table that can be read, and running again finishes an interrupted one.
 pub(crate) async fn roll_back(context: &Context, target: &Snapshot) -> Result<()> {
+    if context.publisher.roll_back(context, target).await? {
+        return Ok(());
+    }
     let table = &context.storage;
     let mut later_tags = tags::list(table).await?;
     later_tags.retain(|tag| tag.snapshot.id > target.id);

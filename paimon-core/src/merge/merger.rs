@@ -178,7 +178,9 @@ fn fold(
             Column::Table(_) => columns.extend(values.next()),
             Column::Kind => columns
                 .push(Arc::new(Int8Array::from_iter_values(folded.kinds.iter().map(|k| *k as i8)))),
-            Column::Sequence | Column::Position | Column::RowId => columns.push(take(array, &newest, None)?),
+            Column::Sequence | Column::Position | Column::RowId => {
+                columns.push(take(array, &newest, None)?)
+            }
         }
     }
     Ok(Batch::new(columns, newest.len()))

@@ -8,6 +8,7 @@ use parking_lot::Mutex;
 
 use super::{Layout, SnapshotPublisher, schemas};
 use crate::error::{Error, Result};
+use crate::folder_table::TableKind;
 use crate::format::file_index::IndexWriter;
 use crate::merge::Merger;
 use crate::options::{TableOptions, with_columns_renamed};
@@ -135,6 +136,10 @@ impl Context {
         let schema = Arc::new(schemas::read(&self.storage, id).await?);
         self.other_schemas.lock().insert(id, schema.clone());
         Ok(schema)
+    }
+
+    pub(crate) fn kind(&self) -> TableKind {
+        TableKind::of(&self.schema.options)
     }
 
     /// Refuses a table whose new files could not be what its definition asks for.

@@ -1,25 +1,67 @@
-//! The one atomic step of a commit, which the catalog supplies.
+//! The steps of a table's life in which its catalog has a part.
 
 use async_trait::async_trait;
 
-use super::snapshots;
+use super::{Context, schemas, snapshots};
+use crate::catalog::SchemaChange;
 use crate::error::Result;
-use crate::spec::Snapshot;
-use crate::storage::Storage;
+use crate::spec::{ManifestEntry, Snapshot, TableSchema};
 
+/// By default the table's files are all that there is.
 #[async_trait]
 pub(crate) trait SnapshotPublisher: Send + Sync + std::fmt::Debug {
-    /// False if the snapshot's number is taken. After an error it may or may not have landed.
-    async fn publish(&self, table: &Storage, snapshot: &Snapshot) -> Result<bool>;
+    /// The one atomic step of a commit. False if the snapshot's number is taken.
+    ///
+    /// After the outer error it has not landed. After the inner one it may have.
+    async fn publish(
+        &self,
+        context: &Context,
+        snapshot: &Snapshot,
+        _base: Option<&Snapshot>,
+    ) -> Result<Result<bool>> {
+        context.storage.try_create(&snapshots::path(snapshot.id), snapshot.to_json()?.into()).await
+    }
+
+    /// Whether a server publishes, which may still be at work after a call has failed.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    async fn before_commit(&self, _context: &Context, _data: &[ManifestEntry]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Lists partitions, each given by its values as text and its folder.
+    async fn add_partitions(&self, _partitions: Vec<(Vec<String>, String)>) -> Result<()> {
+        Ok(())
+    }
+
+    async fn after_commit(&self, _context: &Context, _data: &[ManifestEntry]) -> Result<()> {
+        Ok(())
+    }
+
+    /// Stores the schema that `changes` lead to. False if its number is taken.
+    async fn store_schema(
+        &self,
+        context: &Context,
+        schema: &TableSchema,
+        _changes: &[SchemaChange],
+    ) -> Result<bool> {
+        schemas::create(&context.storage, schema).await
+    }
+
+    /// True if the catalog has done it.
+    async fn roll_back(&self, _context: &Context, _target: &Snapshot) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// True if the catalog has done it.
+    async fn fast_forward(&self, _branch: &str) -> Result<bool> {
+        Ok(false)
+    }
 }
 
-/// Relies on the storage's own create-if-absent.
 #[derive(Debug)]
 pub(crate) struct FilePublisher;
 
-#[async_trait]
-impl SnapshotPublisher for FilePublisher {
-    async fn publish(&self, table: &Storage, snapshot: &Snapshot) -> Result<bool> {
-        table.create(&snapshots::path(snapshot.id), snapshot.to_json()?.into()).await
-    }
-}
+impl SnapshotPublisher for FilePublisher {}

@@ -6,9 +6,11 @@ use super::{TableOptions, TagCreation, TimeFormat, column_of};
 use crate::error::{Error, Result, suggestion};
 
 const FORMATS: &[&str] = &["parquet", "orc", "avro"];
-const PARQUET_CODECS: &[&str] = &["zstd", "snappy", "lz4", "lz4_raw", "gzip", "none", "uncompressed"];
+const PARQUET_CODECS: &[&str] =
+    &["zstd", "snappy", "lz4", "lz4_raw", "gzip", "none", "uncompressed"];
 const ORC_CODECS: &[&str] = &["zstd", "snappy", "lz4", "zlib", "none"];
-const AVRO_CODECS: &[&str] = &["zstd", "zstandard", "snappy", "deflate", "bzip2", "xz", "null", "none"];
+const AVRO_CODECS: &[&str] =
+    &["zstd", "zstandard", "snappy", "deflate", "bzip2", "xz", "null", "none"];
 
 impl TableOptions {
     /// Refuses options under which a read would give other rows than Java's.
@@ -71,11 +73,17 @@ impl TableOptions {
         let (formats, codecs) = (self.file_format_per_level(), self.file_compression_per_level());
         // No file has level -1, so that stands for the levels without options of their own.
         for level in formats.keys().chain(codecs.keys()).copied().chain([-1]) {
-            let key = if codecs.contains_key(&level) { "file.compression.per.level" } else { "file.compression" };
+            let key = if codecs.contains_key(&level) {
+                "file.compression.per.level"
+            } else {
+                "file.compression"
+            };
             let given = (key, self.compression_at(level));
             for format in [self.format_at(level, false), self.format_at(level, true)] {
                 let ((key, codec), known) = match format.to_ascii_lowercase().as_str() {
-                    "orc" => (self.orc_compress().map_or(given, |c| ("orc.compress", c)), ORC_CODECS),
+                    "orc" => {
+                        (self.orc_compress().map_or(given, |c| ("orc.compress", c)), ORC_CODECS)
+                    }
                     "avro" => (self.avro_codec().map_or(given, |c| ("avro.codec", c)), AVRO_CODECS),
                     _ => (given, PARQUET_CODECS),
                 };

@@ -47,6 +47,9 @@ declare! {
     /// Dynamic buckets that a new partition starts with.
     dynamic_bucket_initial_buckets: Option<Int> = "dynamic-bucket.initial-buckets";
 
+    /// Whether a Hive Metastore lists the table's partitions.
+    metastore_partitioned_table: bool = "metastore.partitioned-table", default "false";
+
     /// The format of new data files: `parquet`, `orc` or `avro`.
     file_format: String = "file.format", default "parquet";
     /// `file.format` for some levels.

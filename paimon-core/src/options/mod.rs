@@ -89,7 +89,8 @@ impl TableOptions {
     /// The format of a data or changelog file of `level`, in any letter case.
     pub(crate) fn format_at(&self, level: i32, is_changelog: bool) -> &str {
         let own = self.changelog_file_format().filter(|_| is_changelog);
-        own.or(self.file_format_per_level().get(&level).map(String::as_str)).unwrap_or(self.file_format())
+        own.or(self.file_format_per_level().get(&level).map(String::as_str))
+            .unwrap_or(self.file_format())
     }
 
     /// The codec of a data file of `level`, in any letter case.

@@ -61,7 +61,7 @@ const fn writing(feature: &'static str, keys: &'static str) -> Refusal {
 }
 
 pub(super) const REFUSED: &[Refusal] = &[
-    reading("other kinds of table", "type=table|materialized-table"),
+    reading("other kinds of table", "type=table|materialized-table|format-table|object-table"),
     reading("a branch that stands in for the table", "branch=main scan.primary-branch"),
     reading(
         "chain tables",
@@ -108,9 +108,8 @@ pub(super) const REFUSED: &[Refusal] = &[
     writing("skipping of expired partitions", "compaction.skip-expired-partitions=false"),
     writing("checking of partition values as times", "partition.timestamp-format.strict=false"),
     writing(
-        "partitions in a metastore",
-        "metastore.partitioned-table=false metastore.tag-to-partition \
-            metastore.tag-to-partition.preview=none",
+        "tags as partitions in a metastore",
+        "metastore.tag-to-partition metastore.tag-to-partition.preview=none",
     ),
     writing("callbacks", "commit.callbacks tag.callbacks visibility-callback.enabled=false"),
     writing(
@@ -128,10 +127,11 @@ pub(super) const REFUSED: &[Refusal] = &[
     writing("blob and vector storage", "blob-field vector-field vector.file.format"),
     writing(
         "these indexes",
-        "file-index.bsi.columns file-index.range-bitmap.columns orc.bloom.filter.columns parquet.bloom.filter.enabled*=false"),
+        "file-index.bsi.columns file-index.range-bitmap.columns orc.bloom.filter.columns parquet.bloom.filter.enabled*=false",
+    ),
     writing("primary-key indexes", "pk-*.index.columns"),
     writing("encryption", "parquet.crypto.* parquet.encryption.*"),
-        writing(
+    writing(
         "variant shredding",
         "variant.shreddingSchema parquet.variant.shreddingSchema \
             variant.inferShreddingSchema=false",
@@ -212,7 +212,7 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
             row-tracking.* clustering.* postpone.* manifest-sort.* metadata.iceberg.* \
             format-table.* log.* kafka.*",
     ),
-    ("Describe the table", "path owner comment materialized-table.*"),
+    ("Describe the table", "path owner comment materialized-table.* object-location"),
     ("Guard what this library checks for itself", "deletion-vectors.modifiable"),
     (
         "Are gone from Java Paimon, which ignores them too",

@@ -133,7 +133,8 @@ impl<'a> Arguments<'a> {
         {
             let mut all = Vec::new();
             for name in catalog.list_tables(&database).await? {
-                all.push(catalog.table(&Identifier::new(&database, name)).await?.data()?.clone());
+                // Tables with no snapshots are passed over.
+                all.extend(catalog.table(&Identifier::new(&database, name)).await?.data().cloned());
             }
             return Ok(all);
         }

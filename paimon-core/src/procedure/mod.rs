@@ -6,6 +6,7 @@ mod clean_up;
 mod columns;
 mod compaction;
 mod consumers;
+mod objects;
 mod rollback;
 mod statistics;
 mod tags;
@@ -31,12 +32,13 @@ struct Procedure {
     run: for<'a> fn(&'a Arguments<'a>) -> BoxFuture<'a, Result<RecordBatch>>,
 }
 
-const FAMILIES: [&[Procedure]; 8] = [
+const FAMILIES: [&[Procedure]; 9] = [
     branches::PROCEDURES,
     clean_up::PROCEDURES,
     columns::PROCEDURES,
     compaction::PROCEDURES,
     consumers::PROCEDURES,
+    objects::PROCEDURES,
     rollback::PROCEDURES,
     statistics::PROCEDURES,
     tags::PROCEDURES,

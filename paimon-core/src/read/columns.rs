@@ -48,12 +48,21 @@ enum Source {
     Position,
     /// A number of row tracking. Compaction stores it; a null, or no column, stands for `first`
     /// plus `step` for each row before.
-    Tracked { position: Option<usize>, first: Option<i64>, step: i64 },
+    Tracked {
+        position: Option<usize>,
+        first: Option<i64>,
+        step: i64,
+    },
 }
 
 /// A field as a file has it, if it does.
-pub(super) fn stored_field<'a>(field: &Field, meta: &DataFile, schema: &'a TableSchema) -> Option<&'a Field> {
-    let is_written = |old: &&Field| meta.write_columns.as_ref().is_none_or(|all| all.contains(&old.name));
+pub(super) fn stored_field<'a>(
+    field: &Field,
+    meta: &DataFile,
+    schema: &'a TableSchema,
+) -> Option<&'a Field> {
+    let is_written =
+        |old: &&Field| meta.write_columns.as_ref().is_none_or(|all| all.contains(&old.name));
     schema.definition.fields.iter().find(|old| old.id == field.id).filter(is_written)
 }
 
@@ -174,10 +183,18 @@ impl FileColumns {
                 Source::Absent(field) => field.convert(&(Arc::new(NullArray::new(rows)) as _))?,
                 Source::Sequence(number) => Arc::new(Int64Array::from_value(*number, rows)),
                 Source::Tracked { position: stored, first, step } => {
-                    let stored = stored.and_then(|at| decoded.columns[at].as_primitive_opt::<Int64Type>());
+                    let stored =
+                        stored.and_then(|at| decoded.columns[at].as_primitive_opt::<Int64Type>());
                     let number = |row: usize| {
-                        let implied = || Some(first.as_ref()?.wrapping_add((position as i64 + row as i64) * step));
-                        stored.filter(|all| all.is_valid(row)).map(|all| all.value(row)).or_else(implied)
+                        let implied = || {
+                            Some(
+                                first.as_ref()?.wrapping_add((position as i64 + row as i64) * step),
+                            )
+                        };
+                        stored
+                            .filter(|all| all.is_valid(row))
+                            .map(|all| all.value(row))
+                            .or_else(implied)
                     };
                     Arc::new(Int64Array::from_iter((0..rows).map(number)))
                 }

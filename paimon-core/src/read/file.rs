@@ -77,12 +77,6 @@ impl FileRead {
     }
 
     pub(crate) async fn open(self) -> Result<FileReader> {
-        let deleted = async {
-            match &self.file.deletions {
-                Some(deletions) => index::read_vector(&self.context.storage, deletions).await,
-                None => Ok(DeletionVector::new()),
-            }
-        };
         let wanted = RowRanges::from(self.rows.clone().unwrap_or(0..self.file.meta.rows));
         let [rows, valued] = self.indexed_rows(&wanted).await?;
         if rows.is_empty() && !wanted.is_empty() {
@@ -94,6 +88,12 @@ impl FileRead {
             let (segments, with_values, without_values, deleted) = Default::default();
             return Ok(FileReader { read: self, segments, with_values, without_values, deleted });
         }
+        let deleted = async {
+            match &self.file.deletions {
+                Some(deletions) => index::read_vector(&self.context.storage, deletions).await,
+                None => Ok(DeletionVector::new()),
+            }
+        };
         let (stored, deleted) = futures::try_join!(self.open_stored(), deleted)?;
         let matching = |rows: &RowRanges, filter| {
             stored.file.matching_rows(rows, filter, &|c| stored.unchanged_column(c))
@@ -132,8 +132,7 @@ impl FileRead {
     pub(crate) async fn key_cuts(&self) -> Result<Vec<Datum>> {
         let stored = self.open_stored().await?;
         let key = self.context.layout.keys.first().and_then(|key| stored.unchanged_column(*key));
-        Ok(key
-            .map_or_else(Vec::new, |(position, kind)| stored.file.page_minimums(position, kind)))
+        Ok(key.map_or_else(Vec::new, |(position, kind)| stored.file.page_minimums(position, kind)))
     }
 
     /// Those of `wanted` that the file's indexes leave for the row filter, and for the value filter.
@@ -141,15 +140,19 @@ impl FileRead {
         let (context, meta) = (&self.context, &self.file.meta);
         let filters = [&self.row_filter, &self.value_filter];
         let beside = meta.extra_files.iter().find(|name| name.ends_with(file_index::SUFFIX));
-        let is_useful = context.options.file_index_read_enabled() && !filters.iter().all(|f| f.is_always());
-        let (indexes, (storage, path), rows) = match (&meta.embedded_index, beside, meta.rows.try_into()) {
-            (Some(embedded), _, Ok(rows)) if is_useful => (embedded.clone(), self.place(&meta.name)?, rows),
-            (_, Some(name), Ok(rows)) if is_useful => {
-                let (storage, path) = self.place(name)?;
-                (storage.read(&path).await?, (storage, path), rows)
-            }
-            _ => return Ok([wanted.clone(), wanted.clone()]),
-        };
+        let is_useful =
+            context.options.file_index_read_enabled() && !filters.iter().all(|f| f.is_always());
+        let (indexes, (storage, path), rows) =
+            match (&meta.embedded_index, beside, meta.rows.try_into()) {
+                (Some(embedded), _, Ok(rows)) if is_useful => {
+                    (embedded.clone(), self.place(&meta.name)?, rows)
+                }
+                (_, Some(name), Ok(rows)) if is_useful => {
+                    let (storage, path) = self.place(name)?;
+                    (storage.read(&path).await?, (storage, path), rows)
+                }
+                _ => return Ok([wanted.clone(), wanted.clone()]),
+            };
         let schema = context.schema_at(meta.schema_id).await?;
         let column = |column: usize| {
             let field = &context.schema.fields[column];
@@ -172,7 +175,9 @@ impl FileRead {
             context.schema_at(meta.schema_id)
         )?;
         if let Some(rows) = file.rows().filter(|rows| *rows != meta.rows) {
-            return Err(self.blame(Error::corrupt(format!("it has {rows} rows, not {}", meta.rows))));
+            return Err(
+                self.blame(Error::corrupt(format!("it has {rows} rows, not {}", meta.rows)))
+            );
         }
         Ok(StoredFile { context, file, meta, schema })
     }
@@ -185,7 +190,11 @@ impl FileRead {
         let is_few =
             |key: &usize| filter.listed_values(*key).is_some_and(|count| count <= FEW_KEYS);
         let has_pages = matches!(stored.file, OpenFile::Parquet(_));
-        if keys.is_empty() || !keys.iter().all(is_few) || !has_pages || !self.context.storage.is_local() {
+        if keys.is_empty()
+            || !keys.iter().all(is_few)
+            || !has_pages
+            || !self.context.storage.is_local()
+        {
             return Ok(rows);
         }
         let projection = Projection::new(keys, [], []);
@@ -229,7 +238,8 @@ impl FileReader {
     }
 
     pub(super) fn into_stream(self) -> BoxStream<'static, Result<Batch>> {
-        let next = |mut reader: Self| async move { Ok(reader.next().await?.map(|batch| (batch, reader))) };
+        let next =
+            |mut reader: Self| async move { Ok(reader.next().await?.map(|batch| (batch, reader))) };
         futures::stream::try_unfold(self, next).boxed()
     }
 

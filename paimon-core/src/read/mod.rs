@@ -17,6 +17,6 @@ pub(crate) use merged::keep_nearest_level;
 pub use metrics::ScanMetrics;
 pub(crate) use metrics::SharedMetrics;
 pub(crate) use section::{Section, SectionReader};
+pub(crate) use stitched::row_id_groups;
 pub(crate) use transitions::Transitions;
 pub(crate) use windows::Windows;
-pub(crate) use stitched::row_id_groups;

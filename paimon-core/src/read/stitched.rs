@@ -52,10 +52,13 @@ pub(crate) fn row_id_groups(files: Vec<TreeFile>) -> Vec<Vec<TreeFile>> {
 /// `reads` are of one of those groups.
 pub(super) async fn stitched(reads: Vec<FileRead>, projection: &Projection) -> Result<Batches> {
     if reads.iter().any(|read| read.file.deletions.is_some()) {
-        return Err(Error::unsupported("deletion vectors over 'data-evolution.enabled' are not supported"));
+        return Err(Error::unsupported(
+            "deletion vectors over 'data-evolution.enabled' are not supported",
+        ));
     }
     let ids = || reads.iter().map(|read| row_ids(&read.file));
-    let all = ids().map(|ids| ids.start).min().unwrap_or(0)..ids().map(|ids| ids.end).max().unwrap_or(0);
+    let all =
+        ids().map(|ids| ids.start).min().unwrap_or(0)..ids().map(|ids| ids.end).max().unwrap_or(0);
     let mut lanes: Vec<(Route, Vec<Column>)> = Vec::new();
     for column in &projection.columns {
         let route = route(&reads, *column, all.clone()).await?;
@@ -65,11 +68,20 @@ pub(super) async fn stitched(reads: Vec<FileRead>, projection: &Projection) -> R
         }
     }
     let order = Vec::from_iter(lanes.iter().flat_map(|(_, columns)| columns.iter().copied()));
-    let places = projection.columns.iter().filter_map(|column| order.iter().position(|c| c == column));
+    let places =
+        projection.columns.iter().filter_map(|column| order.iter().position(|c| c == column));
     let reads: Arc<[FileRead]> = reads.into();
     let lane = |(route, columns)| (follow(reads.clone(), route, columns), Batch::default());
-    let zip = Zip { lanes: lanes.into_iter().map(lane).collect(), places: places.collect(), left: all.end - all.start };
-    Ok(stream::try_unfold(zip, |mut zip| async move { Ok(zip.next().await?.map(|batch| (batch, zip))) }).boxed())
+    let zip = Zip {
+        lanes: lanes.into_iter().map(lane).collect(),
+        places: places.collect(),
+        left: all.end - all.start,
+    };
+    Ok(stream::try_unfold(
+        zip,
+        |mut zip| async move { Ok(zip.next().await?.map(|batch| (batch, zip))) },
+    )
+    .boxed())
 }
 
 async fn route(reads: &[FileRead], column: Column, all: Range<u64>) -> Result<Route> {
@@ -91,7 +103,9 @@ async fn route(reads: &[FileRead], column: Column, all: Range<u64>) -> Result<Ro
         }
         if is_blob && let OpenFile::Blob(blobs) = read.open_stored().await?.file {
             let unchanged = blobs.unchanged_rows().spans().iter();
-            held = held.without(&unchanged.map(|rows| ids.start + rows.start..ids.start + rows.end).collect());
+            held = held.without(
+                &unchanged.map(|rows| ids.start + rows.start..ids.start + rows.end).collect(),
+            );
         }
         route.extend(held.spans().iter().map(|ids| (ids.clone(), Some(index))));
         lacking = lacking.without(&held);
@@ -107,12 +121,20 @@ fn follow(reads: Arc<[FileRead]>, route: Route, columns: Vec<Column>) -> Batches
         let read = FileRead { projection: projection.clone(), ..reads[file.unwrap_or(0)].clone() };
         async move {
             if file.is_none() {
-                let lengths = ids.clone().step_by(NULL_ROWS as usize).map(move |at| (ids.end - at).min(NULL_ROWS));
-                return Ok(stream::iter(lengths).map(move |rows| nulls(&read, rows as usize)).boxed());
+                let lengths = ids
+                    .clone()
+                    .step_by(NULL_ROWS as usize)
+                    .map(move |at| (ids.end - at).min(NULL_ROWS));
+                return Ok(stream::iter(lengths)
+                    .map(move |rows| nulls(&read, rows as usize))
+                    .boxed());
             }
             let first = row_ids(&read.file).start;
-            let (rows, row_filter, value_filter) = (Some(ids.start - first..ids.end - first), Arc::default(), Arc::default());
-            Ok::<_, Error>(FileRead { rows, row_filter, value_filter, ..read }.open().await?.into_stream())
+            let (rows, row_filter, value_filter) =
+                (Some(ids.start - first..ids.end - first), Arc::default(), Arc::default());
+            Ok::<_, Error>(
+                FileRead { rows, row_filter, value_filter, ..read }.open().await?.into_stream(),
+            )
         }
     };
     stream::iter(route).then(stretch).try_flatten().boxed()
@@ -141,7 +163,8 @@ impl Zip {
             return Ok(None);
         }
         for (batches, ahead) in self.lanes.iter_mut().filter(|(_, ahead)| ahead.rows == 0) {
-            *ahead = batches.try_next().await?.ok_or_else(|| Error::corrupt("a column lacks rows"))?;
+            *ahead =
+                batches.try_next().await?.ok_or_else(|| Error::corrupt("a column lacks rows"))?;
         }
         let rows = self.lanes.iter().map(|(_, ahead)| ahead.rows).min();
         let rows = rows.unwrap_or(self.left.min(NULL_ROWS) as usize);

@@ -52,7 +52,9 @@ pub(super) async fn plan_changes(context: &Arc<Context>, query: Query) -> Result
     let (start, end) = match range.map_err(|error| error.within(format_args!("option '{key}'")))? {
         Range::Commits(start, end) => (start, end),
         Range::States(..) if options.data_evolution_enabled() => {
-            return Err(Error::unsupported("a diff over 'data-evolution.enabled' is not supported"));
+            return Err(Error::unsupported(
+                "a diff over 'data-evolution.enabled' is not supported",
+            ));
         }
         Range::States(before, after) => {
             let context = context.for_snapshot(Some(&after)).await?;

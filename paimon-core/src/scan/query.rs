@@ -66,7 +66,9 @@ impl Query {
             Column::Position => {
                 Arc::new(ArrowField::new(EditedRows::ADDRESS, ArrowType::Int64, false))
             }
-            Column::Sequence | Column::RowId => Arc::new(ArrowField::new("", ArrowType::Int64, true)),
+            Column::Sequence | Column::RowId => {
+                Arc::new(ArrowField::new("", ArrowType::Int64, true))
+            }
             Column::Kind => Arc::new(ArrowField::new(KIND_COLUMN, ArrowType::Int8, false)),
         };
         Arc::new(Schema::new(self.output.iter().map(field).collect::<Vec<_>>()))

@@ -84,7 +84,8 @@ pub(super) async fn cut(
         return Ok(Vec::new());
     };
     // Other formats would decode all that comes before each piece.
-    let has_pages = |file: &TreeFile| Format::of_file(&file.meta.name).is_ok_and(|f| f == Format::Parquet);
+    let has_pages =
+        |file: &TreeFile| Format::of_file(&file.meta.name).is_ok_and(|f| f == Format::Parquet);
     if !has_pages(largest) || section.files.len() > 1 && !context.layout.has_key() {
         return Ok(vec![section]);
     }

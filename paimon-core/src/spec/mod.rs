@@ -17,6 +17,8 @@ pub(crate) use index_manifest::{DeletionRange, IndexEntry, IndexKind};
 pub(crate) use manifest::{BucketId, DataFile, FileSource, ManifestEntry};
 pub(crate) use manifest_list::ManifestMeta;
 pub(crate) use schema::TableSchema;
+#[cfg(any(feature = "jdbc", feature = "rest"))]
+pub(crate) use schema::{fields_from_json, fields_to_json};
 pub(crate) use snapshot::{BATCH_IDENTIFIER, CommitKind, Snapshot};
 pub(crate) use statistics::{ColumnStatistics, Statistics};
 pub(crate) use stats::{Stats, truncate_bounds};

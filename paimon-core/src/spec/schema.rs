@@ -122,6 +122,17 @@ impl TableSchema {
     }
 }
 
+/// As in a schema file, for the catalogs that hold definitions in JSON.
+#[cfg(any(feature = "jdbc", feature = "rest"))]
+pub(crate) fn fields_to_json(fields: &[Field]) -> serde_json::Value {
+    serde_json::json!(spell_fields(fields))
+}
+
+#[cfg(any(feature = "jdbc", feature = "rest"))]
+pub(crate) fn fields_from_json(json: &serde_json::Value) -> Result<Vec<Field>> {
+    read_fields(Vec::deserialize(json).map_err(|error| Error::corrupt(error.to_string()))?)
+}
+
 fn read_fields(fields: Vec<FieldJson>) -> Result<Vec<Field>> {
     let read = |FieldJson { id, name, data_type, description, default_value }| {
         let data_type =

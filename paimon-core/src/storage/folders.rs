@@ -1,4 +1,4 @@
-//! Folder operations. A disk has real folders; on an object store a folder is a key prefix.
+//! Folder operations. A disk and HDFS have real folders; on an object store a folder is a key prefix.
 
 use std::io::ErrorKind;
 
@@ -8,7 +8,7 @@ use object_store::path::Path;
 
 use super::local_disk::{create_folder, sync_parent};
 use super::{Storage, failure};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::runtime::on_blocking;
 
 /// Keeps an empty folder in being on an object store. Java passes over it, as it does any file.
@@ -109,7 +109,13 @@ impl Storage {
         if self.is_local() {
             return self.on_disk(folder, "create", create_folder).await;
         }
-        self.write_new(&format!("{folder}/{MARKER}"), bytes::Bytes::new()).await
+        #[cfg(feature = "hdfs")]
+        if let Some(hdfs) = self.hdfs() {
+            let create = |_, key| async move { hdfs.create(&format!("/{key}")).await };
+            return self.spawn(folder, "create", create).await;
+        }
+        self.write_new(format!("{folder}/{MARKER}").trim_start_matches('/'), bytes::Bytes::new())
+            .await
     }
 
     pub(crate) async fn delete_folder(&self, folder: &str) -> Result<()> {
@@ -120,6 +126,11 @@ impl Storage {
             };
             return self.on_disk(folder, "delete", remove).await;
         }
+        #[cfg(feature = "hdfs")]
+        if let Some(hdfs) = self.hdfs() {
+            let delete = |_, key| async move { hdfs.delete(&format!("/{key}")).await };
+            return self.spawn(folder, "delete", delete).await;
+        }
         let deletion = self.spawn(folder, "delete", |store, key| async move {
             let keys = store.list(Some(&key)).map_ok(|object| object.location).boxed();
             store.delete_stream(keys).try_for_each(|_| async { Ok(()) }).await
@@ -127,19 +138,53 @@ impl Storage {
         deletion.await
     }
 
-    /// Atomic on a disk. On an object store everything is copied before anything is deleted.
-    pub(crate) async fn rename_folder(&self, from: &str, to: &str) -> Result<()> {
-        if self.is_local() {
-            let target = std::path::PathBuf::from(self.locate(to));
-            let rename = move |path: &std::path::Path| {
-                target.parent().map_or(Ok(()), create_folder)?;
-                std::fs::rename(path, &target)?;
-                sync_parent(&target).and_then(|()| sync_parent(path))
-            };
-            return self.on_disk(from, "rename", rename).await;
+    /// Renames a file, and replaces any other of the new name.
+    pub(crate) async fn rename(&self, from: &str, to: &str) -> Result<()> {
+        if let Some(renamed) = self.rename_in_place(from, self, to).await {
+            return renamed;
         }
         let target = self.key(to)?;
-        let copy = self.spawn(from, "copy", |store, source| async move {
+        self.spawn(from, "rename", |store, key| async move { store.rename(&key, &target).await })
+            .await
+    }
+
+    /// `None` on an object store.
+    async fn rename_in_place(&self, from: &str, folder: &Self, to: &str) -> Option<Result<()>> {
+        #[cfg(feature = "hdfs")]
+        if let Some(hdfs) = self.hdfs() {
+            let target = format!("/{}", folder.full(to).trim_end_matches('/'));
+            let rename = |_, key| async move { hdfs.rename(&format!("/{key}"), &target).await };
+            return Some(self.spawn(from, "rename", rename).await);
+        }
+        let target = std::path::PathBuf::from(folder.locate(to));
+        let rename = move |path: &std::path::Path| {
+            target.parent().map_or(Ok(()), create_folder)?;
+            std::fs::rename(path, &target)?;
+            sync_parent(&target).and_then(|()| sync_parent(path))
+        };
+        if self.is_local() { Some(self.on_disk(from, "rename", rename).await) } else { None }
+    }
+
+    #[cfg(feature = "hdfs")]
+    fn hdfs(&self) -> Option<super::stores::hdfs::Folders> {
+        match &self.backend.store.medium {
+            super::Medium::Hdfs(folders) => Some(folders.clone()),
+            _ => None,
+        }
+    }
+
+    /// Renames this folder. On an object store everything is copied before anything is deleted.
+    pub(crate) async fn move_to(&self, folder: &Self) -> Result<()> {
+        if self.backend.origin != folder.backend.origin {
+            return Err(Error::unsupported(format!(
+                "{self:?} cannot move to another store, {folder:?}"
+            )));
+        }
+        if let Some(renamed) = self.rename_in_place("", folder, "").await {
+            return renamed;
+        }
+        let target = folder.key("")?;
+        let copy = self.spawn("", "copy", |store, source| async move {
             let objects: Vec<_> = store.list(Some(&source)).try_collect().await?;
             for object in objects {
                 let inside = object.location.prefix_match(&source).into_iter().flatten();
@@ -149,7 +194,7 @@ impl Storage {
             Ok(())
         });
         copy.await?;
-        self.delete_folder(from).await
+        self.delete_folder("").await
     }
 
     async fn on_disk(

@@ -3,12 +3,15 @@
 mod ambient;
 mod cache;
 mod connect;
+mod exclusive;
 mod folders;
 mod local_disk;
 mod scratch;
 mod spill;
+mod stores;
 mod upload;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -17,7 +20,9 @@ pub(crate) use ambient::Ambient;
 use ambient::FileNames;
 use bytes::Bytes;
 pub(crate) use cache::Cache;
-pub(crate) use connect::is_storage_option;
+#[cfg(any(feature = "hive", feature = "jdbc"))]
+pub(crate) use exclusive::Held;
+pub(crate) use exclusive::TableLock;
 pub(crate) use folders::DatedFile;
 use futures::StreamExt;
 use local_disk::Care;
@@ -25,6 +30,8 @@ use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutOptions};
 pub(crate) use scratch::Scratch;
 pub(crate) use spill::{SpillFile, Spilled};
+pub(crate) use stores::is_storage_option;
+use stores::{Medium, Store};
 pub(crate) use upload::Upload;
 
 use crate::error::{Error, Result};
@@ -42,13 +49,16 @@ pub(crate) struct Storage {
     /// Empty, or ends in a slash.
     prefix: String,
     branch: Option<Arc<str>>,
+    lock: Option<Arc<dyn TableLock>>,
 }
 
 struct Backend {
-    store: Arc<dyn ObjectStore>,
+    store: Store,
     /// What stands before a key in a full path: `/` or `s3://bucket/`.
     origin: String,
-    is_local: bool,
+    options: BTreeMap<String, String>,
+    /// The other stores that its tables refer to, by origin.
+    neighbours: parking_lot::Mutex<BTreeMap<String, Arc<Backend>>>,
     ambient: Arc<dyn Ambient>,
     cache: Cache,
 }
@@ -74,7 +84,12 @@ impl Storage {
     }
 
     pub(crate) fn is_local(&self) -> bool {
-        self.backend.is_local
+        matches!(self.backend.store.medium, Medium::Disk)
+    }
+
+    #[cfg(any(feature = "hive", feature = "jdbc"))]
+    pub(crate) fn is_object_store(&self) -> bool {
+        matches!(self.backend.store.medium, Medium::Objects)
     }
 
     pub(crate) fn ambient(&self) -> &dyn Ambient {
@@ -115,25 +130,17 @@ impl Storage {
 
     /// Durably writes a file whose name nothing refers to yet. The write starts at once.
     pub(crate) fn write_new(&self, path: &str, contents: Bytes) -> Task<()> {
-        self.spawn(path, "write", move |store, key| async move {
-            let options = put_options(PutMode::Overwrite, Care::InPlace);
-            store.put_opts(&key, contents.into(), options).await.map(drop)
-        })
-    }
-
-    /// Atomically and durably creates a file. False if it exists.
-    pub(crate) async fn create(&self, path: &str, contents: Bytes) -> Result<bool> {
-        self.put(path, contents, put_options(PutMode::Create, Care::Atomic)).await
+        self.put(path, contents, Care::InPlace)
     }
 
     /// Atomically and durably writes a file, whether or not it exists.
     pub(crate) async fn replace(&self, path: &str, contents: Bytes) -> Result<()> {
-        self.put(path, contents, put_options(PutMode::Overwrite, Care::Atomic)).await.map(drop)
+        self.put(path, contents, Care::Atomic).await
     }
 
     /// Atomically replaces a file that may be lost in a crash.
     pub(crate) async fn write_hint(&self, path: &str, contents: Bytes) -> Result<()> {
-        self.put(path, contents, put_options(PutMode::Overwrite, Care::Hint)).await.map(drop)
+        self.put(path, contents, Care::Hint).await
     }
 
     /// Deletes files. One that is gone already is no error.
@@ -158,12 +165,12 @@ impl Storage {
         }
     }
 
-    fn put(&self, path: &str, contents: Bytes, options: PutOptions) -> Task<bool> {
+    fn put(&self, path: &str, contents: Bytes, care: Care) -> Task<()> {
         self.spawn(path, "write", move |store, key| async move {
-            match store.put_opts(&key, contents.into(), options).await {
-                Err(object_store::Error::AlreadyExists { .. }) => Ok(false),
-                other => other.map(|_| true),
-            }
+            store
+                .put_opts(&key, contents.into(), put_options(PutMode::Overwrite, care))
+                .await
+                .map(drop)
         })
     }
 
@@ -178,7 +185,7 @@ impl Storage {
         F: Future<Output = object_store::Result<T>> + Send + 'static,
     {
         if self.is_local() {
-            let result = call(self.backend.store.clone(), self.key(path)?).await;
+            let result = call(self.backend.store.objects.clone(), self.key(path)?).await;
             return found(result).map_err(|error| failure("read", &self.locate(path), &error));
         }
         let read = |store, key| {
@@ -198,7 +205,7 @@ impl Storage {
         T: Send + 'static,
         F: Future<Output = object_store::Result<T>> + Send + 'static,
     {
-        let call = self.key(path).map(|key| call(self.backend.store.clone(), key));
+        let call = self.key(path).map(|key| call(self.backend.store.objects.clone(), key));
         let location = self.locate(path);
         on_io(async move { call?.await.map_err(|error| failure(action, &location, &error)) })
     }

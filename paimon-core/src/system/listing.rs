@@ -35,7 +35,7 @@ pub(crate) trait CatalogListing: Send + Sync + std::fmt::Debug {
     async fn rows(&self) -> Result<Rows>;
 }
 
-pub(super) fn scan(
+pub(crate) fn scan(
     context: &Context,
     schema: &Schema,
     request: ScanRequest,
@@ -59,7 +59,7 @@ pub(super) fn scan(
     Ok(scan.with_schema(Arc::new(arrow.project(&columns)?)))
 }
 
-fn arrays(rows: &[&Value], fields: &arrow::datatypes::Fields) -> Result<Vec<ArrayRef>> {
+pub(crate) fn arrays(rows: &[&Value], fields: &arrow::datatypes::Fields) -> Result<Vec<ArrayRef>> {
     let cells = |position: usize| Vec::from_iter(rows.iter().map(|row| &row[position]));
     fields.iter().enumerate().map(|(at, field)| array(&cells(at), field.data_type())).collect()
 }

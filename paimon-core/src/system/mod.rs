@@ -12,8 +12,8 @@ mod totals;
 
 use std::sync::Arc;
 
-pub(crate) use listing::CatalogListing;
 use listing::Listing;
+pub(crate) use listing::{CatalogListing, arrays, scan as scan_rows};
 pub use secrets::is_secret_option;
 pub(crate) use secrets::without_secrets;
 

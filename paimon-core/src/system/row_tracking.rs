@@ -16,11 +16,16 @@ pub(super) fn schema(context: &Context) -> Result<Schema> {
     if !context.options.row_tracking_enabled() {
         return Err(Error::invalid("`$row_tracking` needs 'row-tracking.enabled'"));
     }
-    let numbers = [ROW_ID_COLUMN, SEQUENCE_COLUMN].map(|name| Field::new(name, DataType::new(TypeKind::BigInt)));
+    let numbers = [ROW_ID_COLUMN, SEQUENCE_COLUMN]
+        .map(|name| Field::new(name, DataType::new(TypeKind::BigInt)));
     Ok(Schema::new(context.schema.fields.iter().cloned().chain(numbers)))
 }
 
-pub(super) async fn scan(context: &Arc<Context>, schema: &Schema, request: ScanRequest) -> Result<Scan> {
+pub(super) async fn scan(
+    context: &Arc<Context>,
+    schema: &Schema,
+    request: ScanRequest,
+) -> Result<Scan> {
     let (columns, filter) = request.bind(schema)?;
     let (pushed, filter) = filter.split(&context.all_columns());
     let read = [columns.clone(), filter.columns()].concat();
@@ -30,7 +35,8 @@ pub(super) async fn scan(context: &Arc<Context>, schema: &Schema, request: ScanR
         Some(_) => Column::Sequence,
     };
     let (output, target_splits) = (read.iter().map(column).collect(), request.target_splits);
-    let scan = Query { output, filter: pushed, target_splits, ..Query::default() }.plan(context).await?;
+    let scan =
+        Query { output, filter: pushed, target_splits, ..Query::default() }.plan(context).await?;
     let shown = Arc::new(schema.to_arrow().project(&columns)?);
     let (fields, width) = (schema.fields.clone(), columns.len());
     let show = Arc::new(move |batch: Batch| {

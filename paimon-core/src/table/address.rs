@@ -63,10 +63,9 @@ impl TableAddress {
     pub async fn begin_write(&self, columns: &ArrowSchema, request: WriteRequest) -> Result<Write> {
         let (table, draft) = match self.open().await {
             Ok(table) => {
-                let context = table.data()?;
-                let checked =
-                    async { request.check(&context.refreshed().await?.stored.definition) };
-                checked.await.map_err(|error| context.blame(error))?;
+                let current = table.refresh().await?;
+                let context = current.writable()?;
+                request.check(&context.stored.definition).map_err(|error| context.blame(error))?;
                 (table, None)
             }
             Err(error) if error.kind() == ErrorKind::NotFound => {
@@ -80,7 +79,7 @@ impl TableAddress {
             true => table,
             false => table.with_options(request.write_options).await?,
         };
-        let begun = Write::begin(table.data()?, request.mode, draft).await;
+        let begun = Write::begin(table.writable()?, request.mode, draft).await;
         let mut write = begun.map_err(|error| table.context.blame(error))?;
         // So that wrong columns are refused before any row is computed, and even if none is.
         write.write(RecordBatch::new_empty(Arc::new(columns.clone()))).await?;

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::Table;
 use crate::catalog::{Catalog, Identifier, first_schema};
 use crate::error::{Error, ErrorKind, Result};
-use crate::metadata::{Context, schemas};
+use crate::folder_table::TableKind;
+use crate::metadata::{Context, FilePublisher, schemas};
 use crate::storage::Storage;
 use crate::types::Schema;
 
@@ -25,12 +26,17 @@ pub(crate) struct Draft {
 
 impl Draft {
     pub(super) async fn new(home: Home, definition: Schema) -> Result<(Table, Self)> {
+        if TableKind::of(&definition.options) != TableKind::Paimon {
+            return Err(Error::unsupported(
+                "a write cannot create a format table or an object table",
+            ));
+        }
         let table = match &home {
             Home::Catalog(catalog, name) => catalog.draft_table(name, definition).await?,
             Home::Folder(folder) => {
                 let name = folder.locate("");
                 let schema = first_schema(&name, folder, definition).await?;
-                Table::under(name, folder.clone(), schema)?
+                Table::under(name, folder.clone(), Arc::new(FilePublisher), schema)?
             }
         };
         let folder = &table.context.storage;

@@ -20,8 +20,10 @@ pub use write::{CommitSummary, Write, WriteMode};
 use crate::commit::Replace;
 use crate::edit::{Edit, EditRequest};
 use crate::error::{Error, Result};
+use crate::folder_table::{self, TableKind};
 use crate::metadata::{
-    Context, FilePublisher, Selection, branches, live_entries, positions, schemas, snapshots,
+    Context, FilePublisher, Selection, SnapshotPublisher, branches, live_entries, positions,
+    schemas, snapshots,
 };
 use crate::predicate::Filter;
 use crate::procedure::{self, Subject};
@@ -42,20 +44,22 @@ pub struct Table {
 }
 
 impl Table {
-    /// Opens the table in a folder, given as a path or an `s3://` URL, with no catalog.
+    /// Opens the table in a folder, given as a path or a URL, with no catalog.
     ///
-    /// `storage` takes Java's `s3.*` options. As in a catalog, the folder's name may be followed by
+    /// `storage` takes Java's storage options, such as `s3.*`. As in a catalog, the folder's name may be followed by
     /// a branch, a system table or both: `orders$branch_fix$files`.
     pub async fn open(location: &str, storage: BTreeMap<String, String>) -> Result<Self> {
         let folder = Storage::connect(location, &storage)?;
         let name = folder.locate("");
-        if let Some(table) = Self::load(name.clone(), folder).await? {
+        if let Some(table) = Self::load(name.clone(), folder, Arc::new(FilePublisher)).await? {
             return Ok(table);
         }
         if let Some((parent, last)) = name.rsplit_once('/').filter(|(_, last)| last.contains('$')) {
             let parts = TableName::parse(last)?;
             let folder = Storage::connect(&format!("{parent}/{}", parts.table), &storage)?;
-            if let Some(table) = Self::load(folder.locate(""), folder).await? {
+            if let Some(table) =
+                Self::load(folder.locate(""), folder, Arc::new(FilePublisher)).await?
+            {
                 return table.with_suffixes(&parts).await;
             }
         }
@@ -65,12 +69,15 @@ impl Table {
     /// A table of the database `sys`, which has no folder of its own.
     pub(crate) fn of_catalog(system: SystemTable, warehouse: Storage) -> Result<Self> {
         let stored = TableSchema::first(system.schema.clone(), 0);
-        let table = Self::under(system.name.clone(), warehouse, stored)?;
+        let table = Self::under(system.name.clone(), warehouse, Arc::new(FilePublisher), stored)?;
         Ok(Self { system: Some(Arc::new(system)), ..table })
     }
 
     pub(crate) async fn with_suffixes(self, name: &TableName<'_>) -> Result<Self> {
         let resolved = async {
+            if name.branch.is_some() || name.system.is_some() {
+                self.data()?;
+            }
             let context = match name.branch {
                 Some(branch) => self.context.on_branch(branches::named(branch)?).await?,
                 None => self.context.clone(),
@@ -81,8 +88,21 @@ impl Table {
         resolved.await.map_err(|error| self.context.blame(error))
     }
 
-    /// The table itself, for anything that a system table cannot do.
+    /// The table itself, for anything that needs snapshots.
     pub(crate) fn data(&self) -> Result<&Arc<Context>> {
+        let context = self.rows()?;
+        match context.kind().has_snapshots() {
+            true => Ok(context),
+            false => Err(Error::unsupported(format!(
+                "{} is a plain folder with no snapshots: it can be read, and if it is a format \
+                 table also inserted into, overwritten or truncated",
+                context.name
+            ))),
+        }
+    }
+
+    /// The table itself, for anything that a system table cannot do.
+    pub(crate) fn rows(&self) -> Result<&Arc<Context>> {
         match &self.system {
             Some(system) => Err(Error::invalid(format!(
                 "{} is a system table, which can only be scanned",
@@ -92,15 +112,26 @@ impl Table {
         }
     }
 
-    pub(crate) async fn load(name: String, storage: Storage) -> Result<Option<Self>> {
+    pub(crate) async fn load(
+        name: String,
+        storage: Storage,
+        publisher: Arc<dyn SnapshotPublisher>,
+    ) -> Result<Option<Self>> {
         let blame = |error: Error| error.within(format_args!("table {name}"));
         let Some(stored) = schemas::latest(&storage).await.map_err(blame)? else { return Ok(None) };
-        Self::under(name.clone(), storage, stored).map(Some).map_err(blame)
+        Self::under(name.clone(), storage, publisher, stored).map(Some).map_err(blame)
     }
 
     /// A handle under a schema, which need not be stored yet.
-    pub(crate) fn under(name: String, folder: Storage, schema: TableSchema) -> Result<Self> {
-        let publisher = Arc::new(FilePublisher);
+    pub(crate) fn under(
+        name: String,
+        folder: Storage,
+        publisher: Arc<dyn SnapshotPublisher>,
+        mut schema: TableSchema,
+    ) -> Result<Self> {
+        if TableKind::of(&schema.definition.options) == TableKind::ListedObjects {
+            schema.definition.fields = folder_table::objects::columns(TableKind::ListedObjects)?;
+        }
         let context = Context::new(name, folder, publisher, Arc::new(schema), BTreeMap::new())?;
         Ok(Self { context, system: None })
     }
@@ -118,7 +149,10 @@ impl Table {
     /// cached. A handle to an earlier version stays as it is.
     pub async fn refresh(&self) -> Result<Self> {
         let is_of_catalog = self.system.as_ref().is_some_and(|system| system.is_of_catalog());
-        if is_of_catalog || scan::travels_in_time(&self.context) {
+        if is_of_catalog
+            || !self.context.kind().has_snapshots()
+            || scan::travels_in_time(&self.context)
+        {
             return Ok(self.clone());
         }
         let context = self.context.refreshed().await.map_err(|error| self.context.blame(error))?;
@@ -165,6 +199,9 @@ impl Table {
         let planned = async {
             match &self.system {
                 Some(system) => system.scan(&self.context, request).await,
+                None if !self.context.kind().has_snapshots() => {
+                    folder_table::scan(&self.context, request).await
+                }
                 None => Query::bind(&self.context, request)?.plan(&self.context).await,
             }
         };
@@ -204,9 +241,42 @@ impl Table {
         found.await.map_err(|error| self.context.blame(error))
     }
 
+    /// Differs whenever the rows may have changed.
+    #[doc(hidden)]
+    pub async fn fingerprint(&self) -> Result<String> {
+        let context = &self.context;
+        if !context.kind().has_snapshots() {
+            return folder_table::fingerprint(context).await;
+        }
+        let (mut own, mut fallback) = (String::new(), None);
+        if let Some(name) = scan::fallback_branch(context) {
+            fallback = Some(context.on_branch(branches::named(name)?).await?);
+        }
+        for context in [context].into_iter().chain(&fallback) {
+            let snapshot = scan::chosen_snapshot(context).await?;
+            own += &format!(
+                "{}:{} ",
+                context.stored.id,
+                snapshot.unwrap_or_default().delta_manifest_list
+            );
+        }
+        Ok(own)
+    }
+
+    /// An object table's rows come from its folder alone.
+    pub(crate) fn writable(&self) -> Result<&Arc<Context>> {
+        match self.context.kind() {
+            TableKind::Paimon | TableKind::Format => self.rows(),
+            _ => Err(Error::invalid(format!(
+                "{} is an object table, which cannot be written to",
+                self.name()
+            ))),
+        }
+    }
+
     /// Starts a write. Nothing is visible until it commits.
     pub async fn begin_write(&self, mode: WriteMode) -> Result<Write> {
-        Write::begin(self.data()?, mode, None).await.map_err(|error| self.context.blame(error))
+        Write::begin(self.writable()?, mode, None).await.map_err(|error| self.context.blame(error))
     }
 
     /// Calls the procedure `sys.<name>` on this table, with the arguments that follow `table`.
@@ -221,23 +291,26 @@ impl Table {
 
     /// Starts an `UPDATE`, `DELETE` or `MERGE`. Nothing is visible until it commits.
     pub async fn begin_edit(&self, request: EditRequest) -> Result<Edit> {
+        self.writable()?;
         Edit::begin(self.data()?, request).await.map_err(|error| self.context.blame(error))
     }
 
     /// Empties, in one commit, the partitions that have any of these sets of values. An empty set
     /// stands for the whole table.
     pub async fn clear(&self, partitions: &[Vec<(String, Literal)>]) -> Result<CommitSummary> {
-        let context = self.data()?;
+        let context = self.writable()?;
         let filters = partitions.iter().map(|values| context.partition_filter(values));
         let filters = filters.collect::<Result<_>>().map_err(|error| context.blame(error))?;
         let mut write = self.begin_write(WriteMode::Append).await?;
-        write.replace = Replace::These(Selection::matching(Filter::Or(filters)));
+        write.named_partitions = Filter::Or(filters);
+        write.replace = Replace::These(Selection::matching(write.named_partitions.clone()));
         write.commit().await
     }
 
     async fn overridden(&self, changes: BTreeMap<String, String>) -> Result<Arc<Context>> {
         let context = self.configured(changes).await?;
-        if scan::travels_in_time(&context)
+        if context.kind().has_snapshots()
+            && scan::travels_in_time(&context)
             && let Some(snapshot) = scan::chosen_snapshot(&context).await?
         {
             let schema = context.schema_at(snapshot.schema_id).await?;

@@ -8,6 +8,7 @@ use super::draft::Draft;
 use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit};
 use crate::compact::Compactor;
 use crate::error::{Error, ErrorKind, Result};
+use crate::folder_table::{FolderWriter, TableKind};
 use crate::format::Format;
 use crate::maintenance;
 use crate::metadata::{Context, Selection, snapshots};
@@ -15,8 +16,8 @@ use crate::predicate::Filter;
 use crate::scan::{is_incremental, travels_in_time};
 use crate::spec::BATCH_IDENTIFIER;
 use crate::storage::Scratch;
-use crate::types::{Field, Literal};
 use crate::types::columns::Batch;
+use crate::types::{Field, Literal};
 use crate::write::{Input, Purpose, View, Writer};
 
 /// What a write does to the rows that are there.
@@ -52,7 +53,7 @@ impl std::str::FromStr for WriteMode {
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CommitSummary {
-    /// The snapshot that holds the rows; `None` if there was nothing to commit.
+    /// The snapshot that holds the rows; `None` if there was nothing to commit, or in a format table.
     pub snapshot_id: Option<i64>,
     /// The rows that were given.
     pub rows: u64,
@@ -67,6 +68,10 @@ pub struct Write {
     pub(crate) scratch: Arc<Scratch>,
     writer: Writer,
     pub(crate) replace: Replace,
+    /// Those that an overwrite's `PARTITION` clause names.
+    pub(crate) named_partitions: Filter,
+    /// Takes the rows of a format table, in place of `writer`.
+    folder: Option<Box<FolderWriter>>,
     pub(crate) guard: Option<Guard>,
     compactor: Compactor,
     rows: u64,
@@ -85,17 +90,14 @@ impl Write {
         if travels_in_time(opened) || is_incremental(opened) {
             return Err(Error::invalid("an earlier version cannot be written to"));
         }
-        let context = if draft.is_some() { opened.clone() } else { opened.refreshed().await? };
-        context.check_writable()?;
-        let format = Format::named(context.options.file_format())?;
-        if let Some(Field { name, data_type, .. }) = format.misfit(&context.schema.fields) {
-            tracing::warn!(
-                "table {}: its new files are Parquet, since the {} writer cannot take `{name}` {}",
-                context.name,
-                format.name(),
-                data_type.kind
-            );
+        let is_format = opened.kind() == TableKind::Format;
+        let context =
+            if draft.is_some() || is_format { opened.clone() } else { opened.refreshed().await? };
+        let folder = is_format.then(|| FolderWriter::new(&context).map(Box::new)).transpose()?;
+        if !is_format {
+            check_writable(&context).await?;
         }
+        let mut named_partitions = Filter::ALWAYS;
         let (mut replace, mut view) = (Replace::Nothing, View::Latest);
         let purpose = match mode {
             WriteMode::Append => Purpose::Insert(Filter::ALWAYS),
@@ -106,7 +108,7 @@ impl Write {
                     true => Replace::Written,
                     false => Replace::These(Selection::matching(filter.clone())),
                 };
-                view = View::Replacing;
+                (view, named_partitions) = (View::Replacing, filter.clone());
                 Purpose::Insert(filter)
             }
         };
@@ -121,6 +123,8 @@ impl Write {
             is_torn: false,
             scratch,
             replace,
+            named_partitions,
+            folder,
             guard: None,
             draft,
         })
@@ -149,16 +153,48 @@ impl Write {
     /// `given` is what they add to [`CommitSummary::rows`].
     pub(crate) async fn write_accepted(&mut self, rows: Batch, given: usize) -> Result<()> {
         self.begin_step()?;
-        self.writer.write(rows).await?;
+        match &mut self.folder {
+            Some(folder) => folder.write(rows).await?,
+            None => self.writer.write(rows).await?,
+        }
         self.rows += given as u64;
         self.is_torn = false;
         Ok(())
     }
 
     /// Commits the rows as one snapshot, and then compacts what is due.
-    pub async fn commit(mut self) -> Result<CommitSummary> {
+    pub async fn commit(self) -> Result<CommitSummary> {
+        self.commit_as(|message| message).await
+    }
+
+    /// As [`Write::commit`], with a position as in [`CommitMessage::with_position`].
+    pub async fn commit_with_position(
+        self,
+        source: &str,
+        from: Option<&str>,
+        to: &str,
+    ) -> Result<CommitSummary> {
+        self.require_snapshots()?;
+        self.commit_as(|message| message.with_position(source, from, to)).await
+    }
+
+    fn require_snapshots(&self) -> Result<()> {
+        match self.folder {
+            Some(_) => Err(Error::unsupported("a format table has no checkpoints or positions")),
+            None => Ok(()),
+        }
+    }
+
+    async fn commit_as(
+        mut self,
+        complete: impl FnOnce(CommitMessage) -> CommitMessage,
+    ) -> Result<CommitSummary> {
         let committed = async {
-            let message = self.checkpoint(BATCH_IDENTIFIER).await?;
+            if let Some(folder) = self.folder.as_mut().filter(|_| !self.is_torn) {
+                folder.commit(&self.replace, &self.named_partitions).await?;
+                return Ok(CommitSummary { snapshot_id: None, rows: self.rows });
+            }
+            let message = complete(self.checkpoint(BATCH_IDENTIFIER).await?);
             let files = self.scratch.release();
             self.publish(message, Some(files)).await
         };
@@ -174,6 +210,7 @@ impl Write {
     /// Identifiers must rise. The write can take more rows at once.
     pub async fn prepare_commit(&mut self, identifier: i64) -> Result<CommitMessage> {
         let prepared = async {
+            self.require_snapshots()?;
             if !matches!(self.replace, Replace::Nothing) {
                 return Err(Error::invalid("only an appending write has checkpoints"));
             }
@@ -219,6 +256,9 @@ impl Write {
 
     /// Only at the end of the write.
     async fn delete_files(&mut self) -> Result<()> {
+        if let Some(folder) = &self.folder {
+            folder.discard().await;
+        }
         // Dropping the writer cancels whatever it is still flushing.
         self.writer = Writer::new(&self.context, &self.scratch, View::Latest);
         let (table, files) = (&self.context.storage, self.scratch.release());
@@ -303,6 +343,21 @@ impl Write {
         }
         Ok(CommitSummary { snapshot_id, rows })
     }
+}
+
+async fn check_writable(context: &Context) -> Result<()> {
+    context.check_writable()?;
+    let format = Format::named(context.options.file_format())?;
+    if let Some(Field { name, data_type, .. }) = format.misfit(&context.schema.fields) {
+        tracing::warn!(
+            "table {}: its new files are Parquet, since the {} writer cannot take `{name}` {}",
+            context.name,
+            format.name(),
+            data_type.kind
+        );
+    }
+    // Before any data is uploaded in vain.
+    context.storage.check_writable().await.map(drop)
 }
 
 impl std::fmt::Debug for Write {

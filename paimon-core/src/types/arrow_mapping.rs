@@ -73,14 +73,18 @@ impl TypeKind {
             Self::Double => ArrowType::Float64,
             Self::Decimal(precision, scale) => ArrowType::Decimal128(*precision, *scale as i8),
             Self::Char(_) | Self::VarChar(_) | Self::Variant => ArrowType::Utf8View,
-            Self::Binary(_) | Self::VarBinary(_) | Self::Blob | Self::Opaque(_) => ArrowType::BinaryView,
+            Self::Binary(_) | Self::VarBinary(_) | Self::Blob | Self::Opaque(_) => {
+                ArrowType::BinaryView
+            }
             Self::Date => ArrowType::Date32,
             Self::Time(_) => ArrowType::Time32(TimeUnit::Millisecond),
             Self::Timestamp(precision) => ArrowType::Timestamp(unit(*precision), None),
             Self::TimestampLtz(precision) => {
                 ArrowType::Timestamp(unit(*precision), Some("UTC".into()))
             }
-            Self::Array(element) | Self::Vector(element, _) => ArrowType::List(child("element", element)),
+            Self::Array(element) | Self::Vector(element, _) => {
+                ArrowType::List(child("element", element))
+            }
             Self::Multiset(element) => map(element, ArrowType::Int32, false),
             Self::Map(key, value) => map(key, value.to_arrow(), value.nullable),
             Self::Row(fields) => ArrowType::Struct(fields.iter().map(Field::to_arrow).collect()),

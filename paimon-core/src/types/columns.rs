@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayData, ArrayRef, AsArray, BinaryViewArray, BooleanArray, make_array};
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, BinaryViewArray, BooleanArray, make_array,
+};
 use arrow::buffer::{BooleanBuffer, ScalarBuffer};
 use arrow::compute::FilterBuilder;
 use arrow::datatypes::{ArrowNativeType, DataType as ArrowType, FieldRef};
@@ -121,7 +123,10 @@ fn footprint(array: &dyn Array) -> usize {
 }
 
 /// A field with `change` applied to each type in it that is not nested.
-pub(crate) fn retyped_leaves(field: &FieldRef, change: &impl Fn(&ArrowType) -> ArrowType) -> FieldRef {
+pub(crate) fn retyped_leaves(
+    field: &FieldRef,
+    change: &impl Fn(&ArrowType) -> ArrowType,
+) -> FieldRef {
     let inner = |field| retyped_leaves(field, change);
     let data_type = match field.data_type() {
         ArrowType::List(item) => ArrowType::List(inner(item)),

@@ -104,7 +104,7 @@ fn check_type(kind: &TypeKind, depth: usize) -> Result<()> {
 
 /// Numbers fields as Java's schema builder does: a column before the fields inside it, but a
 /// nested field after those inside it.
-pub(super) fn assign_ids(columns: &mut [Field]) {
+pub(crate) fn assign_ids(columns: &mut [Field]) {
     fn number_nested(kind: &mut TypeKind, next: &mut i32) {
         match kind {
             TypeKind::Array(element) | TypeKind::Multiset(element) => {

@@ -7,6 +7,8 @@ mod tests;
 
 use std::collections::BTreeSet;
 
+pub(crate) use columns::assign_ids;
+
 use crate::error::{Error, Result};
 use crate::merge::Folder;
 use crate::options::{TableOptions, is_immutable};

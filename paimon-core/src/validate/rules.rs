@@ -23,10 +23,11 @@ pub(super) fn check_format(schema: &Schema, options: &TableOptions) -> Result<()
         ("avro", _) => kind.timestamp_precision() > Some(6),
         _ => false,
     };
-    match schema.fields.iter().find_map(|field| Some((&field.name, field.kind().find(&is_beyond)?))) {
-        Some((name, kind)) => {
-            Err(Error::invalid(format!("column `{name}`: 'file.format' = '{format}' cannot hold {kind}")))
-        }
+    match schema.fields.iter().find_map(|field| Some((&field.name, field.kind().find(&is_beyond)?)))
+    {
+        Some((name, kind)) => Err(Error::invalid(format!(
+            "column `{name}`: 'file.format' = '{format}' cannot hold {kind}"
+        ))),
         None => Ok(()),
     }
 }

@@ -15,6 +15,6 @@ mod writer;
 pub(crate) use cross_partition::find_keys;
 pub(crate) use dynamic::{hash_entries, read_partition_index};
 pub(crate) use input::{Input, Purpose, default_value, write_projection};
+pub(crate) use renumber::renumber;
 pub(crate) use rolling::{Destination, Numbering, RollingWriter};
 pub(crate) use writer::{View, Writer, Written};
-pub(crate) use renumber::renumber;

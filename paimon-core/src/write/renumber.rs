@@ -50,9 +50,14 @@ fn numbers(file: &DataFile, rows: usize) -> ArrayRef {
     Arc::new(Int64Array::from_value(file.max_sequence, rows))
 }
 
-async fn with_one_column_replaced(destination: &Destination, file: &DataFile, upload: Upload) -> Result<u64> {
+async fn with_one_column_replaced(
+    destination: &Destination,
+    file: &DataFile,
+    upload: Upload,
+) -> Result<u64> {
     let Destination { context, folder, .. } = destination;
-    let source = ParquetFile::open(&context.storage, &format!("{folder}/{}", file.name), file.size).await?;
+    let source =
+        ParquetFile::open(&context.storage, &format!("{folder}/{}", file.name), file.size).await?;
     let column = source.find(SEQUENCE_COLUMN).ok_or_else(|| foreign(file))?;
     let layout = destination.layout(vec![sequence_field()], Format::Parquet)?;
     let encoded = |rows| match layout.prepare(0, &numbers(file, rows))? {
@@ -62,9 +67,15 @@ async fn with_one_column_replaced(destination: &Destination, file: &DataFile, up
     ParquetWriter::copy_replacing(&source, column, encoded, upload).await
 }
 
-async fn written_again(destination: &Destination, file: &DataFile, format: Format, upload: Upload) -> Result<u64> {
+async fn written_again(
+    destination: &Destination,
+    file: &DataFile,
+    format: Format,
+    upload: Upload,
+) -> Result<u64> {
     let Destination { context, folder, .. } = destination;
-    let context = context.with(context.schema_at(file.schema_id).await?, context.dynamic_options.clone())?;
+    let context =
+        context.with(context.schema_at(file.schema_id).await?, context.dynamic_options.clone())?;
     let (columns, fields): (Vec<Column>, _) = file_columns(&context).into_iter().unzip();
     let layout = destination.layout(fields, format)?;
     // With one number for all rows, the reader gives the entry's and not the file's.
@@ -74,7 +85,8 @@ async fn written_again(destination: &Destination, file: &DataFile, format: Forma
     let (mut writer, mut group) = (layout.writer(upload)?, Vec::<Batch>::new());
     while let Some(batch) = reader.next().await? {
         group.push(batch);
-        if reader.is_exhausted() || group.iter().map(Batch::footprint).sum::<usize>() >= GROUP_BYTES {
+        if reader.is_exhausted() || group.iter().map(Batch::footprint).sum::<usize>() >= GROUP_BYTES
+        {
             let prepared = columns.iter().enumerate().map(|(index, column)| {
                 layout.prepare(index, &concat_column(&group, projection.position(*column)?)?)
             });

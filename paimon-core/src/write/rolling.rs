@@ -148,7 +148,9 @@ impl RollingWriter {
     /// Starts on the pending rows, and stores the row group before them.
     async fn encode_pending(&mut self) -> Result<()> {
         let next = if self.pending.is_empty() { None } else { Some(self.start_encoding()?) };
-        let Some(Group { mut summary, columns: started, indexed }) = std::mem::replace(&mut self.encoding, next) else {
+        let Some(Group { mut summary, columns: started, indexed }) =
+            std::mem::replace(&mut self.encoding, next)
+        else {
             return Ok(());
         };
         let mut columns = Vec::new();
@@ -177,7 +179,8 @@ impl RollingWriter {
         open.writer.append(columns).await?;
         open.summary.extend(summary);
         let projection = &self.encoder.projection;
-        open.indexes.add(|column| concat_column(&indexed, projection.position(Column::Table(column))?))?;
+        open.indexes
+            .add(|column| concat_column(&indexed, projection.position(Column::Table(column))?))?;
         let is_full = open.writer.size() >= context.target_file_size();
         self.open = Some(open);
         if is_full { self.close_file().await } else { Ok(()) }
@@ -206,7 +209,8 @@ impl RollingWriter {
         let columns =
             (self.encoder.copies..self.encoder.columns.len()).map(start).collect::<Result<_>>()?;
         let options = &self.destination.context.options;
-        let indexed = [options.file_index_bloom_filter_columns(), options.file_index_bitmap_columns()];
+        let indexed =
+            [options.file_index_bloom_filter_columns(), options.file_index_bitmap_columns()];
         let indexed = if indexed.iter().all(Vec::is_empty) { Arc::default() } else { batches };
         Ok(Group { summary, columns, indexed })
     }
@@ -215,10 +219,14 @@ impl RollingWriter {
         let Some(Open { name, writer, summary, indexes }) = self.open.take() else { return Ok(()) };
         let (size, upload) = writer.finish().await?;
         try_join_all(std::mem::replace(&mut self.uploads, vec![upload])).await?;
-        let Destination { context, scratch, folder, level, source, is_changelog } = &self.destination;
-        let mut file = DataFile { name, size, source: Some(*source), ..summary.into_file(context, *level)? };
+        let Destination { context, scratch, folder, level, source, is_changelog } =
+            &self.destination;
+        let mut file =
+            DataFile { name, size, source: Some(*source), ..summary.into_file(context, *level)? };
         match indexes.finish()?.filter(|_| !is_changelog) {
-            Some(indexes) if indexes.len() as u64 > context.options.file_index_in_manifest_threshold() => {
+            Some(indexes)
+                if indexes.len() as u64 > context.options.file_index_in_manifest_threshold() =>
+            {
                 let name = format!("{}{}", file.name, file_index::SUFFIX);
                 let path = scratch.track(format!("{folder}/{name}"));
                 self.uploads.push(context.storage.write_new(&path, indexes.into()));
@@ -279,12 +287,7 @@ impl Encoder {
         Ok(Self { projection, layout: destination.layout(fields, format)?, columns, copies })
     }
 
-    fn encode(
-        &self,
-        column: usize,
-        batches: &[Batch],
-        numbering: Numbering,
-    ) -> Result<Prepared> {
+    fn encode(&self, column: usize, batches: &[Batch], numbering: Numbering) -> Result<Prepared> {
         let rows = batches.iter().map(|batch| batch.rows).sum();
         let array: ArrayRef = match (self.columns[column], numbering) {
             (Column::Sequence, Numbering::Constant(number)) => {

@@ -29,7 +29,10 @@ impl SqlSession {
                 let is_new = found.is_err_and(|failure| failure.0.kind() == ErrorKind::NotFound);
                 (true, is_new.then(|| table.name.clone()))
             }
-            Command::CreateTable(_) | Command::Define(_) => (false, None),
+            Command::CreateTable(_)
+            | Command::CreateView(_)
+            | Command::CreateMaterialized(_)
+            | Command::Define(_) => (false, None),
             _ => (true, None),
         };
         if !can_stop {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use paimon_core::{Catalog, ErrorKind, Identifier, Table, open_catalog};
+use paimon_core::{Catalog, ErrorKind, Identifier, Table, View, open_catalog};
 
 use super::Options;
 use super::error::{Failure, Result};
@@ -25,6 +25,8 @@ pub(super) struct Catalogs {
 pub(super) enum Registered {
     Table(Table),
     Provider(Arc<dyn TableProvider>),
+    /// A temporary one, with the catalog and the database that were current when it was made.
+    View(View, [String; 2]),
 }
 
 impl Catalogs {
@@ -137,6 +139,12 @@ impl Catalogs {
         Ok((catalog, Identifier::new(database, table)))
     }
 
+    /// The catalog and the database that hold `[[catalog.]database.]table`.
+    pub(super) fn home_of(&self, name: &[String]) -> Result<[String; 2]> {
+        let (catalog, database) = self.split_database(&name[..name.len().saturating_sub(1)])?;
+        Ok([catalog, database].map(str::to_owned))
+    }
+
     pub(super) fn registered(&self, name: &[String]) -> Option<&Registered> {
         let [name] = name else { return None };
         self.registered.get(name)
@@ -145,7 +153,7 @@ impl Catalogs {
     pub(super) async fn table(&self, name: &[String], options: Options) -> Result<Table> {
         let table = match self.registered(name) {
             Some(Registered::Table(table)) => table.refresh().await?,
-            Some(Registered::Provider(_)) => {
+            Some(Registered::Provider(_) | Registered::View(..)) => {
                 return Err(Failure::invalid(format!("`{}` is not a Paimon table", name[0])));
             }
             None if self.by_name.is_empty() => {

@@ -24,7 +24,9 @@ impl SqlSession {
             take_columns(plan, &mut schema)?;
         }
         let (catalog, identifier) = self.catalogs.locate(&name)?;
-        let created = catalog.create_table(&identifier, schema).await;
+        let creation = catalog.create_table(&identifier, schema);
+        // Dropped in the middle of this step, the statement would leave an empty table.
+        let created = if rows.is_some() { block_on(creation) } else { creation.await };
         let table = tolerate(created, ErrorKind::AlreadyExists, if_not_exists)?;
         let Some((table, rows)) = table.zip(rows) else { return Ok(Outcome::Done) };
         let mut unfilled = Unfilled(Some((catalog, identifier)));
@@ -68,7 +70,7 @@ impl Drop for Unfilled<'_> {
     }
 }
 
-fn take_columns(query: &LogicalPlan, schema: &mut Schema) -> Result<()> {
+pub(super) fn take_columns(query: &LogicalPlan, schema: &mut Schema) -> Result<()> {
     if !schema.fields.is_empty() {
         return Err(Failure::unsupported("CREATE TABLE AS with columns of its own"));
     }

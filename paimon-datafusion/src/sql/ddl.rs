@@ -39,6 +39,13 @@ impl SqlSession {
                 }
                 self.alter_table(&name, change).await
             }
+            Definition::DropView { name, is_temporary, if_exists } => {
+                self.drop_view(&name, is_temporary, if_exists).await
+            }
+            Definition::DropMaterialized { name, if_exists } => {
+                self.drop_materialized(&name, if_exists).await
+            }
+            Definition::SetRefreshing { name, is_on } => self.set_refreshing(&name, is_on).await,
             Definition::Truncate { name, partition } => {
                 self.clear(&name, vec![partition], true).await
             }

@@ -21,8 +21,8 @@ use crate::write::WriteTarget;
 
 /// A constant of a `PARTITION` clause, in its column's type.
 pub(super) struct PartitionValue {
-    column: String,
-    value: ArrayRef,
+    pub(super) column: String,
+    pub(super) value: ArrayRef,
 }
 
 impl PartitionValue {

@@ -13,6 +13,7 @@ mod edit;
 mod error;
 mod files;
 mod insert;
+mod materialized;
 mod outcome;
 mod plan;
 mod session;
@@ -20,7 +21,9 @@ mod settings;
 mod show;
 mod streaming;
 mod syntax;
+mod views;
 
+pub use materialized::Refresh;
 pub use outcome::{Outcome, Rows};
 pub use session::SqlSession;
 pub use syntax::{Script, Statement};

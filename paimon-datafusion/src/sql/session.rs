@@ -109,6 +109,11 @@ impl SqlSession {
                 Outcome::Report(self.call(&procedure, arguments).await?)
             }
             Command::CreateTable(table) => self.create_table(*table).await?,
+            Command::CreateView(view) => self.create_view(*view).await.map(|()| Outcome::Done)?,
+            Command::CreateMaterialized(table) => self.create_materialized(*table).await?,
+            Command::Refresh(name, partition) => {
+                Outcome::Written(self.recompute(&name, partition, true).await?.unwrap_or(0))
+            }
             Command::Define(definition) => self.define(definition).await.map(|()| Outcome::Done)?,
             Command::Show(show, like) => Outcome::Rows(self.show(show, like).await?.into()),
             Command::Set { key, value } => {

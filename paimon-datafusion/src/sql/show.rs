@@ -8,6 +8,7 @@ use paimon_core::{DataType, Field, Identifier, Schema, TypeKind};
 
 use super::error::Result;
 use super::syntax::{NamePattern, Show};
+use super::views::Relation;
 use super::{Options, SqlSession, is_secret, unquoted};
 
 impl SqlSession {
@@ -24,6 +25,10 @@ impl SqlSession {
                 let (catalog, database) = catalogs.database(database.as_deref().unwrap_or(&[]))?;
                 ("table name", catalog.list_tables(database).await?)
             }
+            Show::Views(database) => {
+                ("view name", self.view_names(database.as_deref().unwrap_or(&[])).await?)
+            }
+            Show::CreateView(name) => ("result", vec![self.view_statement(&name).await?]),
             Show::Partitions(name, spec) => {
                 let table = catalogs.table(&name, Options::new()).await?;
                 let values = self.partition_values(&table, spec)?;
@@ -39,7 +44,10 @@ impl SqlSession {
                 ("result", vec![create_statement(&catalogs.locate(&name)?.1, table.schema())])
             }
             Show::Columns(name) => {
-                return describe(catalogs.table(&name, Options::new()).await?.schema());
+                return match self.table_or_view(&name, Options::new()).await? {
+                    Relation::Table(table) => describe(table.schema()),
+                    Relation::View(view, _) => describe(&Schema::new(view.columns)),
+                };
             }
         };
         lines.sort();
@@ -147,10 +155,10 @@ fn spelled(data_type: &DataType) -> String {
     if data_type.nullable { kind } else { kind + " NOT NULL" }
 }
 
-fn quoted(name: &str) -> String {
+pub(super) fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
-fn text(text: &str) -> String {
+pub(super) fn text(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }

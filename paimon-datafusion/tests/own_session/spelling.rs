@@ -78,7 +78,8 @@ async fn names_are_listed_by_either_kind_of_pattern() {
 async fn an_audit_log_can_be_copied() {
     let fixture = Fixture::new(
         "CREATE TABLE t (k INT PRIMARY KEY NOT ENFORCED); INSERT INTO t VALUES (1); DELETE FROM t;
-         CREATE TABLE log AS SELECT * FROM t$audit_log /*+ OPTIONS('incremental-between' = '1,2') */",
+         CREATE TABLE log AS SELECT rowkind AS kind, k
+         FROM t$audit_log /*+ OPTIONS('incremental-between' = '1,2') */",
     )
     .await;
     assert_eq!(fixture.run("SELECT * FROM log").await, ["-D|1"]);

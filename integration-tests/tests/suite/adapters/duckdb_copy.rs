@@ -120,7 +120,9 @@ fn nested_values_survive_many_chunks_in_each_arrow_layout() {
     let views = "SET arrow_output_version = '1.5'; SET arrow_output_list_view = true;
                  SET produce_arrow_string_view = true; SET arrow_large_buffer_size = true";
     for (name, settings) in [("plain", "SET threads = 2"), ("views", views)] {
-        session.execute(&format!("{settings}; COPY source TO '{name}' (FORMAT paimon)"));
+        // DuckDB warns that one of them is deprecated.
+        assert!(!session.run(settings).contains("Error"));
+        session.execute(&format!("COPY source TO '{name}' (FORMAT paimon)"));
         let same =
             format!("SELECT count(*) FROM (FROM source INTERSECT FROM paimon_scan('{name}'))");
         assert_eq!(session.run(&same), "40000");

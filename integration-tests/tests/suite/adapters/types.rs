@@ -167,7 +167,8 @@ fn python_has_the_documented_types() -> Result<()> {
         ("PyArrow", "Table(PATH).to_arrow()", arrow_types),
         (
             "PyArrow",
-            "__import__('datafusion').SessionContext().read_table(Table(PATH)).to_arrow_table()",
+            "(context := __import__('datafusion').SessionContext())\
+             .read_table(Table(PATH)).to_arrow_table()",
             arrow_types,
         ),
     ] {
@@ -249,7 +250,7 @@ fn what_paimon_cannot_hold_is_an_error() -> Result<()> {
     let session = Session::in_folder(folder.path());
     for (value, reason) in [
         ("INTERVAL 1 DAY", "no type for INTERVAL"),
-        ("[{at: '12:00:00+02'::TIMETZ}]", "no type for TIME WITH TIME ZONE"),
+        ("[{t: '12:00:00+02'::TIMETZ}]", "no type for TIME WITH TIME ZONE"),
         ("1::UHUGEINT", "no type for UHUGEINT"),
         ("1::BIGNUM", "no type for BIGNUM"),
         ("'101'::BIT", "no type for BIT"),
@@ -261,7 +262,7 @@ fn what_paimon_cannot_hold_is_an_error() -> Result<()> {
         ("TIME '24:00:00'", "does not fit TIME(3)"),
         ("DATE 'infinity'", "infinite"),
         ("[TIMESTAMP '-infinity']", "infinite"),
-        ("MAP {1: {at: TIMESTAMPTZ 'infinity'}}", "infinite"),
+        ("MAP {1: {t: TIMESTAMPTZ 'infinity'}}", "infinite"),
     ] {
         let copy = format!("COPY (SELECT {value} AS c) TO 't' (FORMAT paimon)");
         session.refuses(&copy, reason);

@@ -63,7 +63,11 @@ impl Column {
             (Values::Integers(values), _) => values.push(input.raw_long()?),
             (Values::Fixed(width, bytes), _) => bytes.extend(input.borrow(*width as i64)?),
             (Values::Bytes(values), shape) => {
-                let length = if let Shape::Fixed(width) = shape { *width as i64 } else { input.raw_long()? };
+                let length = if let Shape::Fixed(width) = shape {
+                    *width as i64
+                } else {
+                    input.raw_long()?
+                };
                 values.try_append_value(input.borrow(length)?)?;
             }
             (Values::Lists(lengths, items), Shape::Array(item)) => {
@@ -114,7 +118,9 @@ impl Column {
                 let decimal = |bytes| decimal_from_bytes(bytes).ok_or_else(misfit);
                 let values = values.finish();
                 let decimals = values.iter().map(|bytes| bytes.map(decimal).transpose());
-                Arc::new(decimals.collect::<Result<Decimal128Array>>()?.with_data_type(kind.to_arrow()))
+                Arc::new(
+                    decimals.collect::<Result<Decimal128Array>>()?.with_data_type(kind.to_arrow()),
+                )
             }
             (Values::Bytes(mut values), _) => Arc::new(values.finish()),
             (Values::Lists(lengths, items), _) => {
@@ -128,12 +134,18 @@ impl Column {
                     _ => return Err(misfit()),
                 })?;
                 let field = Arc::new(ArrowField::new_list_field(items.data_type().clone(), true));
-                Arc::new(ListArray::try_new(field, OffsetBuffer::from_lengths(lengths), items, nulls)?)
+                Arc::new(ListArray::try_new(
+                    field,
+                    OffsetBuffer::from_lengths(lengths),
+                    items,
+                    nulls,
+                )?)
             }
             (Values::Records(columns), TypeKind::Row(fields)) => {
                 let (mut names, mut arrays) = (Vec::new(), Vec::new());
                 for (name, column) in columns {
-                    let field = fields.iter().find(|field| field.name == name).ok_or_else(misfit)?;
+                    let field =
+                        fields.iter().find(|field| field.name == name).ok_or_else(misfit)?;
                     let array = column.finish(field.kind())?;
                     names.push(ArrowField::new(name, array.data_type().clone(), true));
                     arrays.push(array);

@@ -90,7 +90,7 @@ impl Input {
         let span = self.fetched..self.fetched.saturating_add(more).min(self.size);
         if !span.is_empty() {
             let parts = self.storage.read_ranges(&self.path, vec![span.clone()]).await?;
-            self.buffer = [&[self.buffer.clone()], &parts[..]].concat().concat().into();
+            self.buffer = [std::slice::from_ref(&self.buffer), &parts[..]].concat().concat().into();
             self.fetched = span.end;
         }
         Ok(())

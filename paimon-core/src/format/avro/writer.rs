@@ -55,7 +55,8 @@ impl AvroWriter {
 fn record(fields: &[Field], count: &mut usize) -> Value {
     *count += 1;
     let name = format!("record_{count}");
-    let field = |field: &Field| json!({"name": field.name, "type": schema(&field.data_type, count)});
+    let field =
+        |field: &Field| json!({"name": field.name, "type": schema(&field.data_type, count)});
     json!({"type": "record", "name": name, "fields": Vec::from_iter(fields.iter().map(field))})
 }
 
@@ -109,7 +110,9 @@ fn fields<'a>(columns: &'a [ArrayRef], fields: &[Field]) -> Encode<'a> {
 }
 
 fn values<'a>(array: &'a dyn Array, data_type: &DataType) -> Encode<'a> {
-    fn integers<'a, T: arrow::datatypes::ArrowNativeType + Into<i64>>(array: &dyn Array) -> Encode<'a> {
+    fn integers<'a, T: arrow::datatypes::ArrowNativeType + Into<i64>>(
+        array: &dyn Array,
+    ) -> Encode<'a> {
         let values = fixed_width_values::<T>(array);
         Box::new(move |row, out| out.long(values[row]))
     }

@@ -18,7 +18,11 @@ pub(super) fn can_index(kind: &TypeKind) -> bool {
     has_keys(kind) && !matches!(kind, TypeKind::Decimal(..))
 }
 
-pub(super) fn passing(mut input: Input, kind: &TypeKind, test: &Test) -> Result<Option<RoaringBitmap>> {
+pub(super) fn passing(
+    mut input: Input,
+    kind: &TypeKind,
+    test: &Test,
+) -> Result<Option<RoaringBitmap>> {
     let has_blocks = match input.byte()? {
         version @ (1 | 2) if can_index(kind) => version == 2,
         _ => return Ok(None),
@@ -89,7 +93,8 @@ impl Bitmaps {
                 Some(only) => entry.extend((!only).to_be_bytes()),
                 None => {
                     rows.optimize();
-                    rows.serialize_into(&mut bitmaps).map_err(|e| Error::internal(e.to_string()))?;
+                    rows.serialize_into(&mut bitmaps)
+                        .map_err(|e| Error::internal(e.to_string()))?;
                     write_count(start, &mut entry);
                 }
             }
@@ -99,7 +104,9 @@ impl Bitmaps {
             entries.push((key, entry));
         }
         let (null, values) = entries.split_at(entries.partition_point(|(key, _)| key.is_null()));
-        let joined = |entries: &[(Datum, Vec<u8>)]| Vec::from_iter(entries.iter().flat_map(|(_, entry)| entry.clone()));
+        let joined = |entries: &[(Datum, Vec<u8>)]| {
+            Vec::from_iter(entries.iter().flat_map(|(_, entry)| entry.clone()))
+        };
         out.push(1 + u8::from(has_blocks));
         write_count(self.rows as usize, out);
         write_count(values.len(), out);

@@ -15,7 +15,9 @@ pub(super) struct Bloom {
 }
 
 pub(super) fn can_index(kind: &TypeKind) -> bool {
-    !kind.is_nested() && !kind.is_read_only() && !matches!(kind, TypeKind::Boolean | TypeKind::Decimal(..))
+    !kind.is_nested()
+        && !kind.is_read_only()
+        && !matches!(kind, TypeKind::Boolean | TypeKind::Decimal(..))
 }
 
 impl Bloom {
@@ -57,7 +59,12 @@ pub(super) fn rules_out(mut body: Input, kind: &TypeKind, test: &Test) -> Result
     Ok(!values.iter().chain(&negative_zero).any(may_hold))
 }
 
-fn bits_of(value: &Datum, kind: &TypeKind, probes: usize, bytes: usize) -> impl Iterator<Item = usize> + use<> {
+fn bits_of(
+    value: &Datum,
+    kind: &TypeKind,
+    probes: usize,
+    bytes: usize,
+) -> impl Iterator<Item = usize> + use<> {
     let hash = match value {
         Datum::Bytes(bytes) => twox_hash::XxHash64::oneshot(0, bytes) as i64,
         Datum::Float(float) => {

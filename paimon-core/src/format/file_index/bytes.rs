@@ -76,7 +76,9 @@ impl<'a> Input<'a> {
 
 pub(super) fn write_key(key: &Datum, kind: &TypeKind, out: &mut Vec<u8>) {
     match key {
-        Datum::Float(float) if *kind == TypeKind::Float => out.extend((float.0 as f32).to_be_bytes()),
+        Datum::Float(float) if *kind == TypeKind::Float => {
+            out.extend((float.0 as f32).to_be_bytes())
+        }
         Datum::Float(float) => out.extend(float.0.to_be_bytes()),
         Datum::Int(value) => out.extend(&value.to_be_bytes()[16 - width(kind).unwrap_or(8)..]),
         Datum::Bytes(text) => {

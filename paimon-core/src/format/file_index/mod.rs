@@ -47,7 +47,11 @@ impl<'a> FileIndex<'a> {
                     let (kind, start, length) = (input.name()?, input.int()?, input.count()?);
                     // An index that was never given a value has no bytes.
                     if let Ok(start) = usize::try_from(start) {
-                        indexes.push((column.clone(), kind, Input(file).from(start)?.take(length)?));
+                        indexes.push((
+                            column.clone(),
+                            kind,
+                            Input(file).from(start)?.take(length)?,
+                        ));
                     }
                 }
             }
@@ -84,9 +88,9 @@ impl<'a> FileIndex<'a> {
         let mut each = |rows, part| Ok(rows & self.matching(part, column)?);
         match filter {
             Filter::And(parts) => parts.iter().try_fold(self.all(), &mut each),
-            Filter::Or(parts) => parts
-                .iter()
-                .try_fold(RoaringBitmap::new(), |rows, part| Ok(rows | self.matching(part, column)?)),
+            Filter::Or(parts) => parts.iter().try_fold(RoaringBitmap::new(), |rows, part| {
+                Ok(rows | self.matching(part, column)?)
+            }),
             Filter::Column(tested, test) => {
                 let Some(field) = column(*tested) else { return Ok(self.all()) };
                 let mut own = self.indexes.iter().filter(|(name, ..)| *name == field.name);
@@ -97,7 +101,13 @@ impl<'a> FileIndex<'a> {
         }
     }
 
-    fn passing(&self, index: &str, body: Input, kind: &TypeKind, test: &Test) -> Result<RoaringBitmap> {
+    fn passing(
+        &self,
+        index: &str,
+        body: Input,
+        kind: &TypeKind,
+        test: &Test,
+    ) -> Result<RoaringBitmap> {
         let known = match index {
             BLOOM_FILTER => bloom::rules_out(body, kind, test)?.then(RoaringBitmap::new),
             BITMAP => bitmap::passing(body, kind, test)?,

@@ -66,11 +66,13 @@ pub(super) fn passing_numbers(
         if input.byte()? == 0 {
             continue;
         }
-        let (_version, least, _greatest, rows) = (input.byte()?, input.long()?, input.long()?, input.bitmap()?);
+        let (_version, least, _greatest, rows) =
+            (input.byte()?, input.long()?, input.long()?, input.bitmap()?);
         let slices = (0..input.count()?).map(|_| input.bitmap()).collect::<Result<Vec<_>>>()?;
         nulls -= &rows;
         passing |= Search::run(&slices, rows, &|low, high| {
-            let mut ends = [low, high].map(|n| Datum::Int(sign * (i128::from(least) + i128::from(n))));
+            let mut ends =
+                [low, high].map(|n| Datum::Int(sign * (i128::from(least) + i128::from(n))));
             ends.sort();
             may_pass(test, kind, &ends[0], &ends[1])
         })?;
@@ -116,12 +118,14 @@ pub(super) fn passing_codes(
 /// The values in order. They come in chunks, each with its first value in a head of its own.
 fn dictionary(mut input: Input, kind: &TypeKind) -> Result<Vec<Datum>> {
     let mut head = input.part()?;
-    let (_version, chunks, offsets, length) = (head.byte()?, head.count()?, head.count()?, head.count()?);
+    let (_version, chunks, offsets, length) =
+        (head.byte()?, head.count()?, head.count()?, head.count()?);
     input.take(offsets)?;
     let (mut heads, mut keys) = (Input(input.take(length)?), Vec::new());
     for _ in 0..chunks {
         let (_version, first, _rank) = (heads.byte()?, heads.key(kind)?, heads.int()?);
-        let (offset, count, length, _) = (heads.count()?, heads.count()?, heads.count()?, heads.int()?);
+        let (offset, count, length, _) =
+            (heads.count()?, heads.count()?, heads.count()?, heads.int()?);
         // Text has a table of offsets before its values.
         let mut values = input.from(offset)?.from(if kind.is_text() { length } else { 0 })?;
         keys.push(first);

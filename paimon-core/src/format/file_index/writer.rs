@@ -24,19 +24,25 @@ struct Indexed {
 impl IndexWriter {
     /// Fails if the options name a column that cannot have its index.
     pub(crate) fn new(schema: &Schema, options: &TableOptions) -> Result<Self> {
-        let (blooms, bitmaps) = (options.file_index_bloom_filter_columns(), options.file_index_bitmap_columns());
+        let (blooms, bitmaps) =
+            (options.file_index_bloom_filter_columns(), options.file_index_bitmap_columns());
         for (index, names, can_index) in [
             (BLOOM_FILTER, &blooms, bloom::can_index as fn(&_) -> bool),
             (BITMAP, &bitmaps, bitmap::can_index),
         ] {
-            let blame = |error: Error| error.within(format_args!("option 'file-index.{index}.columns'"));
+            let blame =
+                |error: Error| error.within(format_args!("option 'file-index.{index}.columns'"));
             for name in names {
                 if name.ends_with(']') && schema.index_of(name).is_err() {
-                    return Err(blame(Error::unsupported("an index of a map's key is not supported")));
+                    return Err(blame(Error::unsupported(
+                        "an index of a map's key is not supported",
+                    )));
                 }
                 let kind = schema.fields[schema.index_of(name).map_err(blame)?].kind();
                 if !can_index(kind) {
-                    return Err(blame(Error::invalid(format!("`{name}` is {kind}, which has no such index"))));
+                    return Err(blame(Error::invalid(format!(
+                        "`{name}` is {kind}, which has no such index"
+                    ))));
                 }
             }
         }
@@ -46,12 +52,14 @@ impl IndexWriter {
             let (mut bloom, mut bitmap) = (None, None);
             if blooms.contains(&field.name) {
                 let items = setting.get(BLOOM_FILTER, "items", 1_000_000, |items| *items > 0)?;
-                let rate = setting.get(BLOOM_FILTER, "fpp", 0.1, |rate| *rate > 0.0 && *rate < 1.0)?;
+                let rate =
+                    setting.get(BLOOM_FILTER, "fpp", 0.1, |rate| *rate > 0.0 && *rate < 1.0)?;
                 bloom = Some(Bloom::new(items, rate));
             }
             if bitmaps.contains(&field.name) {
                 // Java's default is 2, which it reads only from 1.1 on.
-                let version = setting.get(BITMAP, "version", 1, |version| matches!(version, 1 | 2))?;
+                let version =
+                    setting.get(BITMAP, "version", 1, |version| matches!(version, 1 | 2))?;
                 bitmap = Some((Bitmaps::default(), version == 2));
             }
             if bloom.is_some() || bitmap.is_some() {
@@ -114,7 +122,8 @@ impl IndexWriter {
             out
         };
         let file = [head(head(0).len()), bodies].concat();
-        i32::try_from(file.len()).map_err(|_| Error::unsupported("a file's indexes exceed 2 GB"))?;
+        i32::try_from(file.len())
+            .map_err(|_| Error::unsupported("a file's indexes exceed 2 GB"))?;
         Ok(Some(file))
     }
 }
@@ -124,7 +133,11 @@ fn write_name(name: &str, out: &mut Vec<u8>) {
     let unit = |unit: u16| match unit {
         1..0x80 => vec![unit as u8],
         ..0x800 => vec![0xC0 | (unit >> 6) as u8, 0x80 | unit as u8 & 0x3F],
-        _ => vec![0xE0 | (unit >> 12) as u8, 0x80 | (unit >> 6) as u8 & 0x3F, 0x80 | unit as u8 & 0x3F],
+        _ => vec![
+            0xE0 | (unit >> 12) as u8,
+            0x80 | (unit >> 6) as u8 & 0x3F,
+            0x80 | unit as u8 & 0x3F,
+        ],
     };
     let bytes = Vec::from_iter(name.encode_utf16().flat_map(unit));
     out.extend((bytes.len() as u16).to_be_bytes());
@@ -138,9 +151,19 @@ struct Setting<'a> {
 
 impl Setting<'_> {
     /// An option of this column's index, or else of all indexes of the kind.
-    fn get<T: std::str::FromStr>(&self, index: &str, name: &str, default: T, is_valid: fn(&T) -> bool) -> Result<T> {
-        let keys = [format!("file-index.{index}.{}.{name}", self.column), format!("file-index.{index}.{name}")];
-        let Some((key, text)) = keys.iter().find_map(|key| self.options.raw().get_key_value(key)) else {
+    fn get<T: std::str::FromStr>(
+        &self,
+        index: &str,
+        name: &str,
+        default: T,
+        is_valid: fn(&T) -> bool,
+    ) -> Result<T> {
+        let keys = [
+            format!("file-index.{index}.{}.{name}", self.column),
+            format!("file-index.{index}.{name}"),
+        ];
+        let Some((key, text)) = keys.iter().find_map(|key| self.options.raw().get_key_value(key))
+        else {
             return Ok(default);
         };
         let value = text.trim().parse().ok().filter(is_valid);

@@ -37,7 +37,8 @@ impl OrcFile {
         batch_rows: usize,
     ) -> Decoded {
         let stripes = self.stripes().enumerate().filter(|(_, own)| rows.touches(own)).collect();
-        let reader = Reader { file: self.clone(), columns, rows, batch_rows, stripes, decoder: None };
+        let reader =
+            Reader { file: self.clone(), columns, rows, batch_rows, stripes, decoder: None };
         futures::stream::try_unfold(reader, |mut reader| async move {
             Ok(reader.next().await?.map(|next| (next, reader)))
         })
@@ -49,9 +50,12 @@ impl Reader {
     async fn next(&mut self) -> Result<Option<(Batch, u64)>> {
         let mut bytes = 0;
         loop {
-            if let Some((decoder, left)) = self.decoder.as_mut().filter(|(_, left)| !left.is_empty()) {
+            if let Some((decoder, left)) =
+                self.decoder.as_mut().filter(|(_, left)| !left.is_empty())
+            {
                 let batch = guarded(|| decoder.next().transpose().map_err(damage))?;
-                let (_, columns, rows) = batch.ok_or_else(|| damage("a stripe lacks rows"))?.into_parts();
+                let (_, columns, rows) =
+                    batch.ok_or_else(|| damage("a stripe lacks rows"))?.into_parts();
                 let start = left.start;
                 left.start += rows as u64;
                 let batch = only_wanted(Batch::new(columns, rows), start, &self.rows)?;
@@ -61,7 +65,8 @@ impl Reader {
             }
             let Some((number, rows)) = self.stripes.pop_front() else { return Ok(None) };
             self.decoder = None;
-            let (decoder, fetched) = open_stripe(&self.file, number, &self.columns, self.batch_rows).await?;
+            let (decoder, fetched) =
+                open_stripe(&self.file, number, &self.columns, self.batch_rows).await?;
             let end = self.rows.intersection(&rows.clone().into()).end();
             (self.decoder, bytes) = (Some((decoder, rows.start..end)), fetched);
         }

@@ -1,14 +1,15 @@
 //! Writes ORC files with the library, which takes neither decimals nor nested types.
 
 use std::io::Write;
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Schema, SchemaRef};
+use orc_rust::ArrowWriterBuilder;
 use orc_rust::compression::CompressionType;
-use orc_rust::{ArrowWriter, ArrowWriterBuilder};
 use parking_lot::Mutex;
+use tokio::sync::oneshot;
 
 use super::zones;
 use crate::error::{Error, Result};
@@ -16,8 +17,9 @@ use crate::types::{Field, TypeKind};
 
 pub(in crate::format) struct OrcWriter {
     schema: SchemaRef,
-    /// Until the file is finished.
-    writer: Option<ArrowWriter<Unsent>>,
+    /// The library's writer cannot move between threads, so it has one of its own. A batch adds a
+    /// stripe, and `None` ends the file.
+    requests: mpsc::Sender<(Option<RecordBatch>, oneshot::Sender<Result<()>>)>,
     unsent: Unsent,
     has_local_instants: bool,
 }
@@ -66,30 +68,53 @@ impl OrcWriter {
             };
             ArrowField::new(&field.name, data_type, true)
         };
-        let (schema, unsent) = (Arc::new(Schema::new(Vec::from_iter(fields.iter().map(column)))), Unsent::default());
+        let (schema, unsent) =
+            (Arc::new(Schema::new(Vec::from_iter(fields.iter().map(column)))), Unsent::default());
         let mut builder = ArrowWriterBuilder::new(unsent.clone(), schema.clone());
         builder = builder.with_stripe_byte_size(usize::MAX);
         if let Some(codec) = codec {
             builder = builder.with_compression(codec);
         }
-        let writer = Some(builder.try_build().map_err(refusal)?);
-        Ok(Self { schema, writer, unsent, has_local_instants })
+        let (requests, received) = mpsc::channel::<(Option<RecordBatch>, oneshot::Sender<_>)>();
+        let serve = move || {
+            let mut writer = builder.try_build().map_err(refusal);
+            for (batch, done) in received {
+                let Some(batch) = batch else {
+                    return drop(
+                        done.send(writer.and_then(|writer| writer.close().map_err(refusal))),
+                    );
+                };
+                let writer = writer.as_mut().map_err(|error| error.clone());
+                let _ = done.send(writer.and_then(|w| {
+                    w.write(&batch).and_then(|()| w.flush_stripe()).map_err(refusal)
+                }));
+            }
+        };
+        let started = std::thread::Builder::new().name("paimon-orc".into()).spawn(serve);
+        started.map_err(|error| Error::internal(format!("cannot start a thread: {error}")))?;
+        Ok(Self { schema, requests, unsent, has_local_instants })
+    }
+
+    async fn ask(&self, batch: Option<RecordBatch>) -> Result<()> {
+        let (done, answer) = oneshot::channel();
+        let _ = self.requests.send((batch, done));
+        answer.await.map_err(|_| Error::invalid("a value does not fit an ORC file"))?
     }
 
     /// Adds one stripe.
-    pub(in crate::format) fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
+    pub(in crate::format) async fn write(&mut self, columns: &[ArrayRef]) -> Result<()> {
         let stored = |(array, field): (&ArrayRef, &Arc<ArrowField>)| match field.data_type() {
             ArrowType::Timestamp(_, Some(_)) if self.has_local_instants => zones::to_stored(array),
             other => Ok(cast(array, other)?),
         };
-        let columns = columns.iter().zip(self.schema.fields()).map(stored).collect::<Result<_>>()?;
+        let columns =
+            columns.iter().zip(self.schema.fields()).map(stored).collect::<Result<_>>()?;
         let batch = RecordBatch::try_new(self.schema.clone(), columns)?;
-        let writer = self.writer.as_mut().ok_or_else(|| Error::internal("the file is finished"))?;
-        writer.write(&batch).and_then(|()| writer.flush_stripe()).map_err(refusal)
+        self.ask(Some(batch)).await
     }
 
-    pub(in crate::format) fn finish(&mut self) -> Result<()> {
-        self.writer.take().map_or(Ok(()), |writer| writer.close().map_err(refusal))
+    pub(in crate::format) async fn finish(&mut self) -> Result<()> {
+        self.ask(None).await
     }
 
     pub(in crate::format) fn take_bytes(&mut self) -> Vec<u8> {

@@ -14,10 +14,10 @@ use parquet::file::metadata::{
 };
 use parquet::schema::types::SchemaDescriptor;
 
-use crate::format::fetched::Fetched;
 use super::guarded;
 use super::schema::with_int96_as_binary;
 use crate::error::{Error, Result};
+use crate::format::fetched::Fetched;
 use crate::storage::Storage;
 use crate::types::columns::retyped_leaves;
 

@@ -8,10 +8,10 @@ use parquet::arrow::arrow_reader::{
     ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
 
-use crate::format::fetched::Fetched;
 use super::{ParquetFile, guarded};
 use crate::error::{Error, Result};
 use crate::format::RowRanges;
+use crate::format::fetched::Fetched;
 use crate::runtime::{Task, on_io};
 use crate::types::columns::Batch;
 

@@ -5,6 +5,7 @@ mod join_sides;
 mod planners;
 mod relations;
 mod subqueries;
+mod yielding;
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -31,8 +32,9 @@ use super::files::Typing;
 use super::syntax::unused_name;
 use join_sides::ProbeLargeTables;
 use planners::{FlinkTypes, MapAccess};
-pub(super) use relations::{bound, distinct_scan, table_reference, tables_in};
+pub(super) use relations::{Scope, bound, distinct_scan, table_names, table_reference, tables_in};
 use subqueries::SubqueriesAnywhere;
+use yielding::YieldingJoins;
 
 /// DataFusion, set to read names, numbers, types and nulls as Flink does.
 pub(super) fn flink_config() -> SessionConfig {
@@ -58,6 +60,7 @@ pub(super) fn flink_state() -> SessionState {
     let mut physical_rules = PhysicalOptimizer::new().rules;
     let before = physical_rules.iter().position(|rule| rule.name() == "join_selection");
     physical_rules.insert(before.unwrap_or(0), Arc::new(ProbeLargeTables));
+    physical_rules.push(Arc::new(YieldingJoins));
     let mut expr_planners = SessionStateDefaults::default_expr_planners();
     expr_planners.insert(0, Arc::new(MapAccess));
     SessionStateBuilder::new_with_default_features()
@@ -80,23 +83,23 @@ impl SqlSession {
         query: Box<Query>,
         plans: Vec<LogicalPlan>,
     ) -> Result<LogicalPlan> {
-        self.plan_with(query, Typing::Guessed, plans).await
+        self.plan_with(query, &Scope::default(), plans).await
     }
 
     /// Plans the source of an `INSERT`. A text file that is copied whole keeps its text, since the
     /// table's types are better than a guess.
     pub(super) async fn plan_source(&self, query: Box<Query>) -> Result<LogicalPlan> {
         let typing = if copies_one_table(&query) { Typing::Text } else { Typing::Guessed };
-        self.plan_with(query, typing, Vec::new()).await
+        self.plan_with(query, &Scope { typing, ..Scope::default() }, Vec::new()).await
     }
 
-    async fn plan_with(
+    pub(super) async fn plan_with(
         &self,
         mut query: Box<Query>,
-        typing: Typing,
+        scope: &Scope,
         plans: Vec<LogicalPlan>,
     ) -> Result<LogicalPlan> {
-        let relations = self.resolve_relations(&mut query, typing, plans).await?;
+        let relations = self.resolve_relations(&mut query, scope, plans).await?;
         let mut state = self.state.clone();
         state.register_relation_planner(Arc::new(relations))?;
         let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));

@@ -2,6 +2,7 @@
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::catalog::TableProvider;
@@ -24,14 +25,33 @@ use crate::sql::computed::with_clocks;
 use crate::sql::error::{Failure, Result};
 use crate::sql::files::{self, Typing};
 use crate::sql::syntax::{hinted_options, is_processing_time};
+use crate::sql::views::Relation;
 use crate::sql::{Options, SqlSession};
 
 /// Marks a name as a position in [`Relations`]. No name in Flink's SQL is quoted this way.
 const PLACEHOLDER_QUOTE: char = '[';
 
+/// Numbers the scans that must not be taken for each other, across the views of a query too.
+static SCANS: AtomicUsize = AtomicUsize::new(0);
+
 /// The scans that stand behind a query's placeholders.
 #[derive(Debug)]
 pub(super) struct Relations(Vec<LogicalPlan>);
+
+/// How the names in a query are read.
+pub(in crate::sql) struct Scope {
+    pub typing: Typing,
+    /// For a stored query, the catalog and the database that it is in.
+    pub home: Option<[String; 2]>,
+    /// How many stored queries it is inside of.
+    pub depth: usize,
+}
+
+impl Default for Scope {
+    fn default() -> Self {
+        Self { typing: Typing::Guessed, home: None, depth: 0 }
+    }
+}
 
 struct Reference {
     name: Vec<Ident>,
@@ -44,7 +64,7 @@ impl SqlSession {
     pub(super) async fn resolve_relations(
         &self,
         query: &mut Query,
-        typing: Typing,
+        scope: &Scope,
         mut scans: Vec<LogicalPlan>,
     ) -> Result<Relations> {
         let mut collector = Collector { first: scans.len(), ..Collector::default() };
@@ -54,8 +74,10 @@ impl SqlSession {
         for reference in collector.references {
             let start = reference.name.first().map_or(Location::empty(), |name| name.span.start);
             let is_file = reference.name.iter().any(|name| name.quote_style == Some('\''));
-            let scan = self.scan(reference, scans.len(), typing).await;
-            scans.push(scan.map_err(|failure| if is_file { failure } else { failure.at(start) })?);
+            let scan = self.scan(reference, scope).await;
+            scans.push(scan.map_err(|failure| {
+                if is_file || scope.home.is_some() { failure } else { failure.at(start) }
+            })?);
         }
         for table in scans.iter().flat_map(tables_in).flatten() {
             if let Some(time) = table.schema().fields.iter().find(|f| times.contains(&f.name)) {
@@ -68,12 +90,7 @@ impl SqlSession {
         Ok(Relations(scans))
     }
 
-    async fn scan(
-        &self,
-        reference: Reference,
-        position: usize,
-        typing: Typing,
-    ) -> Result<LogicalPlan> {
+    async fn scan(&self, reference: Reference, scope: &Scope) -> Result<LogicalPlan> {
         let is_looked_up = reference.is_lookup();
         let Reference { name, mut options, version } = reference;
         let version = version.filter(|_| !is_looked_up);
@@ -87,27 +104,53 @@ impl SqlSession {
                         "{path} is a file, so it takes no options or version"
                     )));
                 }
-                files::open(&path.value, typing, &self.state).await?
+                files::open(&path.value, scope.typing, &self.state).await?
             }
             _ if !has_options
                 && let Some(Registered::Provider(provider)) = self.catalogs.registered(&parts) =>
             {
                 provider.clone()
             }
-            _ => {
-                let table = self.catalogs.table(&parts, options).await?;
-                Arc::new(PaimonTableProvider { is_looked_up, ..PaimonTableProvider::new(table) })
-            }
+            _ => match self.table_or_view(&self.qualified(&parts, scope), options).await? {
+                Relation::Table(table) => Arc::new(PaimonTableProvider {
+                    is_looked_up,
+                    ..PaimonTableProvider::new(table)
+                }),
+                Relation::View(view, home) => {
+                    let rows = self.plan_view(&view, home, scope.depth).await;
+                    let blame = |failure: Failure| match scope.depth {
+                        0 => failure.within(format_args!("view {}", parts.join("."))),
+                        _ => failure,
+                    };
+                    let rows = LogicalPlanBuilder::from(rows.map_err(blame)?);
+                    return Ok(rows.alias(table_reference(&parts))?.build()?);
+                }
+            },
         };
         let name = table_reference(&parts);
-        let rows = match has_options {
-            true => distinct_scan(name, provider.clone(), position)?,
+        let rows = match has_options || scope.home.is_some() {
+            true => distinct_scan(name, provider.clone(), SCANS.fetch_add(1, Ordering::Relaxed))?,
             false => LogicalPlanBuilder::scan(name, provider_as_source(provider.clone()), None)?
                 .build()?,
         };
         match provider.downcast_ref::<PaimonTableProvider>() {
             Some(provider) => with_clocks(rows, provider.source.table.schema()),
             None => Ok(rows),
+        }
+    }
+
+    /// Flink stores a catalog's name as its own session had it. One unknown here is the query's own.
+    fn qualified(&self, name: &[String], scope: &Scope) -> Vec<String> {
+        match (&scope.home, name) {
+            (Some(home), [catalog, rest @ ..])
+                if rest.len() == 2 && self.catalogs.get(catalog).is_err() =>
+            {
+                [&home[..1], rest].concat()
+            }
+            (Some(home), _) if name.len() < 3 && self.catalogs.registered(name).is_none() => {
+                [&home[..3 - name.len()], name].concat()
+            }
+            _ => name.to_vec(),
         }
     }
 
@@ -200,6 +243,14 @@ pub(crate) fn tables_in(plan: &LogicalPlan) -> Result<Vec<Table>> {
         Ok(TreeNodeRecursion::Continue)
     })?;
     Ok(tables)
+}
+
+/// The names by which a query refers to tables and views, where they were typed.
+pub(crate) fn table_names(query: &Query) -> Vec<Vec<Ident>> {
+    let mut collector = Collector::default();
+    let _ = query.clone().visit(&mut collector);
+    let names = collector.references.into_iter().map(|reference| reference.name);
+    names.filter(|name| name.first().is_some_and(|first| first.quote_style != Some('\''))).collect()
 }
 
 #[derive(Default)]

@@ -1,7 +1,7 @@
 //! What each statement asks for.
 
 use datafusion::sql::sqlparser::ast::{Expr, Query, TableFactor};
-use datafusion::sql::sqlparser::tokenizer::Location;
+use datafusion::sql::sqlparser::tokenizer::{Location, TokenWithSpan};
 use paimon_core::{Schema, SchemaChange};
 
 use crate::sql::Options;
@@ -26,6 +26,10 @@ pub(crate) enum Command {
         arguments: Vec<(Option<String>, Expr)>,
     },
     CreateTable(Box<CreateTable>),
+    CreateView(Box<CreateView>),
+    CreateMaterialized(Box<CreateMaterialized>),
+    /// Of a materialized table.
+    Refresh(Name, PartitionSpec),
     Define(Definition),
     Show(Show, Option<NamePattern>),
     /// With no value, `RESET`.
@@ -116,6 +120,31 @@ pub(crate) struct CreateTable {
     pub(crate) query: Option<Box<Query>>,
 }
 
+/// A query that is to be stored.
+pub(crate) struct QueryText {
+    pub(crate) query: Box<Query>,
+    /// As typed, with its hints and comments.
+    pub(crate) tokens: Vec<TokenWithSpan>,
+}
+
+pub(crate) struct CreateView {
+    pub(crate) name: Name,
+    pub(crate) is_temporary: bool,
+    pub(crate) replaces: bool,
+    pub(crate) if_not_exists: bool,
+    pub(crate) columns: Option<Vec<String>>,
+    pub(crate) comment: Option<String>,
+    pub(crate) query: QueryText,
+}
+
+pub(crate) struct CreateMaterialized {
+    /// With no columns or query.
+    pub(crate) table: CreateTable,
+    pub(crate) freshness: (u64, String),
+    pub(crate) refresh_mode: Option<String>,
+    pub(crate) query: QueryText,
+}
+
 /// A `LIKE` clause and what it copies besides the columns.
 pub(crate) struct Like {
     pub(crate) table: Name,
@@ -134,6 +163,9 @@ pub(crate) enum Definition {
     UseDatabase(Name),
     DropTable { name: Name, if_exists: bool },
     AlterTable { name: Name, if_exists: bool, change: Alteration },
+    DropView { name: Name, is_temporary: bool, if_exists: bool },
+    DropMaterialized { name: Name, if_exists: bool },
+    SetRefreshing { name: Name, is_on: bool },
     Truncate { name: Name, partition: PartitionSpec },
 }
 
@@ -149,6 +181,8 @@ pub(crate) enum Show {
     Databases,
     CurrentDatabase,
     Tables(Option<Name>),
+    Views(Option<Name>),
+    CreateView(Name),
     Partitions(Name, PartitionSpec),
     Options(Name),
     CreateTable(Name),

@@ -16,6 +16,12 @@ impl Grammar {
         if self.parser.words("TABLE") {
             return self.create_table();
         }
+        if self.parser.words("MATERIALIZED TABLE") {
+            return self.create_materialized();
+        }
+        if let Some(view) = self.create_view()? {
+            return Ok(view);
+        }
         let definition = if self.parser.words("CATALOG") {
             let if_not_exists = self.parser.words("IF NOT EXISTS");
             let name = self.parser.identifier()?;
@@ -25,9 +31,7 @@ impl Grammar {
             let if_not_exists = self.parser.words("IF NOT EXISTS");
             let name = self.name()?;
             if self.parser.comment()?.is_some() {
-                tracing::warn!(
-                    "a filesystem catalog has nowhere to keep the comment of a database"
-                );
+                tracing::warn!("the comment of a database is not kept");
             }
             if matches!(self.parser.peek_word().as_str(), "WITH" | "LOCATION") {
                 return self.refuse("CREATE DATABASE ...");
@@ -42,6 +46,12 @@ impl Grammar {
     }
 
     fn create_table(&mut self) -> Result<Command> {
+        let mut table = self.table_definition()?;
+        table.query = self.parser.words("AS").then(|| self.query()).transpose()?;
+        Ok(Command::CreateTable(Box::new(table)))
+    }
+
+    pub(super) fn table_definition(&mut self) -> Result<CreateTable> {
         let if_not_exists = self.parser.words("IF NOT EXISTS");
         let mut table = CreateTable { name: self.name()?, if_not_exists, ..Default::default() };
         if self.parser.peek_token_ref().token == Token::LParen {
@@ -72,8 +82,7 @@ impl Grammar {
                 return self.refuse("CREATE TABLE ... USING");
             }
         }
-        table.query = self.parser.words("AS").then(|| self.query()).transpose()?;
-        Ok(Command::CreateTable(Box::new(table)))
+        Ok(table)
     }
 
     /// In Spark, a column may be defined here.
@@ -166,6 +175,9 @@ impl Grammar {
     }
 
     pub(super) fn drop(&mut self) -> Result<Command> {
+        if let Some(command) = self.drop_stored_query()? {
+            return Ok(command);
+        }
         let object = self.parser.peek_word();
         if !matches!(object.as_str(), "CATALOG" | "DATABASE" | "NAMESPACE" | "SCHEMA" | "TABLE") {
             return self.refuse("DROP");
@@ -188,6 +200,9 @@ impl Grammar {
     }
 
     pub(super) fn alter(&mut self) -> Result<Command> {
+        if self.parser.words("MATERIALIZED TABLE") {
+            return self.alter_materialized();
+        }
         if !self.parser.words("TABLE") {
             return self.refuse("ALTER");
         }

@@ -13,6 +13,7 @@ mod places;
 mod query;
 mod show;
 mod types;
+mod views;
 mod words;
 
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};

@@ -20,6 +20,12 @@ impl Grammar {
             Show::Tables(Some(self.name()?))
         } else if self.parser.words("TABLES") {
             Show::Tables(None)
+        } else if self.one_of(&["VIEWS FROM", "VIEWS IN"]) {
+            Show::Views(Some(self.name()?))
+        } else if self.parser.words("VIEWS") {
+            Show::Views(None)
+        } else if self.parser.words("CREATE VIEW") {
+            Show::CreateView(self.name()?)
         } else if self.parser.words("PARTITIONS") {
             Show::Partitions(self.name()?, self.optional_partition()?)
         } else if self.parser.words("TBLPROPERTIES") {
@@ -33,7 +39,8 @@ impl Grammar {
         } else {
             return self.refuse("SHOW");
         };
-        let lists_names = matches!(show, Show::Catalogs | Show::Databases | Show::Tables(_));
+        let lists_names =
+            matches!(show, Show::Catalogs | Show::Databases | Show::Tables(_) | Show::Views(_));
         let negated = lists_names && self.parser.words("NOT LIKE");
         let like = match negated || lists_names && self.parser.words("LIKE") {
             true => Some(NamePattern { text: self.parser.string()?, negated }),

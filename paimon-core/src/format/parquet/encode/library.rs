@@ -77,5 +77,7 @@ fn with_int96(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef> {
     if kind.find(&is_fine).is_none() {
         return Ok(array.clone());
     }
-    map_leaves(array, kind, &|leaf, kind| Ok(if is_fine(kind) { to_int96(leaf) } else { leaf.clone() }))
+    map_leaves(array, kind, &|leaf, kind| {
+        Ok(if is_fine(kind) { to_int96(leaf) } else { leaf.clone() })
+    })
 }

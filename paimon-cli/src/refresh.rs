@@ -1,0 +1,121 @@
+//! `paimon refresh`
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail, ensure};
+use futures::FutureExt;
+use paimon_core::{Catalog, Identifier, unless_stopped};
+use paimon_datafusion::{Refresh, SqlSession};
+
+use crate::flags::{CatalogFlags, table_name};
+use crate::output::counted;
+use crate::signals::{self, Cancelled};
+
+/// How often a watch looks for new tables, and tries one that failed.
+const SURVEY: Duration = Duration::from_secs(10);
+/// Two looks within a table's freshness leave half of it for the refresh itself.
+const LOOKS_PER_FRESHNESS: u32 = 2;
+
+const EXAMPLES: &str = "\
+Examples:
+  paimon refresh
+  paimon refresh shop.daily_totals --watch
+
+A table is left alone while it is suspended, or while none of its sources has changed.";
+
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub(crate) struct Arguments {
+    /// The materialized tables [default: all in the catalog]
+    #[arg(value_name = "DB.TABLE", value_parser = table_name)]
+    tables: Vec<Identifier>,
+    /// Keep each within its freshness, until Ctrl-C or SIGTERM
+    #[arg(long)]
+    watch: bool,
+    #[command(flatten)]
+    catalog: CatalogFlags,
+}
+
+pub(crate) async fn run(Arguments { tables, watch, catalog }: Arguments) -> Result<()> {
+    let (catalog, stop) = (catalog.open().await?, signals::stop_request()?.shared());
+    let mut session = SqlSession::new(catalog.clone());
+    let mut due: HashMap<Identifier, Instant> = HashMap::new();
+    let mut names = if tables.is_empty() { all_tables(&*catalog).await? } else { tables.clone() };
+    let (mut is_first_round, mut surveyed, mut failures) = (true, Instant::now(), 0);
+    loop {
+        for name in &names {
+            let started = Instant::now();
+            if due.get(name).is_some_and(|due| *due > started) {
+                continue;
+            }
+            let pause = match unless_stopped(session.refresh(name), stop.clone()).await {
+                None if watch => return Ok(()),
+                None => return Err(Cancelled.into()),
+                Some(Ok(Some(refresh))) => {
+                    report(name, &refresh, started, is_first_round)?;
+                    refresh.freshness / LOOKS_PER_FRESHNESS
+                }
+                Some(Ok(None)) if tables.is_empty() => SURVEY,
+                Some(Ok(None)) => bail!("{name} is not a materialized table"),
+                Some(Err(error)) if is_first_round && !tables.is_empty() => {
+                    return Err(error.into());
+                }
+                Some(Err(error)) => {
+                    tracing::warn!("{name} was not refreshed: {error}");
+                    failures += 1;
+                    SURVEY
+                }
+            };
+            due.insert(name.clone(), started + pause);
+        }
+        if !watch {
+            ensure!(failures == 0, "{} could not be refreshed", counted(failures, "table"));
+            return Ok(());
+        }
+        let next = names
+            .iter()
+            .filter_map(|name| due.get(name))
+            .copied()
+            .fold(Instant::now() + SURVEY, Instant::min);
+        if unless_stopped(tokio::time::sleep_until(next.into()), stop.clone()).await.is_none() {
+            return Ok(());
+        }
+        is_first_round = false;
+        if tables.is_empty() && surveyed.elapsed() >= SURVEY {
+            let found = all_tables(&*catalog).await.inspect_err(|error| tracing::warn!("{error}"));
+            (names, surveyed) = (found.unwrap_or(names), Instant::now());
+        }
+    }
+}
+
+fn report(
+    name: &Identifier,
+    refresh: &Refresh,
+    started: Instant,
+    is_first_round: bool,
+) -> io::Result<()> {
+    let took = started.elapsed();
+    if took > refresh.freshness / LOOKS_PER_FRESHNESS {
+        tracing::warn!(
+            "refreshing {name} takes {took:.1?}, too long for a freshness of {:?}",
+            refresh.freshness
+        );
+    }
+    match refresh.rows {
+        Some(rows) => writeln!(io::stdout(), "Refreshed {name}: {}", counted(rows, "row")),
+        None if !is_first_round => Ok(()),
+        None if refresh.is_suspended => writeln!(io::stdout(), "{name} is suspended"),
+        None => writeln!(io::stdout(), "{name} is up to date"),
+    }
+}
+
+async fn all_tables(catalog: &dyn Catalog) -> Result<Vec<Identifier>> {
+    let mut names = Vec::new();
+    for database in catalog.list_databases().await? {
+        let tables = catalog.list_tables(&database).await?;
+        names.extend(tables.into_iter().map(|table| Identifier::new(&database, table)));
+    }
+    Ok(names)
+}

@@ -1,0 +1,291 @@
+//! The catalog whose names are in a Hive Metastore.
+
+mod client;
+mod lock;
+mod publisher;
+mod record;
+mod types;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use client::{Client, unless_missing};
+use hive_metastore::{Database, EnvironmentContext, GetTableRequest, GetTablesRequest};
+use lock::MetastoreLock;
+use publisher::Publisher;
+use record::Record;
+
+use super::create::checked_definition;
+use super::locking::Locking;
+use super::metastore::{
+    DATABASE_SUFFIX, Entry, Metastore, delete_table_files, has_schema, store_first, table_folder,
+};
+use super::settings::Settings;
+use super::{Identifier, View};
+use crate::error::{Error, Result};
+use crate::folder_table::TableKind;
+use crate::metadata::schemas;
+use crate::storage::{Storage, TableLock};
+use crate::types::Schema;
+
+const TABLES_AT_ONCE: usize = 300;
+
+#[derive(Debug, Clone)]
+pub(super) struct Hive {
+    client: Client,
+    warehouse: Storage,
+    /// Without one, the metastore says where a new database goes.
+    has_warehouse: bool,
+    locking: Locking,
+    makes_external: bool,
+}
+
+impl Hive {
+    pub(super) async fn open(settings: &mut Settings) -> Result<Self> {
+        let (uri, location) = (settings.require("uri")?, settings.take("warehouse"));
+        let warehouse = Storage::connect(location.as_deref().unwrap_or("/"), &settings.storage)?;
+        let locking = Locking::new(settings, "hive")?;
+        let makes_external =
+            match settings.take("table.type").map(|t| t.to_ascii_lowercase()).as_deref() {
+                None | Some("managed") => false,
+                Some("external") => true,
+                Some(other) => {
+                    return Err(Error::invalid(format!(
+                        "'table.type' is managed or external, not '{other}'"
+                    )));
+                }
+            };
+        settings.finish()?;
+        let client = Client::connect(&uri).await?;
+        Ok(Self { client, warehouse, has_warehouse: location.is_some(), locking, makes_external })
+    }
+
+    async fn record(&self, name: &Identifier) -> Result<Option<Record>> {
+        let request = GetTableRequest {
+            db_name: name.database.clone().into(),
+            tbl_name: name.table.clone().into(),
+            capabilities: None,
+        };
+        let found = self.client.call(|hms| async move { hms.get_table_req(request).await }).await;
+        Ok(unless_missing(found)?.map(|found| Record(found.table)))
+    }
+
+    async fn require(&self, name: &Identifier) -> Result<Record> {
+        self.record(name)
+            .await?
+            .ok_or_else(|| Error::not_found(format!("table {name} does not exist")))
+    }
+
+    async fn names(&self, database: &str, is_wanted: fn(&Record) -> bool) -> Result<Vec<String>> {
+        let name = database.to_owned().into();
+        let all = self.client.call(|hms| async move { hms.get_all_tables(name).await }).await?;
+        let mut wanted = Vec::new();
+        for some in all.chunks(TABLES_AT_ONCE) {
+            let (db_name, tbl_names) = (database.to_owned().into(), Some(some.to_vec()));
+            let request = GetTablesRequest { db_name, tbl_names, capabilities: None };
+            let found = self
+                .client
+                .call(|hms| async move { hms.get_table_objects_by_name_req(request).await });
+            wanted.extend(
+                found.await?.tables.into_iter().map(Record).filter(is_wanted).map(|r| r.name()),
+            );
+        }
+        Ok(wanted)
+    }
+
+    async fn add(&self, record: Record) -> Result<()> {
+        self.client.call(|hms| async move { hms.create_table(record.0).await }).await
+    }
+
+    async fn alter(&self, name: &Identifier, record: Record) -> Result<()> {
+        let Identifier { database, table } = name.clone();
+        let mut context = EnvironmentContext::default();
+        // Otherwise the metastore lists all of the table's files.
+        context
+            .properties
+            .get_or_insert_default()
+            .insert("DO_NOT_UPDATE_STATS".into(), "true".into());
+        self.client
+            .call(|hms| async move {
+                hms.alter_table_with_environment_context(
+                    database.into(),
+                    table.into(),
+                    record.0,
+                    context,
+                )
+                .await
+            })
+            .await
+    }
+
+    async fn remove(&self, name: &Identifier) -> Result<()> {
+        let Identifier { database, table } = name.clone();
+        self.client
+            .call(|hms| async move { hms.drop_table(database.into(), table.into(), false).await })
+            .await
+    }
+
+    async fn default_folder(&self, name: &Identifier) -> Result<Storage> {
+        let database = name.database.clone().into();
+        let database =
+            self.client.call(|hms| async move { hms.get_database(database).await }).await?;
+        match database.location_uri {
+            Some(location) => self.warehouse.at(&format!("{location}/{}", name.table)),
+            None => Ok(table_folder(&self.warehouse, name)),
+        }
+    }
+
+    fn entry(&self, name: &Identifier, folder: Storage, definition: Option<Schema>) -> Entry {
+        let lock = self.locking.applies_to(&folder).then(|| {
+            let (client, table) = (self.client.clone(), name.clone());
+            Arc::new(MetastoreLock { client, locking: self.locking, table }) as Arc<dyn TableLock>
+        });
+        let publisher = Arc::new(Publisher(self.clone(), name.clone()));
+        Entry { folder: folder.locked_by(lock), publisher, definition }
+    }
+
+    fn folder_of(&self, record: &Record) -> Result<Storage> {
+        let lacking = || Error::corrupt(format!("table {} has no location", record.name()));
+        self.warehouse.at(record.location().ok_or_else(lacking)?)
+    }
+
+    async fn new_entry(&self, name: &Identifier, schema: &Schema) -> Result<Entry> {
+        let folder = match schema.options.get("path") {
+            Some(path) if TableKind::of(&schema.options) != TableKind::ListedObjects => {
+                self.warehouse.at(path)?
+            }
+            _ => self.default_folder(name).await?,
+        };
+        Ok(self.entry(name, folder, None))
+    }
+}
+
+#[async_trait]
+impl Metastore for Hive {
+    fn warehouse(&self) -> &Storage {
+        &self.warehouse
+    }
+
+    async fn databases(&self) -> Result<Vec<String>> {
+        let names = self.client.call(|hms| async move { hms.get_all_databases().await }).await?;
+        Ok(names.iter().map(ToString::to_string).collect())
+    }
+
+    async fn create_database(&self, name: &str) -> Result<()> {
+        if name != name.to_lowercase() {
+            return Err(Error::invalid(format!("Hive keeps names in lower case, unlike `{name}`")));
+        }
+        let location = format!("{}/{name}{DATABASE_SUFFIX}", self.warehouse.url());
+        let database = Database {
+            name: Some(name.to_owned().into()),
+            location_uri: self.has_warehouse.then(|| location.into()),
+            parameters: Some(Default::default()),
+            ..Default::default()
+        };
+        self.client.call(|hms| async move { hms.create_database(database).await }).await
+    }
+
+    /// Without `cascade`, so that tables of other kinds keep the database.
+    async fn drop_database(&self, name: &str) -> Result<()> {
+        let name = name.to_owned().into();
+        self.client.call(|hms| async move { hms.drop_database(name, false, false).await }).await
+    }
+
+    async fn tables(&self, database: &str) -> Result<Vec<String>> {
+        self.names(database, |record| record.is_paimon() || record.file_format().is_some()).await
+    }
+
+    async fn find(&self, name: &Identifier) -> Result<Option<Entry>> {
+        let Some(record) = self.record(name).await? else { return Ok(None) };
+        let definition = match record.file_format() {
+            _ if record.is_paimon() => None,
+            Some(format) => Some(record.to_format_table(format)?),
+            None => return Ok(None),
+        };
+        Ok(Some(self.entry(name, self.folder_of(&record)?, definition)))
+    }
+
+    async fn place(&self, name: &Identifier, schema: &Schema) -> Result<Option<Entry>> {
+        self.new_entry(name, schema).await.map(Some)
+    }
+
+    async fn create(&self, name: &Identifier, schema: Schema) -> Result<()> {
+        if self.record(name).await?.is_some() {
+            return Err(Error::already_exists(format!(
+                "{name} exists as another kind of Hive table"
+            )));
+        }
+        let folder = self.new_entry(name, &schema).await?.folder;
+        let is_external = self.makes_external || schema.options.contains_key("path");
+        let existing = if is_external { schemas::latest(&folder).await? } else { None };
+        let definition = match existing {
+            _ if TableKind::of(&schema.options) == TableKind::Format => {
+                checked_definition(&name.to_string(), schema)?
+            }
+            Some(existing) if schema.fields.is_empty() => existing.definition,
+            Some(existing) => {
+                let (given, found) =
+                    (checked_definition(&name.to_string(), schema)?, existing.definition);
+                let is_set = |(key, value)| key == "path" || found.options.get(key) == Some(value);
+                if (&given.fields, &given.primary_keys, &given.partition_keys)
+                    != (&found.fields, &found.primary_keys, &found.partition_keys)
+                    || !given.options.iter().all(is_set)
+                {
+                    return Err(Error::invalid(format!(
+                        "{folder:?} holds a table with another definition"
+                    )));
+                }
+                found
+            }
+            None => store_first(name, &folder, schema).await?.definition,
+        };
+        let mut record = Record::new(name, Some(folder.url()), is_external);
+        record.describe(&definition, None);
+        self.add(record).await
+    }
+
+    async fn rename(&self, from: &Identifier, to: &Identifier) -> Result<()> {
+        let mut record = self.require(from).await?;
+        let (source, target) = (self.folder_of(&record)?, self.default_folder(to).await?);
+        let moves = record.owns_its_files() && record.is_paimon();
+        if moves && has_schema(&target).await? {
+            return Err(Error::already_exists(format!("{target:?} holds another table")));
+        }
+        record.0.db_name = Some(to.database.clone().into());
+        record.0.table_name = Some(to.table.clone().into());
+        self.alter(from, record).await?;
+        // The metastore moves some folders itself. Partitions that it lists pin the others.
+        let mut record = self.require(to).await?;
+        let is_pinned = record.0.partition_keys.as_ref().is_some_and(|keys| !keys.is_empty());
+        if moves && !is_pinned && has_schema(&source).await? {
+            source.move_to(&target).await?;
+            record.storage().location = Some(target.url().into());
+            self.alter(to, record).await?;
+        }
+        Ok(())
+    }
+
+    async fn drop_table(&self, name: &Identifier) -> Result<()> {
+        let record = self.require(name).await?;
+        if record.owns_its_files() {
+            delete_table_files(&self.folder_of(&record)?).await?;
+        }
+        self.remove(name).await
+    }
+
+    async fn views(&self, database: &str) -> Result<Vec<String>> {
+        self.names(database, Record::is_view).await
+    }
+
+    async fn find_view(&self, name: &Identifier) -> Result<Option<View>> {
+        self.record(name).await?.filter(Record::is_view).map(|record| record.to_view()).transpose()
+    }
+
+    async fn create_view(&self, name: &Identifier, view: &View) -> Result<()> {
+        self.add(Record::of_view(name, view)).await
+    }
+
+    async fn drop_view(&self, name: &Identifier) -> Result<()> {
+        self.remove(name).await
+    }
+}

@@ -1,0 +1,202 @@
+//! A connection pool from a JDBC URL, and statements whose names are all bound parameters.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use sqlx::any::{AnyPoolOptions, AnyRow};
+use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Row};
+use url::Url;
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::runtime::on_io;
+
+const PATIENCE: Duration = Duration::from_secs(20);
+/// Java's drivers need these, and this client does not.
+const HARMLESS: [&str; 7] = [
+    "allowPublicKeyRetrieval",
+    "autoReconnect",
+    "characterEncoding",
+    "serverTimezone",
+    "useUnicode",
+    "ApplicationName",
+    "busy_timeout",
+];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Dialect {
+    Postgres,
+    MySql,
+    Sqlite,
+}
+
+#[derive(Clone)]
+pub(super) struct Database {
+    pool: AnyPool,
+    pub dialect: Dialect,
+    /// The URL, less any user, password or parameter.
+    endpoint: String,
+}
+
+/// A statement with a `?` for each value.
+pub(super) struct Statement(pub &'static str, pub Vec<String>);
+
+pub(super) fn statement(sql: &'static str, values: &[&str]) -> Statement {
+    Statement(sql, values.iter().map(|value| (*value).to_owned()).collect())
+}
+
+impl Database {
+    /// `properties` are the `jdbc.*` options.
+    pub(super) async fn connect(uri: &str, properties: BTreeMap<String, String>) -> Result<Self> {
+        let (dialect, url, endpoint) = translate(uri, properties)?;
+        sqlx::any::install_default_drivers();
+        on_io(async move {
+            // A pool would keep trying a dead server, and then hide the cause.
+            let first = tokio::time::timeout(PATIENCE, AnyConnection::connect(&url)).await;
+            let first = first.map_err(|_| failure(&endpoint, &sqlx::Error::PoolTimedOut))?;
+            let _ = first.map_err(|error| failure(&endpoint, &error))?.close().await;
+            let pool = AnyPoolOptions::new().max_connections(4).acquire_timeout(PATIENCE);
+            let pool = pool.connect_lazy(&url).map_err(|error| failure(&endpoint, &error))?;
+            Ok(Self { pool, dialect, endpoint })
+        })
+        .await
+    }
+
+    /// The first column of each row.
+    pub(super) async fn texts(&self, Statement(sql, values): Statement) -> Result<Vec<String>> {
+        let (pool, sql) = (self.pool.clone(), self.spelled(sql));
+        self.run(async move {
+            let query = values.into_iter().fold(sqlx::query(sql), |query, value| query.bind(value));
+            query.fetch_all(&pool).await?.iter().map(text).collect()
+        })
+        .await
+    }
+
+    /// Runs statements as one transaction. A key that is taken gives `AlreadyExists`.
+    pub(super) async fn change(&self, statements: Vec<Statement>) -> Result<()> {
+        let pool = self.pool.clone();
+        let statements: Vec<_> = statements.into_iter().map(|s| (self.spelled(s.0), s.1)).collect();
+        self.run(async move {
+            let mut transaction = pool.begin().await?;
+            for (sql, values) in statements {
+                let query =
+                    values.into_iter().fold(sqlx::query(sql), |query, value| query.bind(value));
+                query.execute(&mut *transaction).await?;
+            }
+            transaction.commit().await
+        })
+        .await
+    }
+
+    async fn run<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = sqlx::Result<T>> + Send + 'static,
+    ) -> Result<T> {
+        let endpoint = self.endpoint.clone();
+        on_io(async move {
+            let done = tokio::time::timeout(PATIENCE * 3, work).await;
+            done.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(|e| failure(&endpoint, &e))
+        })
+        .await
+    }
+
+    /// PostgreSQL numbers its parameters.
+    fn spelled(&self, sql: &'static str) -> AssertSqlSafe<String> {
+        if self.dialect != Dialect::Postgres {
+            return AssertSqlSafe(sql.to_owned());
+        }
+        let numbered = sql.split('?').enumerate().map(|(number, part)| match number {
+            0 => part.to_owned(),
+            _ => format!("${number}{part}"),
+        });
+        AssertSqlSafe(numbered.collect())
+    }
+}
+
+/// MySQL gives long text as bytes.
+fn text(row: &AnyRow) -> sqlx::Result<String> {
+    row.try_get(0).or_else(|_| Ok(String::from_utf8_lossy(&row.try_get::<Vec<u8>, _>(0)?).into()))
+}
+
+fn failure(endpoint: &str, error: &sqlx::Error) -> Error {
+    let (kind, cause) = match error {
+        sqlx::Error::Database(cause) if cause.is_unique_violation() => {
+            (ErrorKind::AlreadyExists, "the name is taken".to_owned())
+        }
+        sqlx::Error::PoolTimedOut => (ErrorKind::Storage, "it does not answer".to_owned()),
+        other => (ErrorKind::Storage, other.to_string()),
+    };
+    Error::new(kind, format!("the catalog at {endpoint}: {cause}"))
+}
+
+/// The URL as `sqlx` takes it, and as messages show it.
+fn translate(
+    uri: &str,
+    mut properties: BTreeMap<String, String>,
+) -> Result<(Dialect, String, String)> {
+    let (start, query) = uri.split_once('?').unwrap_or((uri, ""));
+    properties.extend(url::form_urlencoded::parse(query.as_bytes()).into_owned());
+    properties.retain(|key, _| !HARMLESS.contains(&key.as_str()));
+    let refused =
+        |key: &str| Error::unsupported(format!("the JDBC property '{key}' is not supported"));
+    let invalid =
+        || Error::invalid("'uri' must be a jdbc:postgresql://, jdbc:mysql:// or jdbc:sqlite: URL");
+    let (driver, rest) =
+        start.strip_prefix("jdbc:").and_then(|r| r.split_once(':')).ok_or_else(invalid)?;
+    let (dialect, scheme) = match driver {
+        "postgresql" => (Dialect::Postgres, "postgres"),
+        "mysql" | "mariadb" => (Dialect::MySql, "mysql"),
+        "sqlite" => {
+            if let Some(key) =
+                properties.keys().find(|key| !matches!(key.as_str(), "user" | "password"))
+            {
+                return Err(refused(key));
+            }
+            let path = std::path::absolute(rest.strip_prefix("file:").unwrap_or(rest));
+            let file = path.ok().and_then(|path| Url::from_file_path(path).ok());
+            let file = file
+                .filter(|_| !rest.contains(":memory:"))
+                .ok_or_else(|| Error::invalid("a SQLite catalog needs a file: jdbc:sqlite:PATH"))?;
+            return Ok((
+                Dialect::Sqlite,
+                format!("sqlite://{}?mode=rwc", file.path()),
+                start.to_owned(),
+            ));
+        }
+        _ => return Err(invalid()),
+    };
+    let mut url = Url::parse(&format!("{scheme}:{rest}")).map_err(|_| invalid())?;
+    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
+    let endpoint =
+        format!("jdbc:{driver}://{}{port}{}", url.host_str().ok_or_else(invalid)?, url.path());
+    for (key, value) in &properties {
+        // A URL leaves `%` alone, which the driver would then take for an escape.
+        let escaped = value.replace('%', "%25");
+        let is_on = value.eq_ignore_ascii_case("true");
+        let (key, value) = match (dialect, key.as_str()) {
+            (_, "user") => {
+                url.set_username(&escaped).map_err(|()| invalid())?;
+                continue;
+            }
+            (_, "password") => {
+                url.set_password(Some(&escaped)).map_err(|()| invalid())?;
+                continue;
+            }
+            (Dialect::Postgres, "sslmode" | "sslrootcert") => (key.as_str(), value.as_str()),
+            (Dialect::Postgres, "ssl") => {
+                ("sslmode", if is_on { "verify-full" } else { "disable" })
+            }
+            (Dialect::Postgres, "currentSchema") => ("options[search_path]", value.as_str()),
+            (Dialect::MySql, "sslMode") => ("ssl-mode", value.as_str()),
+            (Dialect::MySql, "useSSL") => ("ssl-mode", if is_on { "required" } else { "disabled" }),
+            _ => return Err(refused(key)),
+        };
+        url.query_pairs_mut().append_pair(key, value);
+    }
+    Ok((dialect, url.into(), endpoint))
+}
+
+impl std::fmt::Debug for Database {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.endpoint)
+    }
+}

@@ -1,0 +1,233 @@
+//! The rules of names, over any kind of catalog.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+use super::alter::alter;
+use super::create::first_schema;
+use super::metastore::{DEFAULT_DATABASE, Entry, Metastore, has_schema, taken};
+use super::system::{self, ShownOptions};
+use super::{Catalog, Identifier, SchemaChange, View, view};
+use crate::error::{Error, Result, suggestion};
+use crate::spec::TableSchema;
+use crate::table::{Table, TableName};
+use crate::types::Schema;
+use crate::validate;
+
+const SYSTEM_DATABASE: &str = "sys";
+
+#[derive(Debug, Clone)]
+pub(super) struct NamedTables {
+    pub metastore: Arc<dyn Metastore>,
+    pub shown: ShownOptions,
+    pub table_defaults: BTreeMap<String, String>,
+}
+
+impl NamedTables {
+    async fn require_database(&self, name: &str) -> Result<()> {
+        if check_name(name)? == DEFAULT_DATABASE {
+            return Ok(());
+        }
+        let databases = self.list_databases().await?;
+        if databases.iter().any(|known| known == name) {
+            return Ok(());
+        }
+        let hint = suggestion(name, databases.iter().map(String::as_str));
+        Err(Error::not_found(format!("database {name} does not exist{hint}")))
+    }
+
+    /// The table need not be one that this library can read.
+    async fn has_table(&self, name: &Identifier) -> Result<bool> {
+        match self.metastore.find(check_names(name)?).await? {
+            Some(entry) if entry.definition.is_none() && !has_schema(&entry.folder).await? => {
+                // A metastore may list a table whose files are gone.
+                let listed = self.metastore.tables(&name.database).await?;
+                Ok(listed.contains(&name.table))
+            }
+            found => Ok(found.is_some()),
+        }
+    }
+
+    async fn require_table(&self, name: &Identifier) -> Result<()> {
+        if name.table.contains('$') {
+            return Err(Error::invalid(format!(
+                "{name} is a branch or a system table, and cannot be dropped or renamed as a table"
+            )));
+        }
+        if self.has_table(name).await? { Ok(()) } else { Err(self.missing(name).await) }
+    }
+
+    async fn missing(&self, name: &Identifier) -> Error {
+        match self.list_tables(&name.database).await {
+            Ok(tables) if tables.contains(&name.table) => {
+                Error::corrupt(format!("table {name} is in the catalog, but has no schema file"))
+            }
+            Ok(tables) => {
+                let hint = suggestion(&name.table, tables.iter().map(String::as_str));
+                Error::not_found(format!("table {name} does not exist{hint}"))
+            }
+            Err(error) => error.within(format_args!("table {name}")),
+        }
+    }
+
+    async fn check_new_name(&self, name: &Identifier) -> Result<()> {
+        if check_names(name)?.table.contains('$') {
+            return Err(Error::invalid(format!("table {name}: `$` is reserved for system tables")));
+        }
+        self.require_database(&name.database).await
+    }
+
+    async fn require_free(&self, name: &Identifier) -> Result<()> {
+        self.check_new_name(name).await?;
+        if self.has_table(name).await? {
+            return Err(taken(name));
+        }
+        match self.metastore.find_view(name).await? {
+            Some(_) => Err(Error::already_exists(format!("view {name} already exists"))),
+            None => Ok(()),
+        }
+    }
+
+    fn with_defaults(&self, mut schema: Schema) -> Schema {
+        for (key, value) in &self.table_defaults {
+            schema.options.entry(key.clone()).or_insert_with(|| value.clone());
+        }
+        schema
+    }
+}
+
+#[async_trait]
+impl Catalog for NamedTables {
+    async fn list_databases(&self) -> Result<Vec<String>> {
+        let mut names = self.metastore.databases().await?;
+        names.push(DEFAULT_DATABASE.to_owned());
+        Ok(sorted(names))
+    }
+
+    async fn create_database(&self, name: &str) -> Result<()> {
+        if check_name(name)? == SYSTEM_DATABASE {
+            return Err(Error::invalid(format!("the database name `{name}` is reserved")));
+        }
+        if self.list_databases().await?.iter().any(|known| known == name) {
+            return Err(Error::already_exists(format!("database {name} already exists")));
+        }
+        self.metastore.create_database(name).await
+    }
+
+    async fn drop_database(&self, name: &str, cascade: bool) -> Result<()> {
+        let (tables, views) = (self.list_tables(name).await?, self.list_views(name).await?);
+        let first = tables.first().map(|t| ("table", t)).or(views.first().map(|v| ("view", v)));
+        if let Some((kind, first)) = first.filter(|_| !cascade) {
+            return Err(Error::invalid(format!(
+                "database {name} still has {kind} {first}; drop its {kind}s first, or use CASCADE"
+            )));
+        }
+        for view in views {
+            self.metastore.drop_view(&Identifier::new(name, view)).await?;
+        }
+        for table in tables {
+            self.metastore.drop_table(check_names(&Identifier::new(name, table))?).await?;
+        }
+        self.metastore.drop_database(name).await
+    }
+
+    async fn list_tables(&self, database: &str) -> Result<Vec<String>> {
+        self.require_database(database).await?;
+        self.metastore.tables(database).await.map(sorted)
+    }
+
+    async fn create_table(&self, name: &Identifier, schema: Schema) -> Result<Table> {
+        self.require_free(name).await?;
+        self.metastore.create(name, self.with_defaults(schema)).await?;
+        self.table(name).await
+    }
+
+    async fn draft_table(&self, name: &Identifier, schema: Schema) -> Result<Table> {
+        self.check_new_name(name).await?;
+        let schema = self.with_defaults(schema);
+        let Some(Entry { folder, publisher, .. }) = self.metastore.place(name, &schema).await?
+        else {
+            return self.create_table(name, schema).await;
+        };
+        let schema = first_schema(&name.to_string(), &folder, schema).await?;
+        Table::under(name.to_string(), folder, publisher, schema)
+    }
+
+    async fn table(&self, name: &Identifier) -> Result<Table> {
+        if name.database == SYSTEM_DATABASE {
+            let warehouse = self.metastore.warehouse();
+            return system::table(name, Arc::new(self.clone()), &self.shown, warehouse);
+        }
+        let parts = TableName::parse(&name.table)?;
+        let name = Identifier::new(&name.database, parts.table);
+        let table = match self.metastore.find(check_names(&name)?).await? {
+            Some(Entry { folder, publisher, definition: Some(definition) }) => {
+                let schema = TableSchema::first(definition, 0);
+                Some(Table::under(name.to_string(), folder, publisher, schema)?)
+            }
+            Some(entry) => Table::load(name.to_string(), entry.folder, entry.publisher).await?,
+            None => None,
+        };
+        match table {
+            Some(table) => table.with_suffixes(&parts).await,
+            None => Err(self.missing(&name).await),
+        }
+    }
+
+    async fn alter_table(&self, name: &Identifier, changes: &[SchemaChange]) -> Result<()> {
+        let context = self.table(name).await?.data()?.clone();
+        alter(context.clone(), changes).await.map_err(|error| context.blame(error))
+    }
+
+    async fn rename_table(&self, from: &Identifier, to: &Identifier) -> Result<()> {
+        self.require_table(from).await?;
+        self.require_free(to).await?;
+        self.metastore.rename(from, to).await
+    }
+
+    async fn drop_table(&self, name: &Identifier) -> Result<()> {
+        self.require_table(name).await?;
+        self.metastore.drop_table(name).await
+    }
+
+    async fn list_views(&self, database: &str) -> Result<Vec<String>> {
+        self.require_database(database).await?;
+        self.metastore.views(database).await.map(sorted)
+    }
+
+    async fn view(&self, name: &Identifier) -> Result<View> {
+        self.metastore.find_view(check_names(name)?).await?.ok_or_else(|| view::missing(name))
+    }
+
+    async fn create_view(&self, name: &Identifier, mut view: View) -> Result<()> {
+        self.require_free(name).await?;
+        validate::assign_ids(&mut view.columns);
+        self.metastore.create_view(name, &view).await
+    }
+
+    async fn drop_view(&self, name: &Identifier) -> Result<()> {
+        self.view(name).await?;
+        self.metastore.drop_view(name).await
+    }
+}
+
+fn sorted(mut names: Vec<String>) -> Vec<String> {
+    names.sort();
+    names.dedup();
+    names
+}
+
+fn check_names(name: &Identifier) -> Result<&Identifier> {
+    check_name(&name.database).and(check_name(&name.table)).map(|_| name)
+}
+
+/// A name becomes a folder, or a part of a URL's path.
+fn check_name(name: &str) -> Result<&str> {
+    if matches!(name.trim(), "" | "." | "..") || name.contains(|c: char| c == '/' || c.is_control())
+    {
+        return Err(Error::invalid(format!("{name:?} cannot name a database or a table")));
+    }
+    Ok(name)
+}

@@ -1,0 +1,157 @@
+//! Files of one JSON object to a line.
+
+use std::io::{BufReader, Read};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StringArray, StructArray};
+use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::datatypes::DataType as ArrowType;
+use serde_json::value::RawValue;
+
+use super::csv::{from_text, to_text};
+use super::read::{BATCH_ROWS, TextBatches};
+use crate::error::{Error, Result};
+use crate::types::columns::Batch;
+use crate::types::{DataType, Field, TypeKind};
+
+/// Unparsed, so that a decimal keeps all of its digits.
+type Cell<'a> = Option<&'a RawValue>;
+type Object<'a> = std::collections::BTreeMap<String, Cell<'a>>;
+
+pub(super) fn read(text: Box<dyn Read + Send>, fields: Vec<Field>) -> TextBatches {
+    let mut rows =
+        serde_json::Deserializer::from_reader(BufReader::new(text)).into_iter::<Box<RawValue>>();
+    let mut next = move || {
+        let some =
+            rows.by_ref().take(BATCH_ROWS).collect::<Result<Vec<_>, _>>().map_err(unreadable)?;
+        let columns = columns(&Vec::from_iter(some.iter().map(|row| Some(&**row))), &fields)?;
+        Ok((!some.is_empty()).then_some(Batch::new(columns, some.len())))
+    };
+    Box::new(std::iter::from_fn(move || next().transpose()))
+}
+
+fn parsed<'a, T: serde::Deserialize<'a> + Default>(cells: &[Cell<'a>]) -> Result<Vec<T>> {
+    let parse =
+        |cell: &Cell<'a>| cell.map_or(Ok(T::default()), |json| serde_json::from_str(json.get()));
+    cells.iter().map(parse).collect::<Result<_, _>>().map_err(unreadable)
+}
+
+fn columns(rows: &[Cell], fields: &[Field]) -> Result<Vec<ArrayRef>> {
+    let objects: Vec<Object> = parsed(rows)?;
+    let column = |field: &Field| {
+        let cells: Vec<_> = objects.iter().map(|object| *object.get(&field.name)?).collect();
+        array(&cells, &field.data_type)
+            .map_err(|error| error.within(format_args!("`{}`", field.name)))
+    };
+    fields.iter().map(column).collect()
+}
+
+fn array(cells: &[Cell], data_type: &DataType) -> Result<ArrayRef> {
+    let nulls = Some(NullBuffer::from_iter(cells.iter().map(Option::is_some)));
+    let map = |key: &DataType, value: &DataType| {
+        let ArrowType::Map(entry, _) = data_type.to_arrow() else {
+            return Err(Error::internal("no map"));
+        };
+        let ArrowType::Struct(parts) = entry.data_type().clone() else {
+            return Err(Error::internal("no entry"));
+        };
+        let objects: Vec<Object> = parsed(cells)?;
+        let keys = from_text(
+            StringArray::from_iter_values(
+                objects.iter().flat_map(Object::keys).collect::<Vec<_>>(),
+            ),
+            key,
+        )?;
+        let values =
+            array(&Vec::from_iter(objects.iter().flat_map(Object::values).copied()), value)?;
+        let offsets = OffsetBuffer::from_lengths(objects.iter().map(Object::len));
+        let entries = StructArray::try_new(parts, vec![keys, values], None)?;
+        Ok(Arc::new(MapArray::try_new(entry, offsets, entries, nulls.clone(), false)?) as ArrayRef)
+    };
+    Ok(match (&data_type.kind, data_type.to_arrow()) {
+        (TypeKind::Row(fields), ArrowType::Struct(arrow)) => {
+            Arc::new(StructArray::try_new(arrow, columns(cells, fields)?, nulls)?)
+        }
+        (TypeKind::Array(element), ArrowType::List(arrow)) => {
+            let lists: Vec<Vec<Cell>> = parsed(cells)?;
+            let offsets = OffsetBuffer::from_lengths(lists.iter().map(Vec::len));
+            Arc::new(ListArray::try_new(arrow, offsets, array(&lists.concat(), element)?, nulls)?)
+        }
+        (TypeKind::Map(key, value), _) => map(key, value)?,
+        (TypeKind::Multiset(key), _) => map(key, &DataType::new(TypeKind::Int))?,
+        _ => {
+            let text = |json: &RawValue| {
+                serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned())
+            };
+            from_text(cells.iter().map(|cell| cell.map(text)).collect(), data_type)?
+        }
+    })
+}
+
+fn unreadable(error: serde_json::Error) -> Error {
+    Error::corrupt(error.to_string())
+}
+
+pub(super) fn write(batch: &Batch, fields: &[Field]) -> Result<Vec<u8>> {
+    Ok(objects(&batch.columns, fields, batch.rows)?
+        .iter()
+        .flat_map(|row| row.bytes().chain([b'\n']))
+        .collect())
+}
+
+fn objects(columns: &[ArrayRef], fields: &[Field], rows: usize) -> Result<Vec<String>> {
+    let named = |(column, field): (&ArrayRef, &Field)| {
+        Ok((quoted(&field.name), texts(column, &field.data_type)?))
+    };
+    let columns = columns.iter().zip(fields).map(named).collect::<Result<Vec<_>>>()?;
+    let members = |row: usize| {
+        Vec::from_iter(columns.iter().map(|(name, cells)| format!("{name}:{}", cells[row])))
+    };
+    Ok((0..rows).map(|row| format!("{{{}}}", members(row).join(","))).collect())
+}
+
+/// Each value as JSON.
+fn texts(values: &ArrayRef, data_type: &DataType) -> Result<Vec<String>> {
+    let grouped = |items: Vec<String>, offsets: &[i32], [open, close]: [char; 2]| {
+        let group = |span: &[i32]| {
+            format!("{open}{}{close}", items[span[0] as usize..span[1] as usize].join(","))
+        };
+        Vec::from_iter(offsets.windows(2).map(group))
+    };
+    let map = |key: &DataType, value: &DataType| {
+        let map = values.as_map();
+        let (keys, items) = (to_text(map.keys(), key)?, texts(map.values(), value)?);
+        let pairs = keys
+            .iter()
+            .zip(items)
+            .map(|(key, item)| format!("{}:{item}", quoted(key.unwrap_or_default())));
+        Ok::<_, Error>(grouped(pairs.collect(), map.offsets(), ['{', '}']))
+    };
+    let mut all = match &data_type.kind {
+        TypeKind::Row(fields) => objects(values.as_struct().columns(), fields, values.len())?,
+        TypeKind::Array(element) => {
+            let lists = values.as_list::<i32>();
+            grouped(texts(lists.values(), element)?, lists.offsets(), ['[', ']'])
+        }
+        TypeKind::Map(key, value) => map(key, value)?,
+        TypeKind::Multiset(key) => map(key, &DataType::new(TypeKind::Int))?,
+        kind => {
+            // Java reads a number with a fraction as a double, which a decimal may not fit.
+            let is_bare = |text: &str| {
+                (kind.is_integer() || kind.is_float() || *kind == TypeKind::Boolean)
+                    && !text.ends_with(['N', 'y'])
+            };
+            let spell = |text: &str| if is_bare(text) { text.to_owned() } else { quoted(text) };
+            to_text(values, &data_type.clone().with_nullable(true))?
+                .iter()
+                .map(|text| spell(text.unwrap_or_default()))
+                .collect()
+        }
+    };
+    (0..values.len()).filter(|row| values.is_null(*row)).for_each(|row| all[row] = "null".into());
+    Ok(all)
+}
+
+fn quoted(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
+}

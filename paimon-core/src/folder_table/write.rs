@@ -1,0 +1,205 @@
+//! Writes to a format table. Files have hidden names until the commit renames them, one by one.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::files::{Encoding, Files};
+use super::json;
+use super::read::passes;
+use crate::commit::Replace;
+use crate::error::{Error, Result};
+use crate::format::FileLayout;
+use crate::metadata::Context;
+use crate::predicate::Filter;
+use crate::spec::partition::PartitionNaming;
+use crate::storage::{Scratch, Storage, Upload};
+use crate::types::columns::Batch;
+use crate::types::{Datum, Field};
+
+/// The bytes of rows that are held before each partition's become a file.
+const BUFFER: usize = 128 << 20;
+const GROUP_ROWS: usize = 256 << 10;
+
+pub(crate) struct FolderWriter {
+    context: Arc<Context>,
+    folder: Storage,
+    files: Files,
+    fields: Vec<Field>,
+    layout: Option<Arc<FileLayout>>,
+    naming: PartitionNaming,
+    scratch: Scratch,
+    buffered: BTreeMap<Vec<Datum>, Vec<Batch>>,
+    buffered_bytes: usize,
+    /// By partition, the names that the files are to get.
+    written: BTreeMap<Vec<Datum>, Vec<String>>,
+}
+
+impl FolderWriter {
+    pub(crate) fn new(context: &Arc<Context>) -> Result<Self> {
+        let (schema, options) = (&context.schema, &context.options);
+        let (files, folder) = (Files::new(schema)?, super::folder(context)?);
+        let fields = files.stored_fields(schema);
+        let codec = schema.options.get("file.compression");
+        let layout = match files.encoding {
+            Encoding::Columnar(format) => {
+                if let Some(Field { name, data_type, .. }) = format.misfit(&fields) {
+                    let format = format.name();
+                    return Err(Error::unsupported(format!(
+                        "the {format} writer cannot take `{name}` {data_type}"
+                    )));
+                }
+                Some(Arc::new(FileLayout::new(
+                    fields.clone(),
+                    format,
+                    options.file_compression(),
+                    options,
+                )?))
+            }
+            _ => match codec.filter(|codec| !codec.eq_ignore_ascii_case("none")) {
+                Some(codec) => {
+                    return Err(Error::unsupported(format!(
+                        "text cannot be written with 'file.compression' = '{codec}'"
+                    )));
+                }
+                None => None,
+            },
+        };
+        // Hive spells a date as a date.
+        let is_legacy =
+            schema.options.contains_key("partition.legacy-name") && context.partitions.is_legacy;
+        Ok(Self {
+            naming: PartitionNaming { is_legacy, ..context.partitions.clone() },
+            scratch: Scratch::new(&folder),
+            context: context.clone(),
+            buffered: BTreeMap::new(),
+            buffered_bytes: 0,
+            written: BTreeMap::new(),
+            folder,
+            files,
+            fields,
+            layout,
+        })
+    }
+
+    /// `rows` has all of the table's columns.
+    pub(crate) async fn write(&mut self, rows: Batch) -> Result<()> {
+        let (keys, mut places) =
+            (rows.select(&self.files.partition), BTreeMap::<_, Vec<u32>>::new());
+        (0..rows.rows)
+            .for_each(|row| places.entry(Datum::row(&keys, row)).or_default().push(row as u32));
+        let stored = Batch::new(rows.select(&self.files.stored), rows.rows);
+        self.buffered_bytes += stored.footprint();
+        for (partition, places) in places {
+            self.buffered.entry(partition).or_default().push(stored.take(places)?);
+        }
+        if self.buffered_bytes > BUFFER { self.flush().await } else { Ok(()) }
+    }
+
+    async fn flush(&mut self) -> Result<()> {
+        self.buffered_bytes = 0;
+        for (partition, batches) in std::mem::take(&mut self.buffered) {
+            let extension = match &self.files.encoding {
+                Encoding::Columnar(format) => format.name(),
+                Encoding::Csv(_) => "csv",
+                Encoding::Json => "json",
+            };
+            let name = format!("data-{}.{extension}", self.folder.ambient().uuid());
+            let path = self.scratch.track(self.path(&partition, &format!(".{name}"))?);
+            self.store(Upload::new(&self.folder, path), Batch::concat(&batches)?).await?;
+            self.written.entry(partition).or_default().push(name);
+        }
+        Ok(())
+    }
+
+    async fn store(&self, mut upload: Upload, mut rows: Batch) -> Result<()> {
+        if let Some(layout) = &self.layout {
+            let mut file = layout.writer(upload)?;
+            while rows.rows > 0 {
+                let group = rows.take_front(GROUP_ROWS);
+                let columns =
+                    group.columns.iter().enumerate().map(|(at, array)| layout.prepare(at, array));
+                file.append(columns.collect::<Result<_>>()?).await?;
+            }
+            return file.finish().await?.1.await;
+        }
+        let text = match &self.files.encoding {
+            Encoding::Csv(csv) => {
+                [csv.header(&self.fields)?, csv.write(&rows, &self.fields)?].concat()
+            }
+            _ => json::write(&rows, &self.fields)?,
+        };
+        upload.write(text.into()).await?;
+        upload.finish().await?.await
+    }
+
+    fn path(&self, partition: &[Datum], name: &str) -> Result<String> {
+        let path = self.naming.path(partition)?;
+        let mut parts: Vec<_> = path.split('/').filter(|folder| !folder.is_empty()).collect();
+        for folder in parts.iter_mut().filter(|_| self.files.has_only_values) {
+            *folder = folder.split_once('=').map_or("", |(_, value)| value);
+            if folder.starts_with(['.', '_']) && *folder != self.naming.default_name {
+                return Err(Error::invalid(format!(
+                    "the partition value '{folder}' cannot name a folder"
+                )));
+            }
+        }
+        parts.push(name);
+        Ok(parts.join("/"))
+    }
+
+    /// New files appear before old ones go, so that an interruption loses no rows. `filter` holds
+    /// for the partitions that an overwrite names.
+    pub(crate) async fn commit(&mut self, replace: &Replace, filter: &Filter) -> Result<()> {
+        self.flush().await?;
+        let (schema, mut replaced) = (&self.context.schema, Vec::new());
+        if !matches!(replace, Replace::Nothing) {
+            for file in super::list(&self.context).await?.1 {
+                let is_replaced =
+                    match self.files.partition_of(&file.path, schema, &self.naming.default_name)? {
+                        Some(partition) if matches!(replace, Replace::Written) => {
+                            self.written.contains_key(&partition)
+                        }
+                        Some(partition) => passes(filter, schema, &self.files, &partition)?,
+                        None => false,
+                    };
+                replaced.extend(is_replaced.then_some(file.path));
+            }
+        }
+        let describe = |partition: &Vec<Datum>| {
+            let texts = partition
+                .iter()
+                .zip(&self.naming.fields)
+                .map(|(value, field)| self.naming.text(value, field));
+            Ok((
+                texts.collect::<Result<_>>()?,
+                self.path(partition, "")?.trim_end_matches('/').to_owned(),
+            ))
+        };
+        let partitions = self.written.keys().filter(|values| !values.is_empty()).map(describe);
+        self.context.publisher.add_partitions(partitions.collect::<Result<_>>()?).await?;
+        let renamed = async {
+            for (partition, names) in &self.written {
+                for name in names {
+                    self.folder
+                        .rename(
+                            &self.path(partition, &format!(".{name}"))?,
+                            &self.path(partition, name)?,
+                        )
+                        .await?;
+                }
+            }
+            self.scratch.release();
+            self.folder.delete(&replaced).await
+        };
+        crate::commit::finishing(renamed).await.map_err(|error| {
+            Error::new(
+                crate::ErrorKind::OutcomeUnknown,
+                format!("some of the files may be in place: {error}"),
+            )
+        })
+    }
+
+    pub(crate) async fn discard(&self) {
+        self.scratch.discard().await;
+    }
+}
