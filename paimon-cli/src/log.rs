@@ -32,7 +32,12 @@ struct Printer(Level);
 impl<S: Subscriber> Layer<S> for Printer {
     /// Other libraries' details could hold the headers of requests.
     fn enabled(&self, event: &Metadata<'_>, _: Context<'_, S>) -> bool {
-        let level = if event.target().starts_with("paimon") { self.0 } else { Level::WARN };
+        let level = match event.target() {
+            target if target.starts_with("paimon") => self.0,
+            // They warn of slow calls and of failures that reach the caller anyway.
+            target if target.starts_with("sqlx") || target.starts_with("volo") => Level::ERROR,
+            _ => Level::WARN,
+        };
         *event.level() <= level || event.target() == COMPACTION
     }
 

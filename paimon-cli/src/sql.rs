@@ -77,11 +77,17 @@ pub(crate) async fn run_statement(
     stop: Shared<impl Future<Output = ()>>,
 ) -> Result<bool> {
     let (_progress, out) = (Progress::spinner("Running"), &mut output::stdout());
-    match session.execute_until(statement, stop.clone()).await?.ok_or(Cancelled)? {
+    // A streaming job has no other end, and keeps what it has committed.
+    let stopped = if session.is_streaming() { Ok(true) } else { Err(Cancelled.into()) };
+    let Some(outcome) = session.execute_until(statement, stop.clone()).await? else {
+        return stopped;
+    };
+    match outcome {
         Outcome::Rows(rows) => {
-            unless_stopped(output::print(rows, format, out), stop.clone())
-                .await
-                .ok_or(Cancelled)??;
+            match unless_stopped(output::print(rows, format, out), stop.clone()).await {
+                Some(printed) => printed?,
+                None => return stopped,
+            }
         }
         _ if format != Format::Table => {}
         Outcome::Report(report) if report.num_columns() > 0 => {

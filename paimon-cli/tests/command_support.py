@@ -36,7 +36,7 @@ class Paimon:
     def finish(self, arguments, status, given):
         process = self.start(*arguments)
         output, errors = process.communicate(given, timeout=600)
-        assert process.returncode == status, f"{arguments}: {errors}"
+        assert process.returncode == status, f"{errors} from {arguments}"
         return output, errors
 
     def run(self, *arguments, given=""):

@@ -14,6 +14,7 @@ mod edit;
 mod error;
 mod folder_table;
 mod format;
+mod iceberg;
 #[cfg(feature = "kernels")]
 pub mod kernels;
 mod lsm;

@@ -36,8 +36,8 @@ def test_datafusion_reads_the_newest_snapshot_and_inserts(orders):
     context.sql("INSERT INTO t VALUES (4, 'open', 1), (4, 'paid', 2)").collect()
     assert rows(context.sql("SELECT * FROM t")) == [*LATEST, (4, "paid", 2)]
     assert rows(context.sql("SELECT count(*) FROM t WHERE upper(status) = 'PAID'")) == [(2,)]
-    plan = context.sql("SELECT id FROM t WHERE amount > 20").execution_plan().display_indent()
-    assert "columns=[id]" in plan and "filter=amount > 20" in plan
+    plan = context.sql("SELECT id FROM t WHERE amount > 20").optimized_logical_plan()
+    assert "projection=[id], full_filters=[t.amount > " in plan.display_indent()
 
 
 def test_another_datafusion_is_refused_and_reads_the_arrow_stream(orders, monkeypatch):

@@ -113,9 +113,10 @@ def predicate(engine, chance, depth=2):
     (arrow_type, values, misfits), column = COLUMNS[name], engine.column(name)
 
     def constant():
-        return engine.literal(
-            chance.choice(misfits if misfits and chance.random() < 0.3 else values)
-        )
+        value = chance.choice(misfits if misfits and chance.random() < 0.3 else values)
+        # DataFusion compares times only of one unit.
+        is_typed = engine is DataFusion and name == "clock"
+        return engine.literal(pa.scalar(value, arrow_type) if is_typed else value)
 
     match chance.randrange(8):
         case 0:

@@ -4,6 +4,7 @@ import shutil
 from datetime import datetime, timedelta, timezone
 
 import polars as pl
+import pyarrow.parquet as pq
 import pytest
 from paimon_lake import (
     Catalog,
@@ -75,12 +76,15 @@ def test_filters_and_limits_leave_files_unread(path):
 
 
 def test_a_projection_leaves_columns_unread(tmp_path):
-    catalog = Catalog(tmp_path)
-    catalog.sql("CREATE TABLE t (n INT, word STRING); INSERT INTO t VALUES (1, 'one')")
-    catalog.sql("ALTER TABLE t MODIFY word INT")
-    scan = scan_paimon(catalog.table("t"))
+    write_paimon(tmp_path, pl.DataFrame({"n": [1], "word": ["one"]}))
+    [file] = tmp_path.glob("bucket-0/*")
+    word = pq.read_metadata(file).row_group(0).column(1)
+    with file.open("r+b") as damaged:
+        damaged.seek(word.dictionary_page_offset or word.data_page_offset)
+        damaged.write(b"\xff" * word.total_compressed_size)
+    scan = scan_paimon(tmp_path)
     assert rows(scan.select("n")) == [(1,)]
-    with pytest.raises(PaimonError, match="word"):
+    with pytest.raises(PaimonError, match=file.name):
         scan.collect()
 
 

@@ -5,6 +5,7 @@ mod dist;
 mod extension;
 mod installs;
 mod minio;
+mod peers;
 mod process;
 mod python;
 mod suite;
@@ -23,6 +24,9 @@ usage: cargo xtask COMMAND
   test [FILTER]           Run every test; with a filter, only the Rust tests that match it
   pytest [ARGUMENT...]    Run the tests that are in Python: the package's and the command's
   conformance [FILTER]    Run the cases for each writer and reader, and print the matrix
+  conformance --engines flink,spark [FILTER]
+                          Play the SQL cases with real Flink and Spark, in both directions
+  servers [ARGUMENT...]   Run the tests against catalog servers, stores and old releases
   scale [--rows N]        Load 5 million rows and ten upserts; compare each engine with Java
   bench [--help]          Time this project beside plain Parquet and its peers
   lint                    Check the Rust and Python sources
@@ -50,6 +54,10 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["test"] => suite::everything(&workspace),
         ["test", filters @ ..] => suite::matching(&workspace, filters),
         ["pytest", arguments @ ..] => suite::pytest(&workspace, arguments),
+        ["servers", arguments @ ..] => suite::servers(&workspace, arguments),
+        ["conformance", "--engines", names, filter @ ..] => {
+            suite::engines(&workspace, names, filter)
+        }
         ["conformance" | "scale", ..] => suite::harness(&workspace, arguments),
         ["bench", flags @ ..] => bench::run(&workspace, flags),
         ["lint"] => suite::lint(&workspace),

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use crate::minio::Minio;
 use crate::process::run;
 use crate::workspace::{Profile, Workspace};
-use crate::{bench, python, tools};
+use crate::{bench, peers, python, tools};
 
 const SQL_CASES: &str = "integration-tests/sql";
 const PUBLIC_TABLES: &str = "integration-tests/public_tables.py";
@@ -19,6 +19,9 @@ const PYTHON_SOURCES: &[&str] = &[
     "paimon-python/backend",
     PUBLIC_TABLES,
     "integration-tests/installs",
+    "integration-tests/peers/engines.py",
+    "integration-tests/peers/mock_store.py",
+    "integration-tests/peers/servers.py",
     "integration-tests/python",
     "integration-tests/sql/run",
     "benchmarks/python/contenders.py",
@@ -32,6 +35,7 @@ pub(crate) fn everything(workspace: &Workspace) -> Result<()> {
         ("Rust tests", &|| rust_tests(workspace, "--tests", &[])),
         ("documentation tests", &|| rust_tests(workspace, "--doc", &[])),
         ("Python tests", &|| python::test(workspace, &[])),
+        ("servers and releases", &|| peers::test(workspace, &[])),
         ("conformance", &|| run(harness_command(workspace).arg("conformance"))),
         ("SQL cases", &|| sql_cases(workspace)),
         ("public tables", &|| public_tables(workspace)),
@@ -62,6 +66,16 @@ pub(crate) fn matching(workspace: &Workspace, filters: &[&str]) -> Result<()> {
 pub(crate) fn pytest(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     build(workspace, &["--bin", "paimon"])?;
     python::test(workspace, arguments)
+}
+
+pub(crate) fn servers(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
+    build(workspace, &["--bin", "paimon"])?;
+    peers::test(workspace, arguments)
+}
+
+pub(crate) fn engines(workspace: &Workspace, names: &str, filter: &[&str]) -> Result<()> {
+    build(workspace, &["--bin", "paimon"])?;
+    peers::engines(workspace, names, filter)
 }
 
 /// Runs a subcommand of the `harness` binary of `integration-tests`.
@@ -128,6 +142,8 @@ fn sql_cases(workspace: &Workspace) -> Result<()> {
 fn public_tables(workspace: &Workspace) -> Result<()> {
     run(workspace
         .command(tools::python_tools(workspace)?.join("python"))
+        .env("PYTHONPATH", workspace.outputs(Profile::Dev).join("site-packages"))
+        .env("TZ", "UTC")
         .arg(workspace.root.join(PUBLIC_TABLES))
         .arg(workspace.outputs(Profile::Dev).join("paimon")))
 }

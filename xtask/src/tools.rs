@@ -13,7 +13,7 @@ use crate::workspace::Workspace;
 
 /// An extension loads only into the release that its footer names.
 pub(crate) const DUCKDB_VERSION: &str = "2.0.1";
-const LINTERS: [&str; 2] = ["ruff==0.17.8", "mypy==2.5.0"];
+const PYTHON_TOOLS: [&str; 3] = ["ruff==0.17.8", "mypy==2.5.0", "pyiceberg[snappy]==0.12.0"];
 /// The reference release of Java Paimon, and the oldest that must read what this project writes.
 pub(crate) const JAVA_RELEASES: [&str; 2] = ["2.1.0", "1.0.1"];
 
@@ -31,13 +31,13 @@ pub(crate) fn python_tools(workspace: &Workspace) -> Result<PathBuf> {
     let requirements = workspace.root.join("paimon-python/requirements.txt");
     // A virtual environment works only where it was made.
     let recipe =
-        format!("{duckdb} {LINTERS:?} {} in {}", contents(&requirements)?, folder.display());
+        format!("{duckdb} {PYTHON_TOOLS:?} {} in {}", contents(&requirements)?, folder.display());
     install(&folder, "the DuckDB CLI, the linters and Python's engines", &recipe, || {
         let python = require("python3", "install Python 3.10 or later, with venv and pip")?;
         run(Command::new(python).args(["-m", "venv"]).arg(&folder))?;
         run(Command::new(folder.join("bin/python"))
             .args(["-m", "pip", "install", "--quiet", "--disable-pip-version-check", &duckdb])
-            .args(LINTERS)
+            .args(PYTHON_TOOLS)
             .arg("--requirement")
             .arg(&requirements))
     })?;
@@ -75,16 +75,16 @@ pub(crate) fn minio(workspace: &Workspace) -> Result<PathBuf> {
         return Ok(installed);
     }
     let folder = workspace.target.join("tools/minio");
-    install(&folder, "MinIO", "minio-server", || {
-        let client = ["micromamba", "mamba", "conda"].into_iter().find_map(find).context(
-            "`minio` is not on the PATH: install it, or `micromamba` so that xtask can fetch it",
-        )?;
-        run(Command::new(client)
-            .args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"])
-            .arg(&folder)
-            .arg("minio-server"))
-    })?;
+    install(&folder, "MinIO", "minio-server", || from_conda_forge("minio-server", &folder))?;
     Ok(folder.join("bin/minio"))
+}
+
+pub(crate) fn from_conda_forge(package: &str, folder: &Path) -> Result<()> {
+    let client = ["micromamba", "mamba", "conda"].into_iter().find_map(find);
+    run(Command::new(client.context("`micromamba` is not on the PATH: install it")?)
+        .args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"])
+        .arg(folder)
+        .arg(package))
 }
 
 /// Fills `folder` afresh, unless an earlier run finished doing so from the same recipe.

@@ -6,6 +6,7 @@ mod history;
 mod ingest;
 mod latency;
 mod memory;
+mod orc;
 mod orders;
 mod scale;
 mod shapes;
@@ -54,6 +55,8 @@ pub(crate) enum Step {
     Aggregation,
     /// A merged scan of one bucket, on one core and on two
     OneBucket,
+    /// Scans of the ORC files that Java writes
+    Orc,
     /// Upserts with compaction on, in each table mode
     Sustained,
     /// Peak memory of writing and compacting ten times the rows
@@ -96,6 +99,7 @@ const SUITES: &[Suite] = &[
     Suite { title: "Engines", steps: &[Step::Engines], run: engines::run },
     Suite { title: "Small commits", steps: &[Step::Commits], run: commits::small },
     Suite { title: "Other shapes", steps: shapes::STEPS, run: shapes::run },
+    Suite { title: "ORC", steps: &[Step::Orc], run: orc::run },
     Suite { title: "Sustained upserts", steps: &[Step::Sustained], run: commits::sustained },
     Suite {
         title: "Memory",

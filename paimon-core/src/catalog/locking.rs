@@ -56,8 +56,10 @@ impl Locking {
                     "another writer holds the lock on {lock}; see 'lock-acquire-timeout'"
                 )));
             }
-            sleep((Duration::from_millis(5) + started.elapsed() / 8).min(self.longest_pause))
-                .await?;
+            // Hive grants in order, so one who sleeps past its turn holds up all behind it.
+            let pause =
+                Duration::from_millis(5) + (started.elapsed() / 16).min(Duration::from_millis(200));
+            sleep(pause.min(self.longest_pause)).await?;
         }
         Ok(())
     }

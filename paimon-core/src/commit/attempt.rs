@@ -10,6 +10,7 @@ use super::manifest_merge::merged_base;
 use super::standing::{by_lineage, follows_its_base, stands};
 use super::stopping::{must_finish, set_must_finish};
 use crate::error::{Error, ErrorKind, Result};
+use crate::iceberg;
 use crate::metadata::manifests::{self, ManifestWriter};
 use crate::metadata::positions::{self, Advance};
 use crate::metadata::{Context, lineage, snapshots};
@@ -158,6 +159,7 @@ async fn attempt(
             if let Err(error) = context.publisher.after_commit(context, &change.data).await {
                 tracing::warn!("{}: the catalog lags behind a commit: {error}", context.name);
             }
+            iceberg::follow(context).await;
             tracing::info!(
                 "{}: committed snapshot {} ({:?})",
                 context.name,

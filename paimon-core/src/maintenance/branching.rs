@@ -2,7 +2,7 @@
 
 use super::delete_unreferenced;
 use crate::error::{Error, Result, suggestion};
-use crate::metadata::{Context, branches, changelogs, schemas, snapshots, tags};
+use crate::metadata::{BranchChange, Context, branches, changelogs, schemas, snapshots, tags};
 use crate::runtime::in_waves;
 use crate::spec::Snapshot;
 use crate::storage::Storage;
@@ -16,6 +16,10 @@ pub(crate) async fn create_branch(context: &Context, name: &str, tag: Option<&st
         Some(tag) => Some(tags::read(table, tag).await?),
         None => None,
     };
+    let from_tag = tag.as_ref().map(|tag| tag.name.as_str());
+    if context.publisher.change_branch(name, BranchChange::Create { from_tag }).await? {
+        return Ok(());
+    }
     // The schemas come last and the newest first, because they make the branch one that opens.
     let mut files = Vec::new();
     if let Some(tag) = &tag {
@@ -55,7 +59,9 @@ pub(crate) async fn delete_branches(context: &Context, names: &[&str]) -> Result
         removed.extend(tags::list(&branch).await?.into_iter().map(|tag| tag.snapshot));
     }
     for name in names {
-        table.delete_folder(&branches::folder(name)).await?;
+        if !context.publisher.change_branch(name, BranchChange::Delete).await? {
+            table.delete_folder(&branches::folder(name)).await?;
+        }
     }
     delete_unreferenced(context, &removed).await
 }
@@ -63,6 +69,7 @@ pub(crate) async fn delete_branches(context: &Context, names: &[&str]) -> Result
 pub(crate) async fn rename_branch(context: &Context, from: &str, to: &str) -> Result<()> {
     require_unused(context, from).await?;
     require_free(&context.storage, to).await?;
+    context.publisher.change_branch(from, BranchChange::Rename).await?;
     let [from, to] = [from, to].map(|name| context.storage.child(&branches::folder(name)));
     from.move_to(&to).await
 }

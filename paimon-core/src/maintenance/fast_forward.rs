@@ -10,7 +10,7 @@ use super::branching::{all_snapshots, require_other};
 use super::delete_unreferenced;
 use super::rollback::remove_after;
 use crate::error::{Error, Result};
-use crate::metadata::{Context, schemas, snapshots, tags};
+use crate::metadata::{BranchChange, Context, schemas, snapshots, tags};
 use crate::spec::{Snapshot, Tag};
 use crate::storage::Storage;
 
@@ -39,7 +39,7 @@ pub(crate) async fn fast_forward(context: &Context, name: &str) -> Result<()> {
     check_schemas(&kept, differing.map(|(id, _)| *id))?;
     check_tag_names(&kept_tags, &new_tags)?;
 
-    if context.publisher.fast_forward(name).await? {
+    if context.publisher.change_branch(name, BranchChange::FastForward).await? {
         return Ok(());
     }
 

@@ -25,6 +25,7 @@ pub(crate) async fn roll_back(context: &Context, target: &Snapshot) -> Result<()
     }
     let mut removed = remove_after(table, target.id).await?;
     snapshots::repair_hints(table).await?;
+    crate::iceberg::follow(context).await;
     table.delete(&Vec::from_iter(later_tags.iter().map(|tag| tags::path(&tag.name)))).await?;
     removed.extend(later_tags.into_iter().map(|tag| tag.snapshot));
     delete_unreferenced(context, &removed).await

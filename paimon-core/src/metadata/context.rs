@@ -146,6 +146,7 @@ impl Context {
     pub(crate) fn check_writable(&self) -> Result<()> {
         self.options.check_writable()?;
         validate::check_writable_types(&self.schema)?;
+        crate::iceberg::check(&self.schema, &self.options)?;
         IndexWriter::new(&self.schema, &self.options).map(drop)
     }
 

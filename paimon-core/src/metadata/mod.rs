@@ -22,4 +22,4 @@ pub(crate) use layout::{BucketMode, Layout};
 pub(crate) use live::{
     LiveBucket, Selection, live_buckets, live_entries, live_file_count, net_entries,
 };
-pub(crate) use publisher::{FilePublisher, SnapshotPublisher};
+pub(crate) use publisher::{BranchChange, FilePublisher, SnapshotPublisher};

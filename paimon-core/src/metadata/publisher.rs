@@ -7,6 +7,14 @@ use crate::catalog::SchemaChange;
 use crate::error::Result;
 use crate::spec::{ManifestEntry, Snapshot, TableSchema};
 
+#[cfg_attr(not(feature = "rest"), expect(dead_code))]
+pub(crate) enum BranchChange<'a> {
+    Create { from_tag: Option<&'a str> },
+    Delete,
+    Rename,
+    FastForward,
+}
+
 /// By default the table's files are all that there is.
 #[async_trait]
 pub(crate) trait SnapshotPublisher: Send + Sync + std::fmt::Debug {
@@ -56,7 +64,7 @@ pub(crate) trait SnapshotPublisher: Send + Sync + std::fmt::Debug {
     }
 
     /// True if the catalog has done it.
-    async fn fast_forward(&self, _branch: &str) -> Result<bool> {
+    async fn change_branch(&self, _branch: &str, _change: BranchChange<'_>) -> Result<bool> {
         Ok(false)
     }
 }

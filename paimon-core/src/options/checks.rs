@@ -63,6 +63,8 @@ impl TableOptions {
     }
 
     fn check_formats(&self) -> Result<()> {
+        let places = &["disabled", "table-location", "hadoop-catalog"];
+        one_of("metadata.iceberg.storage", self.iceberg_storage(), places)?;
         one_of("file.format", self.file_format(), FORMATS)?;
         for format in self.file_format_per_level().values() {
             one_of("file.format.per.level", format, FORMATS)?;

@@ -47,6 +47,16 @@ declare! {
     /// Dynamic buckets that a new partition starts with.
     dynamic_bucket_initial_buckets: Option<Int> = "dynamic-bucket.initial-buckets";
 
+    /// Where commits also write Iceberg metadata: `disabled`, `table-location` or `hadoop-catalog`.
+    iceberg_storage: String = "metadata.iceberg.storage", default "disabled";
+    /// `table-location` or `catalog-location`, in place of the folder that the storage implies.
+    iceberg_storage_location: Option<String> = "metadata.iceberg.storage-location";
+    /// The codec of Iceberg manifests.
+    iceberg_manifest_compression: String = "metadata.iceberg.manifest-compression", default "snappy";
+    /// Whether older Iceberg metadata files are deleted.
+    iceberg_deletes_after_commit: bool = "metadata.iceberg.delete-after-commit.enabled", default "true";
+    /// How many of them stay.
+    iceberg_previous_versions: Int = "metadata.iceberg.previous-versions-max", default "0";
     /// Whether a Hive Metastore lists the table's partitions.
     metastore_partitioned_table: bool = "metastore.partitioned-table", default "false";
 

@@ -119,8 +119,9 @@ pub(super) const REFUSED: &[Refusal] = &[
             commit.strict-mode.last-safe-snapshot write.sequence-number-init-mode=scan",
     ),
     writing(
-        "Iceberg metadata",
-        "metadata.iceberg.storage=disabled metadata.iceberg-compatible=false",
+        "this kind of Iceberg metadata",
+        "metadata.iceberg-compatible=false metadata.iceberg.format-version=2 \
+            metadata.iceberg.manifest-legacy-version=false",
     ),
     writing("an external log", "log.system=none"),
     writing("data files outside the table's directory", "data-file.external-paths.strategy=none"),

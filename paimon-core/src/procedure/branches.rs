@@ -55,5 +55,6 @@ async fn rename_branch(arguments: &Arguments<'_>) -> Result<RecordBatch> {
 async fn fast_forward(arguments: &Arguments<'_>) -> Result<RecordBatch> {
     let name = arguments.required_text("branch")?;
     maintenance::fast_forward(&*arguments.writable_table().await?, name).await?;
+    crate::iceberg::follow(&*arguments.table().await?).await;
     success()
 }

@@ -68,6 +68,7 @@ pub(crate) fn check(schema: &Schema) -> Result<()> {
     options.check_writable()?;
     check_writable_types(schema)?;
     rules::check_format(schema, &options)?;
+    crate::iceberg::check(schema, &options)?;
     options.near_misses().iter().for_each(|warning| tracing::warn!("{warning}"));
     Ok(())
 }

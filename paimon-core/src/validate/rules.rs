@@ -18,7 +18,7 @@ pub(super) fn check(schema: &Schema, options: &TableOptions) -> Result<()> {
 pub(super) fn check_format(schema: &Schema, options: &TableOptions) -> Result<()> {
     let format = options.file_format().to_ascii_lowercase();
     let is_beyond = |kind: &TypeKind| match (format.as_str(), kind) {
-        ("orc", TypeKind::Multiset(_)) | ("avro", TypeKind::Time(4..)) => true,
+        ("avro", TypeKind::Time(4..)) => true,
         ("orc", _) => kind.is_binary() && *kind != TypeKind::BYTES,
         ("avro", _) => kind.timestamp_precision() > Some(6),
         _ => false,

@@ -39,7 +39,9 @@ class Catalog:
         settings = option_texts(options)
         warehouse = settings.get("warehouse") if warehouse is None else warehouse
         if warehouse is not None:
-            settings["warehouse"] = absolute(warehouse)
+            # To a REST server it is a name.
+            is_name = settings.get("metastore", "").lower() == "rest"
+            settings["warehouse"] = str(warehouse) if is_name else absolute(warehouse)
         self._warehouse = settings.get("warehouse")
         self._native = PerProcess(partial(_open_catalog, settings))
         self._native.get()

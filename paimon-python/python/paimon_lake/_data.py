@@ -6,8 +6,11 @@ Libraries are imported where they are needed, so that Polars' users do not wait 
 from __future__ import annotations
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+
+from paimon_lake.errors import InvalidInputError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -24,6 +27,8 @@ class ArrowStream(Protocol):
 
 Data: TypeAlias = "ArrowStream | pl.LazyFrame"
 Consumer: TypeAlias = Callable[[ArrowStream], None]
+
+_SIGNAL_SECONDS = 0.05
 
 
 def is_a(value: object, library: str, name: str) -> bool:
@@ -110,20 +115,50 @@ def _reader(data: Any) -> pa.RecordBatchReader:
 
 
 def _from_polars(frame: pl.DataFrame) -> ArrowStream:
-    return frame
+    import polars as pl
+
+    def leaves(dtype: Any) -> list[Any]:
+        if isinstance(dtype, pl.Struct):
+            return [leaf for field in dtype.fields for leaf in leaves(field.dtype)]
+        return leaves(dtype.inner) if isinstance(dtype, (pl.List, pl.Array)) else [dtype]
+
+    kinds = [(name, leaf) for name, dtype in frame.schema.items() for leaf in leaves(dtype)]
+    for name, kind in kinds:
+        # Arrow has no such integers, and an object would arrive as its address.
+        if kind in (pl.Int128, pl.UInt128, pl.Object):
+            raise InvalidInputError(f"column `{name}`: Paimon has no type for {kind}")
+    # Polars' own export gives a column of nulls a buffer, which the C interface forbids.
+    rows: ArrowStream = frame.to_arrow() if any(kind == pl.Null for _, kind in kinds) else frame
+    return rows
 
 
 def _sink(frame: pl.LazyFrame, consume: Consumer) -> None:
-    failures: list[Exception] = []
+    failures: list[BaseException] = []
+    done = threading.Event()
 
     def take(rows: pl.DataFrame) -> bool:
         """True stops the query. Polars would turn an exception into one of its own."""
         try:
-            consume(_from_polars(rows))
+            if not failures:
+                consume(_from_polars(rows))
         except Exception as failure:  # noqa: BLE001
             failures.append(failure)
         return bool(failures)
 
-    frame.sink_batches(take, maintain_order=True, lazy=False, engine="streaming")
+    def run() -> None:
+        try:
+            frame.sink_batches(take, maintain_order=True, lazy=False, engine="streaming")
+        except BaseException as failure:  # noqa: BLE001
+            failures.append(failure)
+        done.set()
+
+    # A thread that waits inside Polars does not see Ctrl-C.
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        while not done.wait(_SIGNAL_SECONDS):
+            pass
+    except BaseException as interruption:
+        failures.append(interruption)
+        raise
     if failures:
         raise failures[0]

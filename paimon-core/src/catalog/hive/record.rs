@@ -107,6 +107,10 @@ impl Record {
         let is_format = TableKind::of(&schema.options) == TableKind::Format;
         let classes = FORMATS.iter().find(|c| is_format && c.format == format).unwrap_or(&PAIMON);
         self.set("table_type", Some(&classes.format.to_uppercase()));
+        if is_format {
+            // Java reads these parameters back as options, and the columns already say it.
+            self.set("partition", None);
+        }
         let handler = "org.apache.paimon.hive.PaimonStorageHandler";
         self.set("storage_handler", (!is_format).then_some(handler));
 

@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use sqlx::any::{AnyPoolOptions, AnyRow};
-use sqlx::{AnyConnection, AnyPool, AssertSqlSafe, Connection, Row};
+use sqlx::any::{AnyArguments, AnyPoolOptions, AnyRow};
+use sqlx::query::Query;
+use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection, Row};
 use url::Url;
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::on_io;
 
 const PATIENCE: Duration = Duration::from_secs(20);
+/// SQLite's code for a locked file, and SQL's for the loser of a deadlock.
+const BUSY: [&str; 3] = ["5", "40001", "40P01"];
 /// Java's drivers need these, and this client does not.
 const HARMLESS: [&str; 7] = [
     "allowPublicKeyRetrieval",
@@ -62,41 +65,61 @@ impl Database {
     }
 
     /// The first column of each row.
-    pub(super) async fn texts(&self, Statement(sql, values): Statement) -> Result<Vec<String>> {
-        let (pool, sql) = (self.pool.clone(), self.spelled(sql));
-        self.run(async move {
-            let query = values.into_iter().fold(sqlx::query(sql), |query, value| query.bind(value));
-            query.fetch_all(&pool).await?.iter().map(text).collect()
+    pub(super) async fn texts(&self, statement: Statement) -> Result<Vec<String>> {
+        self.run(move |this| {
+            let query = this.query(&statement);
+            async move { query.fetch_all(&this.pool).await?.iter().map(text).collect() }
         })
         .await
     }
 
     /// Runs statements as one transaction. A key that is taken gives `AlreadyExists`.
     pub(super) async fn change(&self, statements: Vec<Statement>) -> Result<()> {
-        let pool = self.pool.clone();
-        let statements: Vec<_> = statements.into_iter().map(|s| (self.spelled(s.0), s.1)).collect();
-        self.run(async move {
-            let mut transaction = pool.begin().await?;
-            for (sql, values) in statements {
-                let query =
-                    values.into_iter().fold(sqlx::query(sql), |query, value| query.bind(value));
-                query.execute(&mut *transaction).await?;
+        self.run(move |this| {
+            let mut queries: Vec<_> =
+                statements.iter().map(|statement| this.query(statement)).collect();
+            async move {
+                // Alone it needs no transaction, and so holds up rivals for less long.
+                if queries.len() == 1 {
+                    return queries.remove(0).execute(&this.pool).await.map(drop);
+                }
+                let mut transaction = this.pool.begin().await?;
+                for query in queries {
+                    query.execute(&mut *transaction).await?;
+                }
+                transaction.commit().await
             }
-            transaction.commit().await
         })
         .await
     }
 
-    async fn run<T: Send + 'static>(
+    /// Tries again whatever the database has turned down in favour of a rival.
+    async fn run<T: Send + 'static, F: Future<Output = sqlx::Result<T>> + Send>(
         &self,
-        work: impl Future<Output = sqlx::Result<T>> + Send + 'static,
+        work: impl Fn(Self) -> F + Send + Sync + 'static,
     ) -> Result<T> {
-        let endpoint = self.endpoint.clone();
+        let this = self.clone();
         on_io(async move {
-            let done = tokio::time::timeout(PATIENCE * 3, work).await;
-            done.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(|e| failure(&endpoint, &e))
+            let tries = async {
+                loop {
+                    match work(this.clone()).await {
+                        Err(sqlx::Error::Database(cause))
+                            if cause.code().is_some_and(|code| BUSY.contains(&&*code)) =>
+                        {
+                            tokio::time::sleep(Duration::from_millis(10)).await;
+                        }
+                        other => return other,
+                    }
+                }
+            };
+            let done = tokio::time::timeout(PATIENCE * 3, tries).await;
+            done.unwrap_or(Err(sqlx::Error::PoolTimedOut)).map_err(|e| failure(&this.endpoint, &e))
         })
         .await
+    }
+
+    fn query(&self, Statement(sql, values): &Statement) -> Query<'static, Any, AnyArguments> {
+        values.iter().fold(sqlx::query(self.spelled(sql)), |query, value| query.bind(value.clone()))
     }
 
     /// PostgreSQL numbers its parameters.

@@ -68,8 +68,6 @@ impl RowLock {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 self.database.change(vec![expire]).await.map(|()| false)
             }
-            // MySQL picks a loser among those that insert one key at once.
-            Err(error) if error.to_string().contains("Deadlock") => Ok(false),
             Err(error) => Err(error),
         }
     }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::api::Api;
 use crate::catalog::{ColumnPosition, Identifier, SchemaChange};
 use crate::error::{Error, ErrorKind, Result};
-use crate::metadata::{Context, SnapshotPublisher, snapshots, tags};
+use crate::metadata::{BranchChange, Context, SnapshotPublisher, snapshots, tags};
 use crate::spec::{Snapshot, TableSchema, fields_to_json};
 use crate::types::{DataType, Field};
 
@@ -35,6 +35,11 @@ impl SnapshotPublisher for Server {
         base: Option<&Snapshot>,
     ) -> Result<Result<bool>> {
         let mut body = json!({"tableId": self.table_id, "snapshot": snapshot, "statistics": []});
+        if let Some(branch) = context.storage.branch() {
+            let Identifier { database, table } = self.name.on_branch(Some(branch));
+            body["tableId"] =
+                self.api.get(&["databases", &database, "tables", &table], &[]).await?["id"].take();
+        }
         if let Some(uuid) = base.and_then(|base| base.uuid.as_deref()) {
             body["baseSnapshotUuid"] = uuid.into();
         }
@@ -74,8 +79,28 @@ impl SnapshotPublisher for Server {
         self.post(table.branch(), &["rollback"], json!({"instant": instant})).await.map(|_| true)
     }
 
-    async fn fast_forward(&self, branch: &str) -> Result<bool> {
-        self.post(None, &["branches", branch, "forward"], json!({})).await.map(|_| true)
+    async fn change_branch(&self, branch: &str, change: BranchChange<'_>) -> Result<bool> {
+        let Identifier { database, table } = &self.name;
+        match change {
+            BranchChange::Create { from_tag } => {
+                self.post(None, &["branches"], json!({"branch": branch, "fromTag": from_tag}))
+                    .await?;
+            }
+            BranchChange::FastForward => {
+                self.post(None, &["branches", branch, "forward"], json!({})).await?;
+            }
+            BranchChange::Delete => {
+                self.api
+                    .delete(&["databases", database, "tables", table, "branches", branch])
+                    .await?;
+            }
+            BranchChange::Rename => {
+                return Err(Error::unsupported(
+                    "renaming a branch in a REST catalog is not supported",
+                ));
+            }
+        }
+        Ok(true)
     }
 }
 

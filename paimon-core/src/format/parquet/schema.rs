@@ -13,6 +13,12 @@ use crate::types::{DataType, Field, TypeKind};
 const NESTED_ID_BASE: i32 = 536_870_911;
 const NESTED_ID_STEP: i32 = 1024;
 
+/// The ids of a map's keys, and of its values or a list's elements, `depth` levels inside a field.
+pub(crate) fn nested_ids(owner: i32, depth: i32) -> (i32, i32) {
+    let offset = owner.wrapping_mul(NESTED_ID_STEP).wrapping_add(depth + 1);
+    (NESTED_ID_BASE.wrapping_sub(offset), NESTED_ID_BASE.wrapping_add(offset))
+}
+
 pub(super) fn message(fields: &[Field]) -> Result<TypePtr> {
     let columns = fields.iter().map(column).collect::<Result<_>>()?;
     Ok(Arc::new(Type::group_type_builder("table").with_fields(columns).build()?))
@@ -24,13 +30,11 @@ fn column(field: &Field) -> Result<TypePtr> {
 
 fn node(name: &str, data_type: &DataType, id: i32, owner: i32, depth: i32) -> Result<TypePtr> {
     let repetition = if data_type.nullable { Repetition::OPTIONAL } else { Repetition::REQUIRED };
-    let offset = owner.wrapping_mul(NESTED_ID_STEP).wrapping_add(depth + 1);
-    let item = |name, item: &DataType| {
-        node(name, item, NESTED_ID_BASE.wrapping_add(offset), owner, depth + 1)
-    };
+    let (key_id, item_id) = nested_ids(owner, depth);
+    let item = |name, item: &DataType| node(name, item, item_id, owner, depth + 1);
     let key = |key: &DataType| {
         let key = key.clone().with_nullable(false);
-        node("key", &key, NESTED_ID_BASE.wrapping_sub(offset), owner, depth + 1)
+        node("key", &key, key_id, owner, depth + 1)
     };
     let repeated = |name, fields| -> Result<Vec<TypePtr>> {
         let group = Type::group_type_builder(name).with_repetition(Repetition::REPEATED);

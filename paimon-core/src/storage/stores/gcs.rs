@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use object_store::gcp::GoogleCloudStorageBuilder;
+use object_store::StaticCredentialProvider;
+use object_store::gcp::{GcpCredential, GoogleCloudStorageBuilder};
 
 use super::{GCS, Medium, Options, Store, client_options, not_valid, retries};
 use crate::error::{Error, Result};
@@ -17,8 +18,13 @@ pub(super) fn open(bucket: &str, options: &Options) -> Result<Store> {
             GoogleCloudStorageBuilder::from_env()
         }
         (Some("UNAUTHENTICATED"), None) => {
-            GoogleCloudStorageBuilder::new().with_skip_signature(true)
+            // The library asks for a token to write even so, and would ask the metadata server.
+            let none = StaticCredentialProvider::new(GcpCredential { bearer: String::new() });
+            GoogleCloudStorageBuilder::new()
+                .with_skip_signature(true)
+                .with_credentials(Arc::new(none))
         }
+
         (kind, _) => {
             return Err(Error::unsupported(format!(
                 "'gs.auth.type' = '{}' is not supported {} 'gs.auth.service.account.json.keyfile'",

@@ -156,6 +156,13 @@ impl SqlSession {
 
     fn version_option(&self, version: TableVersion) -> Result<(String, String)> {
         match version {
+            // A tag's name has passed for a number, and one with an `e` in it for a double.
+            TableVersion::VersionAsOf(Expr::Cast { expr, .. })
+                if let Expr::Value(name) = &*expr
+                    && let Some(name) = name.value.clone().into_string() =>
+            {
+                Ok(("scan.version".into(), name))
+            }
             TableVersion::VersionAsOf(version) => Ok(("scan.version".into(), version.to_string())),
             TableVersion::ForSystemTimeAsOf(time) | TableVersion::TimestampAsOf(time) => {
                 let millis = DataType::Timestamp(TimeUnit::Millisecond, None);

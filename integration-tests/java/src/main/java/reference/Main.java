@@ -62,6 +62,9 @@ public final class Main {
             case "files" -> {
                 return Layout.files(request.table());
             }
+            case "catalog" -> {
+                return Catalogs.serve(request);
+            }
             case "upkeep" -> {
                 return Upkeep.serve(request);
             }

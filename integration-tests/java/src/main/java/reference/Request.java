@@ -23,7 +23,8 @@ final class Request implements AutoCloseable {
 
     Request(JsonObject json) {
         this.json = json;
-        var options = Map.of("warehouse", text("warehouse"), "cache-enabled", "false");
+        var options = map("catalog");
+        options.putAll(Map.of("warehouse", text("warehouse"), "cache-enabled", "false"));
         catalog =
                 CatalogFactory.createCatalog(
                         CatalogContext.create(Options.fromMap(options), NO_HADOOP));

@@ -12,6 +12,7 @@ import java.util.HexFormat;
 import java.util.LinkedHashMap;
 import java.util.List;
 import org.apache.paimon.data.BinaryString;
+import org.apache.paimon.data.BlobData;
 import org.apache.paimon.data.DataGetters;
 import org.apache.paimon.data.Decimal;
 import org.apache.paimon.data.GenericArray;
@@ -21,6 +22,7 @@ import org.apache.paimon.data.InternalArray;
 import org.apache.paimon.data.InternalMap;
 import org.apache.paimon.data.InternalRow;
 import org.apache.paimon.data.Timestamp;
+import org.apache.paimon.data.variant.GenericVariant;
 import org.apache.paimon.types.ArrayType;
 import org.apache.paimon.types.DataType;
 import org.apache.paimon.types.DataTypeChecks;
@@ -70,6 +72,8 @@ final class Values {
             }
             case CHAR, VARCHAR -> BinaryString.fromString(text);
             case BINARY, VARBINARY -> HexFormat.of().parseHex(text);
+            case BLOB -> new BlobData(HexFormat.of().parseHex(text));
+            case VARIANT -> GenericVariant.fromJson(text);
             case DATE -> (int) LocalDate.parse(text).toEpochDay();
             case TIME_WITHOUT_TIME_ZONE ->
                     (int) (LocalTime.parse(text).toNanoOfDay() / NANOS_PER_MILLI);
