@@ -21,7 +21,9 @@ class Lake:
     def __init__(self, folder, options, java):
         self.paimon, self.options, self.jvm = Paimon(folder), options, java
         # A client that fell through to a metadata server would ask a closed port here.
-        self.paimon.environment |= dict.fromkeys(["GCE_METADATA_HOST", "GCE_METADATA_IP"], "127.0.0.1:1")
+        self.paimon.environment |= dict.fromkeys(
+            ["GCE_METADATA_HOST", "GCE_METADATA_IP"], "127.0.0.1:1"
+        )
         self.db = f"db{next(NUMBERS)}"
 
     @property
@@ -71,8 +73,8 @@ def running(tmp_path_factory):
         server.stop()
 
 
-def reference(folder):
-    jars = [TOOLS / "reference" / "classes", TOOLS / "paimon-2.1.0" / "jars" / "*", "clients"]
+def reference(folder, release="2.1.0"):
+    jars = [TOOLS / "reference" / "classes", TOOLS / f"paimon-{release}" / "jars" / "*", "clients"]
     return servers.Conversation(servers.java(jars, "reference.Main"), folder)
 
 

@@ -62,9 +62,9 @@ class Players:
         self.clear()
         steps = [
             (
-                "CREATE TABLE t (k INT PRIMARY KEY NOT ENFORCED, v STRING) WITH ('bucket' = '1',"
-                "'changelog-producer' = 'lookup', 'continuous.discovery-interval' = '200 ms');"
-                "INSERT INTO t VALUES (1, 'a')",
+                """CREATE TABLE t (k INT PRIMARY KEY NOT ENFORCED, v STRING) WITH ('bucket' = '1',
+                'changelog-producer' = 'lookup', 'continuous.discovery-interval' = '200 ms');
+                INSERT INTO t VALUES (1, 'a')""",
                 [["+I", 1, "a"]],
             ),
             ("INSERT INTO t VALUES (1, 'b')", [["-U", 1, "a"], ["+U", 1, "b"]]),
@@ -97,7 +97,9 @@ def main(binary: str, engines: str, only: str = "") -> int:
         with tempfile.TemporaryDirectory() as folder:
             players = Players(binary, engine, Path(folder))
             runs = {
-                f"{case.stem}, written {'by ' + engine if engine_writes else 'here'}": players.play(case, engine_writes)
+                f"{case.stem}, written {'by ' + engine if engine_writes else 'here'}": players.play(
+                    case, engine_writes
+                )
                 for case in sorted(CASES[engine].glob(f"*{only}*.sql"))
                 for engine_writes in (True, False)
             }

@@ -11,7 +11,10 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.sax.saxutils import escape, unescape
 
-GUARDS = {"oss": ("x-oss-forbid-overwrite", "true", 409), "gs": ("x-goog-if-generation-match", "0", 412)}
+GUARDS = {
+    "oss": ("x-oss-forbid-overwrite", "true", 409),
+    "gs": ("x-goog-if-generation-match", "0", 412),
+}
 
 
 class MockStore(ThreadingHTTPServer):
@@ -92,7 +95,9 @@ class Handler(BaseHTTPRequestHandler):
                     f"<Contents><Key>{escape(key)}</Key><Size>{len(contents)}</Size>"
                     "<LastModified>2026-01-01T00:00:00Z</LastModified></Contents>"
                 )
-        return f"<ListBucketResult>{''.join([*files, *sorted(folders)])}</ListBucketResult>".encode()
+        return (
+            f"<ListBucketResult>{''.join([*files, *sorted(folders)])}</ListBucketResult>".encode()
+        )
 
     def log_message(self, format: str, *args: object) -> None:
         """Keeps the tests' output for their failures."""

@@ -4,6 +4,7 @@ import json
 import sqlite3
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
 
 import pyarrow as pa
 import pytest
@@ -35,7 +36,11 @@ def test_each_side_sees_and_changes_the_others_tables(lake):
     assert sorted(lake.java("tables")) == lake.names("SHOW TABLES") == ["j", "moved", "t"]
     # Java's REST server moves a renamed table's folder, and goes on giving out the old path.
     if "token" not in lake.options:
-        assert lake.java_op("read", "moved") == lake.sql("SELECT * FROM moved ORDER BY x") == [(5,), (6,)]
+        assert (
+            lake.java_op("read", "moved")
+            == lake.sql("SELECT * FROM moved ORDER BY x")
+            == [(5,), (6,)]
+        )
     assert "already exists" in lake.error("CREATE TABLE t (x INT)")
     assert "already exists" in lake.error("ALTER TABLE j RENAME TO t")
     assert "did you mean `moved`" in lake.error("SELECT * FROM movd")
@@ -145,6 +150,12 @@ def test_names_are_bound_and_catalog_keys_are_apart(lake):
     assert lake.names("SHOW TABLES") == lake.java("tables") == [name]
     lake.options["catalog-key"] = "other"
     assert "no database" in lake.error("SHOW TABLES")
+
+
+@on("postgres")
+def test_a_password_in_the_url_works_and_is_not_shown(lake):
+    lake.options["uri"] += f"?password={quote(lake.options.pop('jdbc.password'))}"
+    assert lake.names("SELECT value FROM sys.catalog_options WHERE key = 'uri'") == ["******"]
 
 
 @on("rest")

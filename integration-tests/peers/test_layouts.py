@@ -22,7 +22,9 @@ def test_an_index_of_ranges_gives_the_rows_in_range(lake, kind):
 @pytest.mark.parametrize("keys", [[], ["k"]])
 def test_files_outside_the_tables_folder_are_read(lake, tmp_path, keys):
     options = {"data-file.external-paths": f"file://{tmp_path}/far"}
-    options |= {"data-file.external-paths.strategy": "round-robin"} | ({"bucket": "1"} if keys else {})
+    options |= {"data-file.external-paths.strategy": "round-robin"} | (
+        {"bucket": "1"} if keys else {}
+    )
     java_table(lake, options, primary_keys=keys)
     assert len(list((tmp_path / "far").glob("**/*.parquet"))) == 2
     assert lake.sql("SELECT * FROM t ORDER BY k") == lake.java_op("read")

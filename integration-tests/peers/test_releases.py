@@ -29,9 +29,13 @@ def test_a_release_writes_and_reads_what_is_added(open_lake, release):
             tables = {"log": [(1, "a"), (2, "b"), *keyed], "keyed": keyed, "wide": keyed}
             for name, rows in tables.items():
                 found = lake.sql(f"SELECT id, text, seen FROM {name} ORDER BY 1, 2")
-                assert [(*row[:2], row[2].replace(" ", "T")) for row in found] == [(*row, SEEN) for row in rows]
+                assert [(*row[:2], row[2].replace(" ", "T")) for row in found] == [
+                    (*row, SEEN) for row in rows
+                ]
                 lake.sql(f"INSERT INTO {name} (id, part, text, seen) VALUES (4, 0, 'd', '{SEEN}')")
-            assert lake.sql("SELECT price = -1.25, tags FROM wide WHERE id = 3") == [(True, [3, None])]
+            assert lake.sql("SELECT price = -1.25, tags FROM wide WHERE id = 3") == [
+                (True, [3, None])
+            ]
             assert lake.sql("SELECT COUNT(*) FROM keyed VERSION AS OF 1") == [(3,)]
             lake.sql("CALL sys.compact('keyed')")
             assert lake.names("SELECT id FROM keyed ORDER BY id") == [2, 3, 4]
@@ -66,9 +70,13 @@ def test_pyiceberg_reads_an_append_table_that_java_writes_to_in_turn(lake, tmp_p
     folder = tmp_path / "warehouse" / f"{lake.db}.db" / "t"
     assert iceberg(folder).scan(row_filter="p = 'a' and price < 0").to_arrow().to_pylist() == [
         {
-            "k": 1, "p": "a", "day": dt.date(2026, 1, 2), "price": Decimal("-1.28"),
+            "k": 1,
+            "p": "a",
+            "day": dt.date(2026, 1, 2),
+            "price": Decimal("-1.28"),
             "seen": dt.datetime.fromisoformat("2026-01-02 03:04:05.000006"),
-            "tags": [1], "pairs": [("m", {"x": 2})],
+            "tags": [1],
+            "pairs": [("m", {"x": 2})],
         }
     ]
     assert keys(iceberg(folder).scan(row_filter="p is null and price > 1")) == [2]
@@ -91,4 +99,6 @@ def test_pyiceberg_reads_a_primary_key_table_as_of_its_last_full_compaction(lake
     folder = tmp_path / "warehouse" / "iceberg" / lake.db / "t"
     assert iceberg(folder).scan().to_arrow().to_pylist() == [{"k": 2, "v": "c"}]
     assert len(list((folder / "metadata").iterdir())) <= 6
-    assert "hive-catalog" in lake.error("ALTER TABLE t SET ('metadata.iceberg.storage' = 'hive-catalog')")
+    assert "hive-catalog" in lake.error(
+        "ALTER TABLE t SET ('metadata.iceberg.storage' = 'hive-catalog')"
+    )

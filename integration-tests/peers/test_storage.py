@@ -90,7 +90,9 @@ def test_a_restart_during_writes_leaves_whole_commits(open_lake, tmp_path):
     try:
         lake.options = s3_options(f"http://127.0.0.1:{server.port}")
         lake.create().sql("CREATE TABLE t (batch INT, k BIGINT)")
-        insert = "INSERT INTO {}.t SELECT {}, value FROM generate_series(1, 1000); SELECT {} AS done;"
+        insert = (
+            "INSERT INTO {}.t SELECT {}, value FROM generate_series(1, 1000); SELECT {} AS done;"
+        )
         for first, pause in [(0, 0), (100, 0.03), (200, 0.07)]:
             script = "".join(insert.format(lake.db, n, n) for n in range(first, first + 12))
             writer = lake.paimon.start("sql", "--format", "json", *lake.flags, "-c", script)
@@ -100,7 +102,9 @@ def test_a_restart_during_writes_leaves_whole_commits(open_lake, tmp_path):
             server.start(says="API:")
             acknowledged += len(writer.stdout.readlines())
             writer.wait()
-            found = lake.sql(f"SELECT batch, COUNT(*) FROM t WHERE batch >= {first} GROUP BY 1 ORDER BY 1")
+            found = lake.sql(
+                f"SELECT batch, COUNT(*) FROM t WHERE batch >= {first} GROUP BY 1 ORDER BY 1"
+            )
             assert found == [(first + n, 1000) for n in range(len(found))]
             is_unsure = "may or may not" in writer.stderr.read()
             assert acknowledged <= len(found) <= acknowledged + is_unsure

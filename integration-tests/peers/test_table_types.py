@@ -5,12 +5,15 @@ import signal
 
 import pytest
 from command_support import wait_for
+from conftest import reference
 
 FORMATS = ["csv", "json", "orc", "parquet"]
 
 
 def test_a_filesystem_catalog_has_temporary_views(lake):
-    view = "VIEW odd (n) AS SELECT k FROM t /*+ OPTIONS('scan.snapshot-id' = '1') */ WHERE k % 2 = 1"
+    view = (
+        "VIEW odd (n) AS SELECT k FROM t /*+ OPTIONS('scan.snapshot-id' = '1') */ WHERE k % 2 = 1"
+    )
     lake.sql("CREATE TABLE t (k INT); INSERT INTO t VALUES (1), (2); INSERT INTO t VALUES (3)")
     assert "TEMPORARY" in lake.error(f"CREATE {view}")
     query = f"USE `default`; SELECT n, k FROM odd, {lake.db}.t WHERE k > 2"
@@ -57,9 +60,13 @@ def test_a_format_table_is_filtered_overwritten_and_truncated(lake, form):
     assert lake.names("SELECT k FROM t ORDER BY k") == [None, 1, 3, 4]
     assert lake.names("SELECT k FROM t WHERE p > DATE '2026-01-01' OR k = 3 ORDER BY k") == [3, 4]
     assert lake.names("SELECT COUNT(*) FROM t WHERE p IS NULL") == [2]
-    assert "does not fit" in lake.error("INSERT OVERWRITE t SELECT NULL, value * 1000000 FROM generate_series(1, 9000)")
+    assert "does not fit" in lake.error(
+        "INSERT OVERWRITE t SELECT NULL, value * 1000000 FROM generate_series(1, 9000)"
+    )
     assert "no snapshots" in lake.error("DELETE FROM t WHERE k = 1")
-    assert lake.names("TRUNCATE TABLE t PARTITION (p = '2026-01-01'); SELECT COUNT(*) FROM t") == [3]
+    assert lake.names("TRUNCATE TABLE t PARTITION (p = '2026-01-01'); SELECT COUNT(*) FROM t") == [
+        3
+    ]
     assert lake.sql("TRUNCATE TABLE t; SELECT * FROM t") == []
 
 
@@ -89,15 +96,18 @@ def test_a_hive_style_folder_is_read_in_place(lake, tmp_path):
         (folder / "c.csv").write_text(contents)
         message = lake.error("SELECT * FROM t")
         assert "c.csv" in message and fault in message
-    lake.sql("DROP TABLE t")
-    assert (folder / "a.csv").exists()
+    (folder / "c.csv").unlink()
+    [statement] = lake.names("SHOW CREATE TABLE t")
+    assert lake.sql(f"DROP TABLE t; {statement}; SELECT COUNT(*) FROM t") == [(2,)]
 
 
-def test_a_stored_listing_changes_on_refresh_and_travels_in_time(lake, tmp_path):
+def test_a_stored_listing_changes_on_refresh_and_travels_in_time(lake, tmp_path, running):
     (tmp_path / "photos" / "old").mkdir(parents=True)
     (tmp_path / "photos" / "old" / "a.png").write_text("abc")
     refresh = "CALL sys.refresh_object_table('t'); SELECT COUNT(*) FROM t"
-    lake.sql(f"CREATE TABLE t WITH ('type' = 'object-table', 'object-location' = '{tmp_path}/photos')")
+    lake.sql(
+        f"CREATE TABLE t WITH ('type' = 'object-table', 'object-location' = '{tmp_path}/photos')"
+    )
     assert len(lake.sql("DESCRIBE t")) == 13
     assert lake.sql(refresh) == [(1,)]
     (tmp_path / "photos" / "b.png").write_text("")
@@ -106,6 +116,10 @@ def test_a_stored_listing_changes_on_refresh_and_travels_in_time(lake, tmp_path)
     assert lake.sql(refresh) == [(2,)]
     assert lake.names("SELECT name FROM t VERSION AS OF 1") == ["a.png"]
     assert "cannot be written" in lake.error("DELETE FROM t WHERE length = 0")
+    lake.jvm = running("old-java", lambda folder: reference(folder, "1.0.1"))
+    assert lake.java_op("read", columns=["name", "length"]) == [("a.png", 3), ("b.png", 0)]
+    [statement] = lake.names("SHOW CREATE TABLE t")
+    assert lake.sql(f"DROP TABLE t; {statement}; {refresh}") == [(2,)]
 
 
 @pytest.mark.parametrize("lake", ["rest"], indirect=True)
@@ -115,7 +129,11 @@ def test_a_later_object_table_lists_on_each_read_as_javas_does(lake, running):
     folder.mkdir(parents=True)
     (folder / "a.png").write_text("abc")
     theirs = lake.java_op("read", columns=["path", "name", "length", "mtime"])
-    assert lake.sql("SELECT path, name, length, mtime FROM t") == [row for row in theirs if "png" in row[1]] != []
+    assert (
+        lake.sql("SELECT path, name, length, mtime FROM t")
+        == [row for row in theirs if "png" in row[1]]
+        != []
+    )
 
 
 @pytest.fixture

@@ -36,7 +36,9 @@ NOT_HERE = ("cargo xtask", "cargo install", "pip install", "echo '{", "duckdb ")
 
 
 def blocks(page):
-    found = re.findall(r"^```(sql|sh|console)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+    found = re.findall(
+        r"^```(sql|sh|console)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
+    )
     return [(kind, text) for kind, text in found if not text.startswith(NOT_HERE)]
 
 
@@ -123,7 +125,12 @@ def test_a_page_runs_from_top_to_bottom(paimon, page):
 def test_the_examples_of_help_run(paimon):
     pq.write_table(pa.table({"id": [1], "name": ["Ada"]}), paimon.folder / "names.parquet")
     paimon.write("daily.sql", "SHOW TABLES")
-    for subcommand in ["help", "sql", "import", "ingest", "compact", "info", "completions", "tail"]:
+    subcommands = "help sql import ingest compact refresh info completions tail"
+    for subcommand in subcommands.split():
+        if subcommand == "refresh":
+            paimon.rows(
+                "CREATE MATERIALIZED TABLE shop.daily_totals FRESHNESS = INTERVAL '1' DAY AS SELECT 1 AS n"
+            )
         shown = paimon.run(subcommand) if subcommand == "help" else paimon.run(subcommand, "--help")
         examples = re.findall(r"^  (paimon .*)", shown.split("Examples:")[1], re.MULTILINE)
         assert examples

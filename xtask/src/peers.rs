@@ -16,8 +16,7 @@ const OLD_RELEASES: [&str; 8] =
     ["0.4.0-incubating", "0.7.0-incubating", "0.8.2", "0.9.0", "1.0.1", "1.2.0", "1.4.2", "2.0.0"];
 const AZURITE: &str = "azurite@3.37.0";
 
-pub(crate) fn test(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
-    tools::java_reference(workspace)?;
+pub(crate) fn install_servers(workspace: &Workspace) -> Result<()> {
     SERVERS.into_iter().chain(OLD_RELEASES).try_for_each(|name| jars(workspace, name))?;
     let folder = |name: &str| workspace.target.join("tools/peers").join(name);
     install(&folder("postgres"), "PostgreSQL", "postgresql", || {
@@ -36,7 +35,12 @@ pub(crate) fn test(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
             ])
             .arg(folder("azurite"))
             .arg(AZURITE))
-    })?;
+    })
+}
+
+pub(crate) fn test(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
+    tools::java_reference(workspace)?;
+    install_servers(workspace)?;
     run(python(workspace)?
         .args(["-m", "pytest", "-q", "-p", "no:cacheprovider", FOLDER])
         .args(arguments)

@@ -63,6 +63,10 @@ impl Metastore for Folders {
         Ok(Some(self.entry(name)))
     }
 
+    async fn has(&self, name: &Identifier) -> Result<bool> {
+        has_schema(&table_folder(&self.0, name)).await
+    }
+
     async fn place(&self, name: &Identifier, _: &Schema) -> Result<Option<Entry>> {
         Ok(Some(self.entry(name)))
     }

@@ -39,6 +39,11 @@ pub(super) trait Metastore: Send + Sync + fmt::Debug {
 
     async fn find(&self, name: &Identifier) -> Result<Option<Entry>>;
 
+    /// The table need not be one that this library can read.
+    async fn has(&self, name: &Identifier) -> Result<bool> {
+        Ok(self.find(name).await?.is_some())
+    }
+
     /// Where a new table is to go. `None` if only creating it can tell.
     async fn place(&self, name: &Identifier, schema: &Schema) -> Result<Option<Entry>>;
 

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::alter::alter;
 use super::create::first_schema;
-use super::metastore::{DEFAULT_DATABASE, Entry, Metastore, has_schema, taken};
+use super::metastore::{DEFAULT_DATABASE, Entry, Metastore, taken};
 use super::system::{self, ShownOptions};
 use super::{Catalog, Identifier, SchemaChange, View, view};
 use crate::error::{Error, Result, suggestion};
@@ -38,25 +38,13 @@ impl NamedTables {
         Err(Error::not_found(format!("database {name} does not exist{hint}")))
     }
 
-    /// The table need not be one that this library can read.
-    async fn has_table(&self, name: &Identifier) -> Result<bool> {
-        match self.metastore.find(check_names(name)?).await? {
-            Some(entry) if entry.definition.is_none() && !has_schema(&entry.folder).await? => {
-                // A metastore may list a table whose files are gone.
-                let listed = self.metastore.tables(&name.database).await?;
-                Ok(listed.contains(&name.table))
-            }
-            found => Ok(found.is_some()),
-        }
-    }
-
     async fn require_table(&self, name: &Identifier) -> Result<()> {
         if name.table.contains('$') {
             return Err(Error::invalid(format!(
                 "{name} is a branch or a system table, and cannot be dropped or renamed as a table"
             )));
         }
-        if self.has_table(name).await? { Ok(()) } else { Err(self.missing(name).await) }
+        if self.metastore.has(check_names(name)?).await? { Ok(()) } else { Err(self.missing(name).await) }
     }
 
     async fn missing(&self, name: &Identifier) -> Error {
@@ -81,7 +69,7 @@ impl NamedTables {
 
     async fn require_free(&self, name: &Identifier) -> Result<()> {
         self.check_new_name(name).await?;
-        if self.has_table(name).await? {
+        if self.metastore.has(name).await? {
             return Err(taken(name));
         }
         match self.metastore.find_view(name).await? {

@@ -47,6 +47,12 @@ impl TableKind {
     pub(crate) fn normalize(self, mut schema: Schema) -> Result<Schema> {
         let has_keys =
             !schema.primary_keys.is_empty() || schema.options.contains_key("primary-key");
+        // A later run may start in another folder.
+        for (key, location) in &mut schema.options {
+            if ["path", objects::LOCATION].contains(&key.as_str()) && !location.contains(':') {
+                *location = Storage::connect(location, &BTreeMap::new())?.locate("");
+            }
+        }
         if self != Self::Format {
             if has_keys || !schema.fields.is_empty() || !schema.partition_keys.is_empty() {
                 return Err(Error::invalid("an object table has its own columns, and takes none"));

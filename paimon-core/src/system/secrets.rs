@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 const HIDDEN: &str = "******";
-const TELLING_WORDS: [&str; 8] =
-    ["secret", "password", "token", "accesskey", "accountkey", "apikey", "credential", "jaas"];
+const TELLING_WORDS: [&str; 9] =
+    ["secret", "password", "token", "accesskey", "accountkey", "apikey", "credential", "jaas", "authorization"];
 
 pub(crate) fn without_secrets(options: &BTreeMap<String, String>) -> BTreeMap<String, String> {
     let shown = |(key, value): (&String, &String)| {
@@ -19,6 +19,7 @@ pub fn is_secret_option(key: &str, value: &str) -> bool {
     // A column may be called anything.
     let is_named_so =
         !key.starts_with("fields.") && TELLING_WORDS.iter().any(|word| letters.contains(word));
-    // A URL can hold a password before its host.
-    is_named_so || (value.contains("://") || key.ends_with("endpoint")) && value.contains('@')
+    // A URL can hold a password before its host, where Azure's has a container, or as a parameter.
+    let is_url = value.contains("://") && !value.starts_with("abfs") || key.ends_with("endpoint");
+    is_named_so || is_url && (value.contains('@') || value.to_lowercase().contains("password="))
 }

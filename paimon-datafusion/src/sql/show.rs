@@ -76,10 +76,18 @@ fn options(schema: &Schema) -> Result<RecordBatch> {
 }
 
 fn shown_options(schema: &Schema) -> impl Iterator<Item = (&str, &str)> {
-    let options = schema.options.iter().filter(|(key, _)| *key != "path");
+    let options = schema.options.iter().filter(|(key, _)| *key != "path" || is_over_a_folder(schema));
     // A column may be called anything.
     let hides = |key: &str| is_secret(key) && !key.starts_with("fields.");
     options.map(move |(key, value)| (key.as_str(), if hides(key) { "******" } else { value }))
+}
+
+fn is_over_a_folder(schema: &Schema) -> bool {
+    is_of_type(schema, "format-table") || is_of_type(schema, "object-table")
+}
+
+fn is_of_type(schema: &Schema, kind: &str) -> bool {
+    schema.options.get("type").is_some_and(|own| own.eq_ignore_ascii_case(kind))
 }
 
 fn describe(schema: &Schema) -> Result<RecordBatch> {
@@ -106,7 +114,10 @@ fn create_statement(name: &Identifier, schema: &Schema) -> String {
         elements.push(format!("PRIMARY KEY ({}) NOT ENFORCED", names(&schema.primary_keys)));
     }
     let (database, table) = (quoted(&name.database), quoted(&name.table));
-    let mut sql = format!("CREATE TABLE {database}.{table} (\n  {}\n)", elements.join(",\n  "));
+    let mut sql = format!("CREATE TABLE {database}.{table}");
+    if !is_of_type(schema, "object-table") {
+        sql += &format!(" (\n  {}\n)", elements.join(",\n  "));
+    }
     if let Some(comment) = schema.comment.as_deref().filter(|comment| !comment.is_empty()) {
         sql += &format!(" COMMENT {}", text(comment));
     }

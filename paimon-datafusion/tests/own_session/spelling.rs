@@ -75,6 +75,16 @@ async fn names_are_listed_by_either_kind_of_pattern() {
 }
 
 #[tokio::test]
+async fn a_tag_is_never_taken_for_a_number() {
+    let fixture = Fixture::new(
+        "CREATE TABLE t (k INT); INSERT INTO t VALUES (1); CALL sys.create_tag('t', 'release');
+         INSERT INTO t VALUES (2)",
+    )
+    .await;
+    assert_eq!(fixture.run("SELECT * FROM t VERSION AS OF 'release'").await, ["1"]);
+}
+
+#[tokio::test]
 async fn an_audit_log_can_be_copied() {
     let fixture = Fixture::new(
         "CREATE TABLE t (k INT PRIMARY KEY NOT ENFORCED); INSERT INTO t VALUES (1); DELETE FROM t;

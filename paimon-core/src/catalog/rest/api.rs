@@ -11,7 +11,7 @@ use url::Url;
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{on_io, sleep};
 
-const PAGE_SIZE: &str = "1000";
+const PAGE_SIZE: &str = "100";
 const READ_TRIES: u32 = 4;
 
 #[derive(Clone)]
