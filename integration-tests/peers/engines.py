@@ -100,7 +100,8 @@ def main(binary: str, engines: str, only: str = "") -> int:
                 f"{case.stem}, written {'by ' + engine if engine_writes else 'here'}": players.play(
                     case, engine_writes
                 )
-                for case in sorted(CASES[engine].glob(f"*{only}*.sql"))
+                for case in sorted(CASES[engine].glob("*.sql"))
+                if only in case.name
                 for engine_writes in (True, False)
             }
             if engine == "flink":

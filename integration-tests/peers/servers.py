@@ -21,7 +21,7 @@ JAVA = [
     *["java", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Duser.timezone=UTC"],
     *["-Dfile.encoding=UTF-8", "-Dlog4j.configurationFile=none"],
     *[f"--add-opens=java.base/java.{name}=ALL-UNNAMED" for name in OPENED.split()],
-    "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
+    *[f"--add-opens=java.base/sun.{name}=ALL-UNNAMED" for name in ("nio.ch", "util.calendar")],
 ]
 NO_METADATA = {"AWS_REGION": "us-east-1", "AWS_EC2_METADATA_DISABLED": "true"}
 

@@ -3,9 +3,11 @@
 import gzip
 import signal
 
+import polars as pl
 import pytest
 from command_support import wait_for
 from conftest import reference
+from paimon_lake import duckdb_connect, scan_paimon, write_paimon
 
 FORMATS = ["csv", "json", "orc", "parquet"]
 
@@ -68,6 +70,15 @@ def test_a_format_table_is_filtered_overwritten_and_truncated(lake, form):
         3
     ]
     assert lake.sql("TRUNCATE TABLE t; SELECT * FROM t") == []
+
+
+def test_polars_and_duckdb_read_and_write_a_format_table(lake):
+    lake.sql("CREATE TABLE t (k BIGINT) WITH ('type' = 'format-table', 'file.format' = 'csv')")
+    folder, duckdb = f"{lake.options['warehouse']}/{lake.db}.db/t", duckdb_connect()
+    write_paimon(folder, pl.DataFrame({"k": [1, 2]}))
+    duckdb.execute(f"COPY (SELECT 3 AS k) TO '{folder}' (FORMAT paimon)")
+    assert sorted(scan_paimon(folder).filter(pl.col("k") > 1).collect()["k"]) == [2, 3]
+    assert duckdb.sql(f"SELECT sum(k) FROM paimon_scan('{folder}')").fetchall() == [(6,)]
 
 
 def test_json_holds_nested_values_and_exact_decimals(lake):

@@ -68,7 +68,9 @@ fn run(arguments: &[&str]) -> Result<()> {
         ["wheel", folder] => dist::wheel(&workspace, Profile::Release, folder.as_ref()),
         ["wheel", folder, "--dev"] => dist::wheel(&workspace, Profile::Dev, folder.as_ref()),
         ["installs", only @ ..] => installs::check(&workspace, only),
-        ["tools"] => tools::install_all(&workspace).and_then(|()| peers::install_servers(&workspace)),
+        ["tools"] => {
+            tools::install_all(&workspace).and_then(|()| peers::install_servers(&workspace))
+        }
         [] | ["help" | "--help" | "-h"] => {
             println!("{USAGE}");
             Ok(())

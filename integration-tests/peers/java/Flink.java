@@ -33,11 +33,7 @@ public class Flink {
         var output = System.out;
         System.setOut(System.err);
         var settings = new Configuration();
-        for (String key : List.of("rest.address", "rest.bind-address", "jobmanager.rpc.address",
-                "jobmanager.bind-host", "taskmanager.host", "taskmanager.bind-host")) {
-            settings.setString(key, "127.0.0.1");
-        }
-        settings.setString("rest.bind-port", "0");
+        onLoopback(settings);
         settings.setString("taskmanager.memory.managed.size", "1g");
         settings.setString("taskmanager.memory.network.min", "256m");
         settings.setString("taskmanager.memory.network.max", "256m");
@@ -78,10 +74,17 @@ public class Flink {
         System.exit(0);
     }
 
+    private static void onLoopback(Configuration settings) {
+        for (String key : List.of("rest.address", "rest.bind-address", "jobmanager.rpc.address",
+                "jobmanager.bind-host", "taskmanager.host", "taskmanager.bind-host")) {
+            settings.setString(key, "127.0.0.1");
+        }
+        settings.setString("rest.bind-port", "0");
+    }
+
     private static TableEnvironment environment(int port, String warehouse, boolean streams) {
         var settings = Configuration.fromMap(Map.of(
                 "execution.target", "remote",
-                "rest.address", "127.0.0.1",
                 "rest.port", String.valueOf(port),
                 "execution.runtime-mode", streams ? "streaming" : "batch",
                 "parallelism.default", "1",
@@ -90,6 +93,8 @@ public class Flink {
                 "table.dml-sync", "true",
                 "table.local-time-zone", "UTC",
                 "restart-strategy.type", "none"));
+        // A procedure starts a cluster of its own.
+        onLoopback(settings);
         var tables = TableEnvironment.create(settings);
         tables.executeSql("CREATE CATALOG paimon WITH ('type' = 'paimon', "
                 + "'cache-enabled' = 'false', 'warehouse' = '" + warehouse + "')");

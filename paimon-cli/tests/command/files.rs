@@ -43,7 +43,7 @@ fn a_doubtful_file_is_refused_with_its_line() {
         ("a.csv", b"id,s\n1,\"open\n2,b\n", "line 2 has a quote that is never closed"),
         ("a.csv", b"id,s\n1,a\nid,s\n", "line 3 repeats the header"),
         ("a.csv", b"id,s\n1,\xE9\n", "line 2 is not UTF-8"),
-        ("a.json", b"{\"a\":1}\n{\"a\":[1]}\n", "line 2: `a`"),
+        ("a.json", b"{\"a\":1}\n{\"a\":[1]}\n", "line 2, column `a`"),
         ("a.json", b"[{\"a\":1}]", "one JSON object"),
         ("a.parquet", b"id,s\n1,not Parquet at all\n", "footer"),
     ] {

@@ -44,7 +44,11 @@ impl NamedTables {
                 "{name} is a branch or a system table, and cannot be dropped or renamed as a table"
             )));
         }
-        if self.metastore.has(check_names(name)?).await? { Ok(()) } else { Err(self.missing(name).await) }
+        if self.metastore.has(check_names(name)?).await? {
+            Ok(())
+        } else {
+            Err(self.missing(name).await)
+        }
     }
 
     async fn missing(&self, name: &Identifier) -> Error {

@@ -122,7 +122,10 @@ async fn attempt(
 ) -> Result<Outcome> {
     let table = &context.storage;
     let Some(change) = proposal.change(base).await? else { return Ok(Outcome::Done(None)) };
-    context.publisher.before_commit(context, &change.data).await?;
+    let lists_partitions =
+        context.options.metastore_partitioned_table() && !context.layout.partition.is_empty();
+    let listed = if lists_partitions { &change.data[..] } else { &[] };
+    context.publisher.before_commit(context, listed).await?;
     let mut writer = ManifestWriter::new(context);
     let staged = stage(context, &mut writer, author, &change, base).await;
     let snapshot = match (writer.flush().await, staged) {
@@ -156,7 +159,7 @@ async fn attempt(
     match verdict {
         Some(true) => {
             snapshots::note_latest(table, snapshot.id).await;
-            if let Err(error) = context.publisher.after_commit(context, &change.data).await {
+            if let Err(error) = context.publisher.after_commit(context, listed).await {
                 tracing::warn!("{}: the catalog lags behind a commit: {error}", context.name);
             }
             iceberg::follow(context).await;

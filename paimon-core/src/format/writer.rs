@@ -42,7 +42,7 @@ pub(crate) struct FileWriter(Writing);
 
 enum Writing {
     Parquet(Box<ParquetWriter>),
-    Other { encoder: Encoder, upload: Upload, size: u64 },
+    Other { encoder: Encoder, upload: Box<Upload>, size: u64 },
 }
 
 enum Encoder {
@@ -122,7 +122,7 @@ impl FileLayout {
             }
             Settings::Avro(codec) => Encoder::Avro(AvroWriter::new(&self.fields, *codec)),
         };
-        Ok(FileWriter(Writing::Other { encoder, upload, size: 0 }))
+        Ok(FileWriter(Writing::Other { encoder, upload: Box::new(upload), size: 0 }))
     }
 }
 

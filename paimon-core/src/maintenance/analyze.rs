@@ -54,8 +54,8 @@ pub(crate) async fn analyze(context: &Arc<Context>, columns: &[usize]) -> Result
     let statistics = Statistics {
         snapshot_id,
         schema_id: context.stored.id,
-        merged_record_count: Some(rows),
-        merged_record_size: u64::try_from(size).ok(),
+        merged_record_count: i64::try_from(rows).ok(),
+        merged_record_size: i64::try_from(size).ok(),
         col_stats: tallies.into_iter().zip(columns).map(of_column).collect::<Result<_>>()?,
     };
 

@@ -79,6 +79,17 @@ impl Context {
         Self::new(name, storage, self.publisher.clone(), stored, dynamic_options)
     }
 
+    pub(crate) fn with_small_cache(&self) -> Result<Arc<Self>> {
+        let (name, storage) = (self.name.clone(), self.storage.with_small_cache());
+        Self::new(
+            name,
+            storage,
+            self.publisher.clone(),
+            self.stored.clone(),
+            self.dynamic_options.clone(),
+        )
+    }
+
     /// The same table under its newest schema. An error if it was dropped meanwhile.
     pub(crate) async fn refreshed(self: &Arc<Self>) -> Result<Arc<Self>> {
         let (own, next) = (schemas::path(self.stored.id), schemas::path(self.stored.id + 1));

@@ -35,6 +35,7 @@ pub(crate) trait SnapshotPublisher: Send + Sync + std::fmt::Debug {
         false
     }
 
+    /// This and `after_commit` get the changes of a table whose partitions the catalog lists.
     async fn before_commit(&self, _context: &Context, _data: &[ManifestEntry]) -> Result<()> {
         Ok(())
     }

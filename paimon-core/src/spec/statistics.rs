@@ -11,8 +11,9 @@ use crate::error::{Error, Result};
 pub(crate) struct Statistics {
     pub snapshot_id: i64,
     pub schema_id: i64,
-    pub merged_record_count: Option<u64>,
-    pub merged_record_size: Option<u64>,
+    /// Flink stores -1 for a figure that it lacks.
+    pub merged_record_count: Option<i64>,
+    pub merged_record_size: Option<i64>,
     /// By column name.
     #[serde(default)]
     pub col_stats: BTreeMap<String, ColumnStatistics>,
@@ -45,5 +46,16 @@ impl Statistics {
 
     pub(crate) fn to_json(&self) -> Result<Vec<u8>> {
         serde_json::to_vec_pretty(self).map_err(|error| Error::internal(error.to_string()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_size_that_flink_lacks_is_read_as_it_is_stored() {
+        let json = br#"{"snapshotId":1,"schemaId":0,"mergedRecordCount":3,"mergedRecordSize":-1}"#;
+        assert_eq!(Statistics::from_json(json).unwrap().merged_record_size, Some(-1));
     }
 }

@@ -6,10 +6,7 @@ use std::sync::Arc;
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-const GENERATION_BYTES: usize = 64 << 20;
-
 /// Two generations: when the young one fills up, the old one goes, less what was used meanwhile.
-#[derive(Default)]
 pub(crate) struct Cache(Mutex<Generations>);
 
 type Entries = HashMap<String, (Arc<dyn Any + Send + Sync>, usize)>;
@@ -18,10 +15,15 @@ type Entries = HashMap<String, (Arc<dyn Any + Send + Sync>, usize)>;
 struct Generations {
     young: Entries,
     young_bytes: usize,
+    most_bytes: usize,
     old: Entries,
 }
 
 impl Cache {
+    pub(super) fn new(bytes: usize) -> Arc<Self> {
+        Arc::new(Self(Mutex::new(Generations { most_bytes: bytes / 2, ..Generations::default() })))
+    }
+
     pub(crate) fn get<T: Any + Send + Sync>(&self, key: &str) -> Option<Arc<T>> {
         let mut generations = self.0.lock();
         if let Some((value, _)) = generations.young.get(key) {
@@ -53,7 +55,7 @@ impl Cache {
 
 impl Generations {
     fn insert(&mut self, key: String, value: Arc<dyn Any + Send + Sync>, bytes: usize) {
-        if self.young_bytes + bytes > GENERATION_BYTES {
+        if self.young_bytes + bytes > self.most_bytes {
             self.old = std::mem::take(&mut self.young);
             self.young_bytes = 0;
         }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ambient::System;
 use super::stores::{self, Store};
-use super::{Backend, Cache, Storage};
+use super::{Backend, CACHE_BYTES, Cache, Storage};
 use crate::error::{Error, Result};
 
 impl Storage {
@@ -19,10 +19,15 @@ impl Storage {
             origin,
             options: options.clone(),
             ambient: Arc::new(System),
-            cache: Cache::default(),
             neighbours: Default::default(),
         };
-        Ok(Self { backend: Arc::new(backend), prefix, branch: None, lock: None })
+        Ok(Self {
+            backend: Arc::new(backend),
+            prefix,
+            branch: None,
+            lock: None,
+            cache: Cache::new(CACHE_BYTES),
+        })
     }
 
     /// Another folder, anywhere that the same options reach.
@@ -37,7 +42,7 @@ impl Storage {
                 neighbours.entry(origin).or_insert(backend).clone()
             }
         };
-        Ok(Self { backend, prefix, branch: None, lock: None })
+        Ok(Self { backend, prefix, branch: None, lock: None, cache: self.cache.clone() })
     }
 
     /// A folder and a path in it, for a file whose path is relative to this folder or absolute.

@@ -39,6 +39,8 @@ use crate::runtime::{Task, on_io};
 
 pub(crate) const BRANCH_FOLDER: &str = "branch";
 pub(crate) const BRANCH_PREFIX: &str = "branch-";
+const CACHE_BYTES: usize = 128 << 20;
+const SMALL_CACHE_BYTES: usize = 8 << 20;
 /// The folders of a table that each branch has for itself.
 const PER_BRANCH: [&str; 5] = ["schema", "snapshot", "tag", "consumer", "changelog"];
 
@@ -50,6 +52,7 @@ pub(crate) struct Storage {
     prefix: String,
     branch: Option<Arc<str>>,
     lock: Option<Arc<dyn TableLock>>,
+    cache: Arc<Cache>,
 }
 
 struct Backend {
@@ -60,7 +63,6 @@ struct Backend {
     /// The other stores that its tables refer to, by origin.
     neighbours: parking_lot::Mutex<BTreeMap<String, Arc<Backend>>>,
     ambient: Arc<dyn Ambient>,
-    cache: Cache,
 }
 
 impl Storage {
@@ -98,7 +100,12 @@ impl Storage {
 
     /// For what was decoded from files with unique names, which never change.
     pub(crate) fn cache(&self) -> &Cache {
-        &self.backend.cache
+        &self.cache
+    }
+
+    /// For a reader that passes each file once, and would only fill a large cache.
+    pub(crate) fn with_small_cache(&self) -> Self {
+        Self { cache: Cache::new(SMALL_CACHE_BYTES), ..self.clone() }
     }
 
     pub(crate) async fn read(&self, path: &str) -> Result<Bytes> {

@@ -3,8 +3,17 @@
 use std::collections::BTreeMap;
 
 const HIDDEN: &str = "******";
-const TELLING_WORDS: [&str; 9] =
-    ["secret", "password", "token", "accesskey", "accountkey", "apikey", "credential", "jaas", "authorization"];
+const TELLING_WORDS: [&str; 9] = [
+    "secret",
+    "password",
+    "token",
+    "accesskey",
+    "accountkey",
+    "apikey",
+    "credential",
+    "jaas",
+    "authorization",
+];
 
 pub(crate) fn without_secrets(options: &BTreeMap<String, String>) -> BTreeMap<String, String> {
     let shown = |(key, value): (&String, &String)| {

@@ -219,7 +219,7 @@ impl Table {
         let opened = async {
             self.data()?;
             let request = ScanRequest { columns, filter, ..ScanRequest::default() };
-            follow(&self.configured(options).await?, request, form).await
+            follow(&self.configured(options).await?.with_small_cache()?, request, form).await
         };
         opened.await.map_err(|error| self.context.blame(error))
     }

@@ -76,7 +76,8 @@ fn options(schema: &Schema) -> Result<RecordBatch> {
 }
 
 fn shown_options(schema: &Schema) -> impl Iterator<Item = (&str, &str)> {
-    let options = schema.options.iter().filter(|(key, _)| *key != "path" || is_over_a_folder(schema));
+    let options =
+        schema.options.iter().filter(|(key, _)| *key != "path" || is_over_a_folder(schema));
     // A column may be called anything.
     let hides = |key: &str| is_secret(key) && !key.starts_with("fields.");
     options.map(move |(key, value)| (key.as_str(), if hides(key) { "******" } else { value }))

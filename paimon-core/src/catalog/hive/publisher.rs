@@ -18,15 +18,9 @@ use crate::spec::{ManifestEntry, TableSchema};
 #[derive(Debug)]
 pub(super) struct Publisher(pub Hive, pub Identifier);
 
-/// The partitions that gain or lose files, if the metastore lists the table's partitions.
-fn touched<'a>(
-    context: &Context,
-    data: &'a [ManifestEntry],
-    is_delete: bool,
-) -> BTreeSet<&'a Bytes> {
-    let is_listed =
-        context.options.metastore_partitioned_table() && !context.layout.partition.is_empty();
-    let entries = data.iter().filter(|entry| is_listed && entry.is_delete == is_delete);
+/// The partitions that gain or lose files.
+fn touched(data: &[ManifestEntry], is_delete: bool) -> BTreeSet<&Bytes> {
+    let entries = data.iter().filter(|entry| entry.is_delete == is_delete);
     entries.map(|entry| &entry.bucket.partition).collect()
 }
 
@@ -41,8 +35,7 @@ impl SnapshotPublisher for Publisher {
             let top = context.options.data_file_path_directory().map(|top| format!("{top}/"));
             Ok((texts.collect::<Result<_>>()?, top.unwrap_or_default() + &naming.path(&values)?))
         };
-        let partitions =
-            touched(context, data, false).into_iter().map(describe).collect::<Result<_>>()?;
+        let partitions = touched(data, false).into_iter().map(describe).collect::<Result<_>>()?;
         self.add_partitions(partitions).await
     }
 
@@ -84,7 +77,7 @@ impl SnapshotPublisher for Publisher {
     }
 
     async fn after_commit(&self, context: &Context, data: &[ManifestEntry]) -> Result<()> {
-        let mut emptied = &touched(context, data, true) - &touched(context, data, false);
+        let mut emptied = &touched(data, true) - &touched(data, false);
         if emptied.is_empty() {
             return Ok(());
         }

@@ -52,10 +52,17 @@ impl Dialect for FlinkDialect {
             ("CAST", Token::LParen) => Some(cast(parser, CastKind::Cast)),
             ("TRY_CAST", Token::LParen) => Some(cast(parser, CastKind::TryCast)),
             ("MAP", Token::LBracket) => Some(map(parser)),
+            ("ARRAY", Token::LParen) if !starts_a_query(&parser.peek_nth_token_ref(2).token) => {
+                Some(flink_function(parser))
+            }
             ("IF" | "MOD" | "PROCTIME", Token::LParen) => Some(flink_function(parser)),
             _ => None,
         }
     }
+}
+
+fn starts_a_query(token: &Token) -> bool {
+    matches!(token, Token::Word(word) if word.value.eq_ignore_ascii_case("SELECT"))
 }
 
 /// The functions that DataFusion has under another form.
@@ -71,6 +78,7 @@ fn flink_function(parser: &mut Parser) -> Parsed<Expr> {
             let op = ast::BinaryOperator::Modulo;
             Ok(*operand(&Expr::BinaryOp { left: operand(left), op, right: operand(right) }))
         }
+        ("ARRAY", _) => Ok(Expr::Array(ast::Array { elem: arguments, named: true })),
         ("PROCTIME", []) => Ok(processing_time()),
         _ => parser.expected("IF(test, yes, no), MOD(a, b) or PROCTIME()", start),
     }
