@@ -65,6 +65,10 @@ impl TableOptions {
     fn check_formats(&self) -> Result<()> {
         let places = &["disabled", "table-location", "hadoop-catalog"];
         one_of("metadata.iceberg.storage", self.iceberg_storage(), places)?;
+        if let Some(place) = self.iceberg_storage_location() {
+            let places = &["table-location", "catalog-location"];
+            one_of("metadata.iceberg.storage-location", place, places)?;
+        }
         one_of("file.format", self.file_format(), FORMATS)?;
         for format in self.file_format_per_level().values() {
             one_of("file.format.per.level", format, FORMATS)?;

@@ -103,6 +103,7 @@ fn refusals_name_the_option_and_spare_reads_where_they_can() {
         ("file-index.bsi.columns", "a", true),
         ("parquet.bloom.filter.enabled#a", "true", true),
         ("file.format", "lance", true),
+        ("metadata.iceberg.storage-location", "elsewhere", true),
         ("file.format.per.level", "0:csv", true),
         ("file.compression", "lzo", true),
         ("bucket", "-2", true),

@@ -18,6 +18,13 @@ pub(super) fn open(scheme: &str, authority: &str, options: &Options) -> Result<S
         let names = [format!("{name}.{host}"), format!("{name}.{blob_host}"), name.to_owned()];
         names.iter().find_map(|name| AZURE.get(options, name))
     };
+    if let Some(provider) = option("account.oauth.provider.type")
+        && !provider.ends_with(".ClientCredsTokenProvider")
+    {
+        return Err(Error::unsupported(format!(
+            "'fs.azure.account.oauth.provider.type' = '{provider}' is not supported"
+        )));
+    }
     let given = MicrosoftAzureBuilder::new();
     let client =
         ["id", "secret", "endpoint"].map(|n| option(&format!("account.oauth2.client.{n}")));
