@@ -28,7 +28,7 @@ pub(super) enum Function {
 }
 
 /// A rule that chooses one record's value, looking at most at whether it is null.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pick {
     /// Follows every record, retractions too, as a key column does.
     Input,

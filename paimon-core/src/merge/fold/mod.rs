@@ -16,10 +16,7 @@ mod statements;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
-
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::take;
 
 use function::Function;
@@ -77,20 +74,21 @@ impl Folder {
         pass_single: bool,
     ) -> Result<Folded> {
         let scripts = Scripts::write(self, positions, columns, kinds, groups, pass_single)?;
-        // Columns without nulls that follow one rule take the same rows.
-        let mut shared_picks = HashMap::new();
+        // Columns that follow one rule and are null in the same records take the same rows. That
+        // is usual, since each writer of a partial-update table fills its own set of columns.
+        let mut shared_picks: Vec<(_, UInt32Array)> = Vec::new();
         let mut fold_column = |column: &Column, array: &ArrayRef| -> Result<ArrayRef> {
             let script = scripts.of(column.group)?;
             let folded = match column.function {
-                Function::Pick(pick) if array.null_count() == 0 => {
-                    let rows =
-                        match shared_picks.entry((column.group, pick, column.ignores_retract)) {
-                            Entry::Occupied(known) => known.into_mut(),
-                            Entry::Vacant(new) => {
-                                new.insert(picks::rows(pick, column, array, script)?)
-                            }
-                        };
-                    take(array, rows, None)?
+                Function::Pick(pick) => {
+                    let nulls = array.nulls().filter(|nulls| nulls.null_count() > 0).cloned();
+                    let rule = (column.group, pick, column.ignores_retract, nulls);
+                    let known = shared_picks.iter().position(|(other, _)| *other == rule);
+                    let at = known.unwrap_or(shared_picks.len());
+                    if known.is_none() {
+                        shared_picks.push((rule, picks::rows(pick, column, array, script)?));
+                    }
+                    take(array, &shared_picks[at].1, None)?
                 }
                 _ => column.replay(array, script)?,
             };

@@ -132,14 +132,14 @@ fn any_projection_of_any_history_matches_the_model() {
     for seed in 0..200 {
         let random = &mut StdRng::seed_from_u64(seed);
         let model = Model::random(random);
-        let null_share = [0.0; 8].map(|_| *[0.0, 0.4].choose(random).unwrap());
+        // The columns of one set are null together, and those of set 0 never.
+        let sets = NAMES.map(|_| *[0, 0, 0, 1, 2, 3].choose(random).unwrap());
         let mut group = |key| -> Vec<(RowKind, Row)> {
             let count = random.random_range(1..6);
             let record = |_| {
                 let kind = RowKind::from_byte(*[0, 0, 1, 2, 3].choose(random).unwrap()).unwrap();
-                let value = |at: usize| {
-                    (!random.random_bool(null_share[at])).then(|| random.random_range(0..4))
-                };
+                let is_null = [0.0, 0.4, 0.4, 0.4].map(|share| random.random_bool(share));
+                let value = |at: usize| (!is_null[sets[at]]).then(|| random.random_range(0..4));
                 (kind, [Some(key)].into_iter().chain((1..NAMES.len()).map(value)).collect())
             };
             (0..count).map(record).collect()
