@@ -157,7 +157,7 @@ impl Reading {
         let order: Vec<_> = found.iter().map(|(at, _)| Some(*at)).collect();
         let total = file.rows().unwrap_or(0);
         let reader =
-            (!found.is_empty()).then(|| file.columns(found, &(0..total).into(), BATCH_ROWS));
+            (!found.is_empty()).then(|| file.columns(found, &(0..total).into(), BATCH_ROWS, 1));
         let read = stream::try_unfold((reader, total), |(mut reader, left)| async move {
             let limit = left.min(BATCH_ROWS as u64) as usize;
             let batch = match &mut reader {

@@ -96,16 +96,18 @@ impl OpenFile {
     }
 
     /// `columns` are ascending positions, at least one, with the types that they were written as.
+    /// `depth` is how many files are read side by side, this one included.
     pub(crate) fn columns(
         &self,
         columns: Vec<(usize, DataType)>,
         rows: &RowRanges,
         batch_rows: usize,
+        depth: usize,
     ) -> ColumnsReader {
         let batches = match self {
             Self::Parquet(file) => {
                 let positions = columns.into_iter().map(|(position, _)| position).collect();
-                let reader = parquet::ColumnsReader::new(file, positions, rows, batch_rows);
+                let reader = parquet::ColumnsReader::new(file, positions, rows, batch_rows, depth);
                 return ColumnsReader::Parquet(Box::new(reader));
             }
             Self::Orc(file) => file.read(columns, rows.clone(), batch_rows),

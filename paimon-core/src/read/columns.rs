@@ -23,6 +23,7 @@ pub(super) struct StoredFile {
     pub file: OpenFile,
     pub meta: Arc<DataFile>,
     pub schema: Arc<TableSchema>,
+    pub depth: usize,
 }
 
 /// Yields some columns of some rows of a file.
@@ -98,7 +99,8 @@ impl StoredFile {
             .map(|((position, stored), rank)| (std::mem::replace(position, rank), stored.clone()))
             .collect();
         let batch_rows = self.batch_rows();
-        let reader = (!wanted.is_empty()).then(|| self.file.columns(wanted, rows, batch_rows));
+        let reader =
+            (!wanted.is_empty()).then(|| self.file.columns(wanted, rows, batch_rows, self.depth));
         Ok(FileColumns { sources, reader, batch_rows })
     }
 

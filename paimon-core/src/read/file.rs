@@ -43,6 +43,8 @@ pub(crate) struct FileRead {
     pub value_filter: Arc<Filter>,
     /// Whether `+U` must be told from `+I`.
     pub exact_kinds: bool,
+    /// How many files are open side by side, this one included.
+    pub depth: usize,
     pub metrics: SharedMetrics,
 }
 
@@ -73,6 +75,7 @@ impl FileRead {
             row_filter: Arc::default(),
             value_filter: Arc::default(),
             exact_kinds: true,
+            depth: 1,
             metrics: SharedMetrics::default(),
         }
     }
@@ -184,7 +187,7 @@ impl FileRead {
                 self.blame(Error::corrupt(format!("it has {rows} rows, not {}", meta.rows)))
             );
         }
-        Ok(StoredFile { context, file, meta, schema })
+        Ok(StoredFile { context, file, meta, schema, depth: self.depth })
     }
 
     /// For a point read: exactly the rows with the wanted keys, so that a file that lacks them

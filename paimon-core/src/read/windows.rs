@@ -140,9 +140,10 @@ impl Windows {
                 next.context.options.sort_spill_threshold().map_or(threshold, |n| n as usize);
             wave.extend(self.waiting.pop());
         }
+        let depth = self.open.len() + wave.len();
         let opening = wave.into_iter().map(|(source, read)| async move {
             let (name, keys) = (read.file.meta.name.clone(), read.projection.keys);
-            let rest = Rest::File(Box::new(read.open().await?));
+            let rest = Rest::File(Box::new(FileRead { depth, ..read }.open().await?));
             Ok::<_, Error>(OpenFile {
                 source,
                 name,

@@ -17,6 +17,8 @@ use crate::types::columns::Batch;
 
 /// A row group with more bytes to read than this is fetched in several steps.
 const STEP_BYTES: u64 = 4 << 20;
+/// The steps of files that are read side by side shrink to stay within this, together.
+const SHARED_BYTES: u64 = 32 << 20;
 
 pub(crate) struct ColumnsReader {
     file: ParquetFile,
@@ -38,16 +40,19 @@ struct Step {
 }
 
 impl ColumnsReader {
-    /// `columns` are ascending positions of top-level columns, at least one.
+    /// `columns` are ascending positions of top-level columns, at least one. `depth` files are
+    /// read side by side.
     pub(crate) fn new(
         file: &ParquetFile,
         columns: Vec<usize>,
         rows: &RowRanges,
         batch_rows: usize,
+        depth: usize,
     ) -> Self {
         let leaves = file.leaves(&columns);
         let groups = (0..file.groups().len()).filter(|group| rows.touches(&file.groups()[*group]));
-        let steps = groups.flat_map(|group| plan_steps(file, group, &leaves, rows)).collect();
+        let most = (SHARED_BYTES / depth.max(1) as u64).clamp(1, STEP_BYTES);
+        let steps = groups.flat_map(|group| plan_steps(file, group, &leaves, rows, most)).collect();
         let (file, unread) = (file.clone(), Batch::default());
         let mut reader = Self {
             file,
@@ -131,7 +136,13 @@ impl ColumnsReader {
     }
 }
 
-fn plan_steps(file: &ParquetFile, group: usize, leaves: &[usize], rows: &RowRanges) -> Vec<Step> {
+fn plan_steps(
+    file: &ParquetFile,
+    group: usize,
+    leaves: &[usize],
+    rows: &RowRanges,
+    most_bytes: u64,
+) -> Vec<Step> {
     let step = |within: Range<u64>| {
         let rows = rows.intersection(&within.into());
         let mut bytes: Vec<_> =
@@ -144,10 +155,10 @@ fn plan_steps(file: &ParquetFile, group: usize, leaves: &[usize], rows: &RowRang
     let bytes = whole.bytes.iter().map(|span| span.end - span.start).sum::<u64>().min(file.size());
     let indexes: Option<Vec<_>> = leaves.iter().map(|leaf| file.pages(group, *leaf)).collect();
     let finest = indexes.and_then(|all| all.into_iter().max_by_key(|pages| pages.clone().count()));
-    let Some(pages) = finest.filter(|_| bytes > STEP_BYTES) else { return vec![whole] };
+    let Some(pages) = finest.filter(|_| bytes > most_bytes) else { return vec![whole] };
     // Steps end where pages do, so that few pages are fetched and decoded twice.
     let mut cuts: Vec<u64> = pages.map(|(rows, _)| rows.start).collect();
-    let stride = cuts.len().div_ceil(bytes.div_ceil(STEP_BYTES) as usize);
+    let stride = cuts.len().div_ceil(bytes.div_ceil(most_bytes) as usize);
     cuts = cuts.into_iter().step_by(stride).skip(1).collect();
     let starts = [start].into_iter().chain(cuts.iter().copied());
     let spans = starts.zip(cuts.iter().copied().chain([end]));
