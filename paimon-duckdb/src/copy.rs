@@ -3,8 +3,8 @@
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use paimon_core::{
-    Error, ErrorKind, Literal, Result, TableAddress, Version, Write, WriteMode, WriteRequest,
-    block_on,
+    Error, ErrorKind, Literal, Result, RowKind, TableAddress, Version, Write, WriteMode,
+    WriteRequest, block_on,
 };
 use parking_lot::Mutex;
 
@@ -64,9 +64,10 @@ impl Statement {
         request.partition_by = arguments.names("partition_key");
         (request.options, request.write_options) = (options("options"), options("write_options"));
         request.write_options.extend(arguments.text("branch").map(|b| ("branch".into(), b.into())));
+        request.allow_missing_columns = arguments.flag("allow_missing_columns");
         let address = session.address(&target, arguments)?;
         let statement = Self { target, address, columns, request };
-        if !arguments.flag("allow_missing_columns") {
+        if !statement.request.allow_missing_columns {
             statement.require_all_columns(arguments.text("branch"))?;
         }
         Ok(statement)
@@ -79,7 +80,14 @@ impl Statement {
         let mut version = Version::default();
         version.branch = branch.map(str::to_owned);
         let table = block_on(table.at(&version))?;
-        let mut names = table.schema().fields.iter().map(|field| &field.name);
+        let schema = table.schema();
+        let keys = || schema.primary_keys.iter().chain(&schema.partition_keys);
+        let given = || self.columns.fields().iter().map(|column| column.name());
+        // Bare keys and their kinds are deletes. Core refuses any upsert among them.
+        let has_only_keys = !schema.primary_keys.is_empty()
+            && given().filter(|name| !keys().any(|key| key == *name)).eq([RowKind::COLUMN]);
+        let names = schema.fields.iter().map(|field| &field.name);
+        let mut names = names.filter(|name| !has_only_keys || keys().any(|key| key == *name));
         match names.find(|name| self.columns.column_with_name(name).is_none()) {
             Some(name) => Err(invalid(format!(
                 "table {}: the rows lack its column `{name}`; ALLOW_MISSING_COLUMNS writes nulls \

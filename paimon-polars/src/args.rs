@@ -100,6 +100,13 @@ impl WriteArgs {
         self
     }
 
+    /// Lets an upsert lack columns although it erases their stored values.
+    #[must_use]
+    pub fn with_allow_missing_columns(mut self) -> Self {
+        self.request.allow_missing_columns = true;
+        self
+    }
+
     /// Names the columns of the primary key.
     #[must_use]
     pub fn with_primary_key(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {

@@ -20,6 +20,7 @@ pub(crate) struct Write(Mutex<Option<paimon_core::Write>>);
 #[pymethods]
 impl Write {
     #[new]
+    #[allow(clippy::too_many_arguments)]
     fn new(
         address: &Address,
         header: &Bound<'_, PyAny>,
@@ -28,12 +29,14 @@ impl Write {
         partition_by: Vec<String>,
         options: Options,
         write_options: Options,
+        allow_missing_columns: bool,
     ) -> PyResult<Self> {
         let columns = Batches::import(header)?.schema;
         let mut request = WriteRequest::default();
         request.mode = mode.parse().map_err(exception)?;
         (request.primary_key, request.partition_by) = (primary_key, partition_by);
         (request.options, request.write_options) = (options, write_options);
+        request.allow_missing_columns = allow_missing_columns;
         let write = wait(header.py(), address.0.begin_write(&columns, request))?;
         Ok(Self(Mutex::new(Some(write))))
     }

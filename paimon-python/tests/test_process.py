@@ -23,12 +23,13 @@ def endless_query(_):
 
 def endless_write(table):
     batch = pa.record_batch({"id": range(100, 1000)})
-    write_paimon(table, pa.RecordBatchReader.from_batches(batch.schema, iter(lambda: batch, 0)))
+    endless = pa.RecordBatchReader.from_batches(batch.schema, iter(lambda: batch, 0))
+    write_paimon(table, endless, allow_missing_columns=True)
 
 
 def endless_sink(table):
     ids = pl.select(id=pl.int_range(100_000)).lazy()
-    write_paimon(table, ids.join(ids, how="cross").select("id"))
+    write_paimon(table, ids.join(ids, how="cross").select("id"), allow_missing_columns=True)
 
 
 def endless_wait(table):
@@ -64,7 +65,7 @@ def test_handles_frames_and_errors_pickle(orders, path, monkeypatch):
 
 
 def upsert_and_read(table: Table, key: int) -> list[tuple]:
-    write_paimon(table, pa.table({"id": [key]}))
+    write_paimon(table, pa.table({"id": [key]}), allow_missing_columns=True)
     return rows(table.sql(f"SELECT id FROM self WHERE id = {key}"))
 
 

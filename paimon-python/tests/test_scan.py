@@ -106,7 +106,7 @@ def test_a_column_that_changed_its_type_is_an_error(tmp_path):
 def test_versions(orders, path):
     orders.call("create_tag", "first", snapshot_id=1)
     orders.call("create_branch", "fix", "first")
-    write_paimon(orders.at(branch="fix"), pl.DataFrame({"id": [9]}))
+    write_paimon(orders.at(branch="fix"), pl.DataFrame({"id": [9]}), allow_missing_columns=True)
     second, first = (snapshot["commit_time"] for snapshot in orders.history())
     assert first < second
     elsewhere = first.astimezone(timezone(timedelta(hours=-7)))

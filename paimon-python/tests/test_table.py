@@ -104,7 +104,7 @@ def test_following_waits_for_later_commits(orders):
     options = {"scan.snapshot-id": 3, "continuous.discovery-interval": "10 ms"}
     changes = orders.changes(follow=True, options=options)
     for key in [7, 8]:
-        write_paimon(orders, pl.DataFrame({"id": [key]}))
+        write_paimon(orders, pl.DataFrame({"id": [key]}), allow_missing_columns=True)
         assert changed(itertools.islice(changes, 1)) == [(key, "+I")]
 
 

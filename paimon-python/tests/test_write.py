@@ -39,7 +39,11 @@ SOURCES = {
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_any_arrow_stream_upserts_by_name_and_its_last_duplicate_wins(orders, path, source):
-    assert write_paimon(path, SOURCES[source](COLUMNS)) == Commit(snapshot_id=3, rows=3)
+    with pytest.raises(InvalidInputError, match="column `status`.*allow_missing_columns"):
+        write_paimon(path, SOURCES[source](COLUMNS))
+    assert rows(orders) == LATEST
+    commit = write_paimon(path, SOURCES[source](COLUMNS), allow_missing_columns=True)
+    assert commit == Commit(snapshot_id=3, rows=3)
     assert rows(orders) == [(1, None, 11), *LATEST[1:], (4, None, 41)]
 
 

@@ -44,6 +44,9 @@ pub struct WriteRequest {
     pub options: BTreeMap<String, String>,
     /// Options for this write alone, as for [`Table::with_options`].
     pub write_options: BTreeMap<String, String>,
+    /// Lets an upsert lack columns although it erases their stored values. Rows that only delete
+    /// never need this, nor do columns that the merge engine keeps.
+    pub allow_missing_columns: bool,
 }
 
 impl TableAddress {
@@ -79,8 +82,11 @@ impl TableAddress {
             true => table,
             false => table.with_options(request.write_options).await?,
         };
+        let protects_columns =
+            !request.allow_missing_columns && matches!(request.mode, WriteMode::Append);
         let begun = Write::begin(table.writable()?, request.mode, draft).await;
         let mut write = begun.map_err(|error| table.context.blame(error))?;
+        write.protects_columns = protects_columns;
         // So that wrong columns are refused before any row is computed, and even if none is.
         write.write(RecordBatch::new_empty(Arc::new(columns.clone()))).await?;
         Ok(write)

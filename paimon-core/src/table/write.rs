@@ -20,7 +20,7 @@ use crate::spec::BATCH_IDENTIFIER;
 use crate::storage::Scratch;
 use crate::types::columns::Batch;
 use crate::types::{Field, Literal};
-use crate::write::{Input, Purpose, View, Writer};
+use crate::write::{Input, Purpose, View, Writer, refuse_erasure};
 
 /// What a write does to the rows that are there.
 #[derive(Debug, Clone, Default)]
@@ -75,6 +75,8 @@ pub struct Write {
     /// Takes the rows of a format table, in place of `writer`.
     folder: Option<Box<FolderWriter>>,
     pub(crate) guard: Option<Guard>,
+    /// Whether rows are refused if a column that they lack would be erased.
+    pub(super) protects_columns: bool,
     compactor: Compactor,
     rows: u64,
     /// Set while buffered rows are on the move, so that an interrupted write cannot commit part.
@@ -135,6 +137,7 @@ impl Write {
             replace,
             named_partitions,
             guard: None,
+            protects_columns: false,
             draft: None,
         })
     }
@@ -152,11 +155,15 @@ impl Write {
     /// Adds rows. Columns match by name and are converted as by [`Field::convert`](crate::Field);
     /// missing ones are null. A batch with a bad value is refused whole, and the write can go on.
     pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
-        let written = match self.input.accept(&batch) {
-            Ok(accepted) => self.write_accepted(accepted, batch.num_rows()).await,
-            Err(error) => Err(error),
+        let written = async {
+            let accepted = self.input.accept(&batch)?;
+            if self.protects_columns {
+                refuse_erasure(&self.context, batch.schema_ref(), &accepted)?;
+            }
+            self.write_accepted(accepted, batch.num_rows()).await
         };
-        written.map_err(|error| self.context.blame(error))
+        let result = written.await;
+        result.map_err(|error| self.context.blame(error))
     }
 
     /// `given` is what they add to [`CommitSummary::rows`].

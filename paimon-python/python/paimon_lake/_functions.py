@@ -45,6 +45,7 @@ def write_paimon(
     partition_by: Names | None = None,
     options: Options | None = None,
     mode: Literal["append", "overwrite"] = "append",
+    allow_missing_columns: bool = False,
     write_options: Options | None = None,
     storage_options: Options | None = None,
 ) -> Commit:
@@ -53,12 +54,13 @@ def write_paimon(
     Args:
         path: The table's folder or URL, or a `Table`.
         data: Anything that exports an Arrow stream, or a Polars `LazyFrame`. Columns match by
-            name; those that it lacks are null.
+            name.
         primary_key: A new table's key. An existing table must have it.
         partition_by: A new table's partition columns. An existing table must have them.
         options: A new table's options. An existing table must have them.
         mode: `append` inserts, or upserts where there is a key. `overwrite` replaces the
             partitions that `data` has rows for, or the whole of an unpartitioned table.
+        allow_missing_columns: Lets an upsert lack columns although it erases their stored values.
         write_options: Table options for this write alone.
         storage_options: How to reach a URL, such as `s3.endpoint`.
     """
@@ -75,6 +77,7 @@ def write_paimon(
         name_list(partition_by),
         option_texts(options),
         option_texts(write_options),
+        allow_missing_columns,
     )
     try:
         feed(write.write)
@@ -94,6 +97,7 @@ def sink_paimon(
     partition_by: Names | None = None,
     options: Options | None = None,
     mode: Literal["append", "overwrite"] = "append",
+    allow_missing_columns: bool = False,
     write_options: Options | None = None,
     storage_options: Options | None = None,
 ) -> Commit:
@@ -110,6 +114,7 @@ def sink_paimon(
         partition_by=partition_by,
         options=options,
         mode=mode,
+        allow_missing_columns=allow_missing_columns,
         write_options=write_options,
         storage_options=storage_options,
     )

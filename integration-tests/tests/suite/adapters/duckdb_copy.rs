@@ -36,6 +36,17 @@ fn java_reads_a_table_that_was_created_upserted_and_overwritten() {
 }
 
 #[test]
+fn bare_keys_delete_but_do_not_upsert() {
+    let (_folder, session) = start();
+    session.execute(
+        "COPY (SELECT range AS k, 7 AS v FROM range(2)) TO 't' (FORMAT paimon, PRIMARY_KEY 'k');
+         COPY (SELECT '-D' AS rowkind, 0 AS k) TO 't' (FORMAT paimon)",
+    );
+    session.refuses("COPY (SELECT '+U' AS rowkind, 1 AS k) TO 't' (FORMAT paimon)", "column `v`");
+    assert_eq!(session.run("FROM paimon_scan('t')"), "1,7");
+}
+
+#[test]
 fn the_last_row_of_a_key_wins_on_many_threads() {
     let (_folder, session) = start();
     session.execute(

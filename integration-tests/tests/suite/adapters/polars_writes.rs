@@ -34,6 +34,19 @@ fn java_reads_a_table_that_was_created_upserted_and_overwritten() -> Result<()> 
 }
 
 #[test]
+fn an_upsert_erases_a_missing_column_only_if_allowed() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    let keyed = WriteArgs::default().with_primary_key(["id"]);
+    write_paimon(folder.path(), df!("id" => [1], "n" => [7])?, keyed.clone())?;
+    let error = write_paimon(folder.path(), df!("id" => [1])?, keyed.clone()).unwrap_err();
+    assert!(error.to_string().contains("column `n`"), "{error}");
+    write_paimon(folder.path(), df!("id" => [1])?, keyed.with_allow_missing_columns())?;
+    let rows = scan_paimon(folder.path(), ScanArgs::default())?.collect()?;
+    assert!(rows.equals_missing(&df!("id" => [1], "n" => [None::<i32>])?));
+    Ok(())
+}
+
+#[test]
 fn each_way_to_name_a_version_reads_it() -> Result<()> {
     let fixture = Fixture::counting(1, 1);
     let text = |value: &str| (None, Literal::String(value.into()));

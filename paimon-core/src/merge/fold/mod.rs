@@ -19,7 +19,7 @@ mod tests;
 use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::compute::take;
 
-use function::Function;
+use function::{Function, Pick};
 use plan::{Column, Deletes, SequenceGroup};
 use script::{Script, Scripts};
 pub(crate) use statements::{check_delete, check_update, check_updated_rows, rows_to_delete};
@@ -60,6 +60,21 @@ impl Folder {
             .flat_map(|(_, group)| group.ordering.iter().copied())
             .filter(|position| !wanted.contains(position))
             .collect()
+    }
+
+    /// Whether a row's value for a column takes the place of the stored one, if the row is null
+    /// in the columns that are not filled.
+    pub(crate) fn replaces(&self, position: usize, is_filled: impl Fn(usize) -> bool) -> bool {
+        let column = &self.columns[position];
+        let ordering = column.group.map(|group| &self.sequence_groups[group].ordering);
+        let takes_part = ordering.is_none_or(|ordering| ordering.iter().any(|at| is_filled(*at)));
+        match column.function {
+            Function::Pick(Pick::Input | Pick::Ordering | Pick::Protected | Pick::Last) => {
+                takes_part
+            }
+            Function::Pick(Pick::LastNonNull) => takes_part && is_filled(position),
+            _ => false,
+        }
     }
 
     /// Merges each group. `columns[i]` is the table's column `positions[i]`.
