@@ -55,5 +55,5 @@ pub use scan::{ColumnBounds, EditedRows, Scan, ScanRequest, ScanStatistics, Spli
 pub use system::is_secret_option;
 pub use table::{CommitSummary, Table, TableAddress, Version, Write, WriteMode, WriteRequest};
 pub use types::{
-    ColumnPosition, DataType, Field, Literal, RowKind, Schema, SchemaChange, TypeKind,
+    ColumnPosition, DataType, Field, Fit, Literal, RowKind, Schema, SchemaChange, TypeKind,
 };

@@ -9,12 +9,12 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
-use paimon_core::Field;
+use paimon_core::{Field, Fit};
 
 use crate::external;
 
 /// `value` in the type of `field`. Unlike a cast, it fails by name on a value that does not fit,
-/// and it matches the fields of a `ROW` by position. Nulls are left for the write to judge.
+/// and it fills a `ROW` from `ROW(1, 2)` by position. Nulls are left for the write to judge.
 pub(crate) fn convert(value: Expr, field: &Field) -> Expr {
     Convert::to(field).call(vec![value])
 }
@@ -56,10 +56,11 @@ impl ScalarUDFImpl for Convert {
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let assigned = |array| self.field.convert_with(&array, Fit::Assignment).map_err(external);
         Ok(match take_function_args(self.name(), call.args)? {
-            [ColumnarValue::Array(array)] => self.field.convert(&array).map_err(external)?.into(),
+            [ColumnarValue::Array(array)] => assigned(array)?.into(),
             [ColumnarValue::Scalar(value)] => {
-                let converted = self.field.convert(&value.to_array()?).map_err(external)?;
+                let converted = assigned(value.to_array()?)?;
                 ScalarValue::try_from_array(&converted, 0)?.into()
             }
         })

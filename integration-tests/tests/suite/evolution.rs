@@ -1,4 +1,5 @@
-//! Java and this project allow the same changes to columns, and read old files alike afterwards.
+//! Of the changes to columns that Java allows, this project allows those that keep every value.
+//! Both read old files alike afterwards.
 
 use anyhow::Result;
 use integration_tests::engines::{DataFusion, DuckDb, Polars, Reader, Writer};
@@ -64,7 +65,7 @@ fn disagreements(table: &Location, readers: &[(&str, &dyn Reader)]) -> Result<Ve
 }
 
 #[test]
-fn every_cast_is_allowed_and_read_as_in_java() -> Result<()> {
+fn every_cast_is_read_as_in_java_and_allowed_unless_it_changes_a_value() -> Result<()> {
     let warehouse = tempfile::tempdir()?;
     let (sql, duckdb) = (DataFusion::open(warehouse.path())?, DuckDb::start()?);
     let mut faults = Vec::new();
@@ -75,34 +76,41 @@ fn every_cast_is_allowed_and_read_as_in_java() -> Result<()> {
             Definition::new(&columns.join(", "))
                 .map(|d| Location::new(warehouse.path(), &format!("{by}{number}"), d))
         };
-        let mut types = [source; TARGETS.len()];
-        for by in ["java", "ours"] {
+        let types = [source; TARGETS.len()];
+        // Java tries each change on `probe`, and makes those that it can read in `java`.
+        for by in ["probe", "java", "ours"] {
             let row =
                 |value: &&str| format!("({})", vec![format!("'{value}'"); types.len()].join(", "));
             let rows: Vec<_> = values.iter().map(row).collect();
             sql.apply(&table(by, &types)?, &Action::Create)?;
             sql.sql(&format!("INSERT INTO {by}{number} VALUES {}", rows.join(", ")))?;
         }
-        let theirs = table("java", &types)?;
+        let (probe, theirs) = (table("probe", &types)?, table("java", &types)?);
+        let (mut our_types, mut java_types) = (types, types);
         for (column, target) in
             TARGETS.into_iter().enumerate().filter(|(_, target)| *target != source)
         {
             let ours = sql.sql(&format!("ALTER TABLE ours{number} MODIFY c{column} {target}"));
-            let mut java = JAVA.upkeep(&theirs, &format!("type c{column} {target}"), &[]).map(drop);
+            let change = format!("type c{column} {target}");
             // Java finds out only on reading that a value has no cast.
-            if ours.is_err() && java.is_ok() {
-                java = JAVA.system_table(&theirs, "", &[&format!("c{column}")]).map(drop);
+            let java = (JAVA.upkeep(&probe, &change, &[]))
+                .and_then(|_| JAVA.system_table(&probe, "", &[&format!("c{column}")]));
+            if java.is_ok() {
+                JAVA.upkeep(&theirs, &change, &[])?;
+                java_types[column] = target;
             }
-            if ours.is_ok() != java.is_ok() {
-                faults
-                    .push(format!("{source} {values:?} to {target}: ours {ours:?}, Java {java:?}"));
-            } else if ours.is_ok() {
-                types[column] = target;
+            match (ours, java) {
+                (Ok(_), Ok(_)) => our_types[column] = target,
+                (Err(error), Ok(_)) if error.to_string().contains("would become") => {}
+                (Err(_), Err(_)) => {}
+                (ours, java) => faults
+                    .push(format!("{source} {values:?} to {target}: ours {ours:?}, Java {java:?}")),
             }
         }
         let readers: [(_, &dyn Reader); 3] =
             [("DataFusion", &sql), ("Polars", &Polars), ("DuckDB", &duckdb)];
-        faults.extend(disagreements(&table("ours", &types)?, &readers)?);
+        faults.extend(disagreements(&table("ours", &our_types)?, &readers)?);
+        faults.extend(disagreements(&table("java", &java_types)?, &readers)?);
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
     Ok(())
@@ -196,5 +204,31 @@ fn a_change_that_stored_values_rule_out_is_refused() -> Result<()> {
         assert!(error.contains("cannot change"), "{error}");
     }
     assert_eq!(sql.sql("SELECT * FROM t")?.len(), 1);
+    Ok(())
+}
+
+#[test]
+fn fixed_buckets_that_java_gave_a_key_without_the_partition_keep_working() -> Result<()> {
+    let warehouse = tempfile::tempdir()?;
+    let sql = DataFusion::open(warehouse.path())?;
+    let definition = Definition::new("k INT, p INT")?.key(&["k"]).partition(&["p"]);
+    let table = Location::new(warehouse.path(), "t", definition.option("bucket", "2"));
+    JAVA.apply(&table, &Action::Create)?;
+    sql.sql("ALTER TABLE t SET ('bucket' = '3'); INSERT INTO t VALUES (1, 1), (1, 2)")?;
+    assert_eq!(disagreements(&table, &[("DataFusion", &sql)])?, [""; 0]);
+    assert_eq!(sql.sql("ALTER TABLE t ADD v INT; SELECT * FROM t")?.len(), 2);
+    Ok(())
+}
+
+#[test]
+fn values_that_java_wrapped_can_be_restored() -> Result<()> {
+    let warehouse = tempfile::tempdir()?;
+    let sql = DataFusion::open(warehouse.path())?;
+    sql.sql("CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (5000000000)")?;
+    let table = Location::new(warehouse.path(), "t", Definition::new("a INT")?);
+    JAVA.upkeep(&table, "type a INT", &[])?;
+    assert_eq!(sql.sql("SELECT * FROM t WHERE a = 705032704")?.len(), 1);
+    sql.sql("ALTER TABLE t MODIFY a BIGINT")?;
+    assert_eq!(sql.sql("SELECT * FROM t WHERE a = 5000000000")?.len(), 1);
     Ok(())
 }

@@ -12,13 +12,21 @@ pub(super) struct Evolution<'a> {
     /// The old definition with its options following renames, to tell which options were changed.
     pub renamed_only: Schema,
     pub highest_field_id: i32,
+    /// The ids of the fields that a new `ROW` type lacks.
+    pub left_out: Vec<i32>,
     options: &'a TableOptions,
 }
 
 impl<'a> Evolution<'a> {
     pub(super) fn new(old: &TableSchema, options: &'a TableOptions) -> Self {
         let (schema, renamed_only) = (old.definition.clone(), old.definition.clone());
-        Self { schema, renamed_only, highest_field_id: old.highest_field_id, options }
+        Self {
+            schema,
+            renamed_only,
+            highest_field_id: old.highest_field_id,
+            left_out: Vec::new(),
+            options,
+        }
     }
 
     pub(super) fn apply(&mut self, change: &SchemaChange) -> Result<()> {
@@ -146,6 +154,8 @@ impl<'a> Evolution<'a> {
         if !new.iter().filter_map(position).is_sorted() {
             return Err(Error::invalid("the fields of a ROW must keep their order"));
         }
+        let is_left_out = |old: &&Field| new.iter().all(|new| new.name != old.name);
+        self.left_out.extend(old.iter().filter(is_left_out).map(|old| old.id));
         let evolve = |field: &Field| match position(field).map(|position| &old[position]) {
             Some(old) => Ok(Field {
                 data_type: self.evolved(&old.data_type, &field.data_type)?,

@@ -17,6 +17,7 @@ mod properties;
 #[cfg(feature = "rest")]
 mod rest;
 mod settings;
+mod stored_values;
 mod system;
 mod view;
 

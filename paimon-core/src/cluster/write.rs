@@ -12,6 +12,7 @@ use crate::error::Result;
 use crate::metadata::BucketMode;
 use crate::predicate::Filter;
 use crate::table::{CommitSummary, Write};
+use crate::types::Fit;
 use crate::types::hash::hash_rows;
 
 #[derive(Serialize, Deserialize)]
@@ -19,6 +20,7 @@ struct Task {
     table: TableView,
     /// For an overwrite, the partitions that every row must lie in.
     replaced: Option<Filter>,
+    fit: Fit,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -41,7 +43,7 @@ pub struct WriteTask {
 pub fn write_task(write: &Write) -> Result<Option<WriteTask>> {
     let is_overwrite = !matches!(write.replace, Replace::Nothing);
     let replaced = is_overwrite.then(|| write.named_partitions.clone());
-    let task = Task { table: TableView::of(&write.context)?, replaced };
+    let task = Task { table: TableView::of(&write.context)?, replaced, fit: write.input.fit };
     let has_owners = write.context.layout.mode != BucketMode::Unaware;
     let task = WriteTask { bytes: wire::encode(&task)?, has_owners };
     Ok(write.context.kind().has_snapshots().then_some(task))
@@ -65,8 +67,10 @@ pub struct WritePart(Write);
 impl Worker {
     /// Starts a part of a write. All rows with one owner must go to the same part.
     pub fn begin_part(&self, task: &[u8]) -> Result<WritePart> {
-        let Task { table, replaced } = wire::decode(task)?;
-        Write::new(table.open(self)?, replaced).map(WritePart)
+        let Task { table, replaced, fit } = wire::decode(task)?;
+        let mut write = Write::new(table.open(self)?, replaced)?;
+        write.set_fit(fit);
+        Ok(WritePart(write))
     }
 }
 

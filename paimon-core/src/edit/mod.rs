@@ -16,6 +16,7 @@ use crate::merge::{check_delete, check_update, check_updated_rows};
 use crate::metadata::{Context, Selection};
 use crate::scan::{EditedRows, fallback_branch};
 use crate::table::{CommitSummary, Write, WriteMode};
+use crate::types::Fit;
 use crate::write::{Input, Purpose};
 
 /// What an [`Edit`] may do besides inserting. A table that would swallow or distort any of it
@@ -53,7 +54,8 @@ impl Edit {
         request: EditRequest,
     ) -> BoxFuture<'_, Result<Self>> {
         Box::pin(async move {
-            let write = Write::begin(opened, WriteMode::Append, None).await?;
+            let mut write = Write::begin(opened, WriteMode::Append, None).await?;
+            write.set_fit(Fit::Assignment);
             let context = write.context.clone();
             context.options.check_readable()?;
             if fallback_branch(&context).is_some() {
@@ -188,8 +190,9 @@ impl Edit {
         let needed = self.needed_columns();
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for field in &schema.fields {
-            let was = || field.convert(column(old, &field.name)?);
-            let new = values.column_by_name(&field.name).map_or_else(was, |v| field.convert(v))?;
+            let assigned = |array| field.convert_with(array, Fit::Assignment);
+            let was = || assigned(column(old, &field.name)?);
+            let new = values.column_by_name(&field.name).map_or_else(was, assigned)?;
             before.push(if needed.contains(&field.name) { was()? } else { new.clone() });
             after.push(new);
         }

@@ -43,6 +43,12 @@ impl Merger {
         self.folder.is_none() && !self.keeps_first && self.sequence_fields.is_empty()
     }
 
+    /// Whether the order of a column's values has a part in the result.
+    pub(crate) fn orders_by(&self, position: usize) -> bool {
+        self.sequence_fields.contains(&position)
+            || self.folder.as_ref().is_some_and(|folder| folder.orders_by(position))
+    }
+
     /// The columns that a merge must read to yield the table columns `wanted`.
     pub(crate) fn projection(
         &self,

@@ -19,7 +19,7 @@ use crate::scan::{is_incremental, travels_in_time};
 use crate::spec::BATCH_IDENTIFIER;
 use crate::storage::Scratch;
 use crate::types::columns::Batch;
-use crate::types::{Field, Literal};
+use crate::types::{Field, Fit, Literal};
 use crate::write::{Input, Purpose, View, Writer, refuse_erasure};
 
 /// What a write does to the rows that are there.
@@ -150,6 +150,11 @@ impl Write {
     /// For an engine that draws the buffer from a memory pool of its own.
     pub fn set_buffer_size(&mut self, bytes: usize) {
         self.writer.budget = bytes;
+    }
+
+    /// Chooses what fits a column. It is [`Fit::Exact`] at first.
+    pub fn set_fit(&mut self, fit: Fit) {
+        self.input.fit = fit;
     }
 
     /// Adds rows. Columns match by name and are converted as by [`Field::convert`](crate::Field);

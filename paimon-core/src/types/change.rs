@@ -63,7 +63,8 @@ pub enum SchemaChange {
         /// Its new place.
         position: ColumnPosition,
     },
-    /// Changes a type. The fields of a `ROW` match by name, so it may gain and lose some.
+    /// Changes a type. The fields of a `ROW` match by name, so it may gain some, and lose
+    /// those that hold no values. It is refused if a stored value would read as another.
     SetType {
         /// What has the type.
         path: Vec<String>,

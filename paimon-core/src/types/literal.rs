@@ -12,8 +12,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType as ArrowType, Decimal128Type, Float64Type, Int64Type};
 use arrow::util::display::array_value_to_string;
 
-use super::convert::for_writing;
-use super::{Datum, Field, nanos_per};
+use super::{Datum, Field, Fit, nanos_per};
 use crate::error::Result;
 
 /// A constant in a filter or an argument.
@@ -99,10 +98,12 @@ impl Literal {
 
     /// The value that writing this constant to a column would store.
     pub(crate) fn stored_in(&self, field: &Field) -> Result<Datum> {
-        let nullable = field.data_type.clone().with_nullable(true);
-        let array = for_writing(&self.to_array()?, &nullable)
-            .map_err(|error| error.within(format_args!("column `{}`", field.name)))?;
-        Ok(Datum::at(&array, 0))
+        self.converted(field, Fit::Exact)
+    }
+
+    pub(crate) fn converted(&self, field: &Field, fit: Fit) -> Result<Datum> {
+        let nullable = Field::new(&field.name, field.data_type.clone().with_nullable(true));
+        Ok(Datum::at(&nullable.convert_with(&self.to_array()?, fit)?, 0))
     }
 
     fn to_array(&self) -> Result<ArrayRef> {

@@ -18,6 +18,7 @@ mod text;
 
 pub(crate) use arrow_mapping::nanos_per;
 pub use change::{ColumnPosition, SchemaChange};
+pub use convert::Fit;
 pub(crate) use data_type::MAX_LENGTH;
 pub use data_type::{DataType, Field, TypeKind};
 pub(crate) use datum::Datum;

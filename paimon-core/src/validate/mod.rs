@@ -42,7 +42,6 @@ pub(crate) fn with_keys_declared(mut schema: Schema) -> Result<Schema> {
 /// The schema that `CREATE TABLE` stores for a definition.
 pub(crate) fn normalize(schema: Schema) -> Result<Schema> {
     let mut schema = with_keys_declared(schema)?;
-    let options = TableOptions::new(schema.options.clone())?;
     columns::check_types(&schema.fields)?;
     columns::assign_ids(&mut schema.fields);
     for field in schema.fields.iter_mut().filter(|field| schema.primary_keys.contains(&field.name))
@@ -50,15 +49,25 @@ pub(crate) fn normalize(schema: Schema) -> Result<Schema> {
         field.data_type.nullable = false;
     }
     check(&schema)?;
-    if options.bucket() > 0
-        && let Some(column) = rules::partition_column_outside_key(&schema)
-    {
-        tracing::warn!(
-            "the primary key lacks partition column `{column}`, so with fixed buckets a key is \
-             unique only within a partition"
-        );
-    }
+    check_unique_keys(None, &schema)?;
     Ok(schema)
+}
+
+/// Refuses to make a table that could hold one key in two partitions. Java makes such tables, so
+/// one whose `old` definition is like that passes.
+pub(crate) fn check_unique_keys(old: Option<&Schema>, new: &Schema) -> Result<()> {
+    let has_fixed_buckets =
+        |schema: &Schema| TableOptions::new(schema.options.clone()).map(|o| o.bucket() > 0);
+    match rules::partition_column_outside_key(new) {
+        Some(column) if has_fixed_buckets(new)? && !old.map_or(Ok(false), has_fixed_buckets)? => {
+            Err(Error::invalid(format!(
+                "the primary key lacks partition column `{column}`, so with a fixed number of \
+                 buckets a key could be stored once in each partition; add `{column}` to the \
+                 primary key, or leave out 'bucket' to upsert across partitions"
+            )))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Checks a whole definition, and warns of option keys that look mistyped.

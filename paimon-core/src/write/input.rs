@@ -16,7 +16,7 @@ use crate::merge::{self, Column, Projection};
 use crate::metadata::Context;
 use crate::predicate::Filter;
 use crate::types::columns::{Batch, as_binary};
-use crate::types::{DataType, Field, Literal, RowKind, TypeKind};
+use crate::types::{DataType, Field, Fit, Literal, RowKind, TypeKind};
 
 /// What the rows of a write are for.
 #[derive(Debug, Clone)]
@@ -33,6 +33,7 @@ pub(crate) struct Input {
     context: Arc<Context>,
     projection: Projection,
     purpose: Purpose,
+    pub fit: Fit,
     /// Of each column, as an array of one value.
     defaults: Vec<Option<ArrayRef>>,
 }
@@ -53,6 +54,7 @@ impl Input {
         Ok(Self {
             context: context.clone(),
             projection: write_projection(context),
+            fit: if matches!(purpose, Purpose::Insert(_)) { Fit::Exact } else { Fit::Assignment },
             purpose,
             defaults,
         })
@@ -75,7 +77,7 @@ impl Input {
             let array = batch.column_by_name(&field.name).unwrap_or(&absent);
             let mut lenient = field.clone();
             lenient.data_type.nullable |= field.default_value.is_some();
-            lenient.convert(array)
+            lenient.convert_with(array, self.fit)
         };
         let mut columns = schema.fields.iter().map(given).collect::<Result<Vec<_>>>()?;
         for (field, column) in schema.fields.iter().zip(&columns) {
@@ -208,6 +210,6 @@ fn longest_value(array: &dyn Array) -> usize {
 pub(crate) fn default_value(field: &Field) -> Result<Option<ArrayRef>> {
     let Some(text) = &field.default_value else { return Ok(None) };
     let text = text.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(text);
-    let value = Literal::String(text.to_owned()).stored_in(field);
+    let value = Literal::String(text.to_owned()).converted(field, Fit::Assignment);
     value.map_err(|error| error.within("the default value"))?.to_array(field.kind(), 1).map(Some)
 }

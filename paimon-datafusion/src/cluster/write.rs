@@ -26,7 +26,7 @@ use paimon_core::cluster::{commit_parts, write_task};
 use super::step::{ORDER, OWNER, Step, StepExec};
 use super::{Cluster, leaves};
 use crate::external;
-use crate::write::WriteTarget;
+use crate::write::{WriteTarget, begin_insert};
 
 impl Cluster {
     /// Commits, and gives the number of rows. `None` if the plan is no write that can be shared out.
@@ -38,7 +38,7 @@ impl Cluster {
         let LogicalPlan::Dml(insert) = plan else { return Ok(None) };
         let target = source_as_provider(&insert.target)?;
         let Some(WriteTarget { table, mode, .. }) = target.downcast_ref() else { return Ok(None) };
-        let write = table.begin_write(mode.clone()).await.map_err(external)?;
+        let write = begin_insert(table, mode.clone()).await.map_err(external)?;
         let Some(task) = write_task(&write).map_err(external)? else { return Ok(None) };
 
         let mut rows =

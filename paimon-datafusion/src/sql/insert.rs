@@ -11,7 +11,7 @@ use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, WriteOp, lit};
 use datafusion::sql::sqlparser::ast::{self, Query, SetExpr, Spanned};
 use futures::TryStreamExt;
-use paimon_core::{Field, Literal, Table, WriteMode};
+use paimon_core::{Field, Fit, Literal, Table, WriteMode};
 
 use super::SqlSession;
 use super::error::{Failure, Result, no_such_column};
@@ -126,7 +126,7 @@ impl SqlSession {
                 .constant(cell)
                 .map_err(|e| e.within(format_args!("column `{}`", field.name)))?,
         };
-        Ok(field.convert(&value.to_array()?)?)
+        Ok(field.convert_with(&value.to_array()?, Fit::Assignment)?)
     }
 }
 

@@ -159,7 +159,8 @@ impl SqlSession {
             })?;
         }
         let partition = values.iter().map(|value| value.literal()).collect::<Result<_>>()?;
-        let mut write = table.begin_write(WriteMode::Overwrite { partition }).await?;
+        let mut write =
+            crate::write::begin_insert(&table, WriteMode::Overwrite { partition }).await?;
         let mut batches = self.stream(&rows.build()?).await?;
         while let Some(batch) = batches.try_next().await? {
             write.write(batch).await?;

@@ -22,7 +22,7 @@ use datafusion::physical_plan::{
 };
 use paimon_core::{Table, WriteMode};
 
-use super::{OrderedInput, write_all};
+use super::{OrderedInput, begin_insert, write_all};
 use crate::external;
 
 /// Writes its input in one commit and yields the number of rows.
@@ -100,7 +100,7 @@ impl ExecutionPlan for WriteExec {
         let (table, mode, input) = (self.table.clone(), self.mode.clone(), self.input.clone());
         let schema = self.schema();
         let count = futures::stream::once(async move {
-            let write = table.begin_write(mode).await.map_err(external)?;
+            let write = begin_insert(&table, mode).await.map_err(external)?;
             let rows = write_all(write, &input, &context).await?;
             Ok(RecordBatch::try_new(schema, vec![Arc::new(UInt64Array::from(vec![rows]))])?)
         });

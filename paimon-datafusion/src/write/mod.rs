@@ -10,7 +10,7 @@ use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
 use futures::TryStreamExt;
-use paimon_core::Write;
+use paimon_core::{Fit, Table, Write, WriteMode};
 
 use crate::external;
 pub(crate) use exec::{WriteExec, WriteTarget};
@@ -20,6 +20,13 @@ pub(crate) use strict::without_lossy_casts;
 
 /// Below this, a write would do little but flush.
 const SMALLEST_BUFFER: usize = 1 << 20;
+
+/// Starts a write that takes values by SQL's rule of assignment.
+pub(crate) async fn begin_insert(table: &Table, mode: WriteMode) -> paimon_core::Result<Write> {
+    let mut write = table.begin_write(mode).await?;
+    write.set_fit(Fit::Assignment);
+    Ok(write)
+}
 
 /// Writes all of `input` and commits, or commits nothing. Returns the number of rows.
 pub(crate) async fn write_all(

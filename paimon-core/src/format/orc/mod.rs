@@ -167,7 +167,10 @@ pub(crate) fn manifest_as_avro(file: Bytes) -> Result<Bytes> {
         let mut writer = AvroWriter::new(&fields, AvroCodec::Null);
         for batch in builder.build() {
             let batch = batch?;
-            let columns = fields.iter().zip(batch.columns()).map(|(field, c)| field.convert(c));
+            let columns = fields
+                .iter()
+                .zip(batch.columns())
+                .map(|(field, c)| field.convert_with(c, crate::types::Fit::Assignment));
             writer.write(&columns.collect::<Result<Vec<_>>>()?)?;
         }
         Ok(writer.take_bytes().into())

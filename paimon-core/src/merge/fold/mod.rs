@@ -77,6 +77,17 @@ impl Folder {
         }
     }
 
+    /// Whether a column's merged value may be one that no record has.
+    pub(crate) fn computes(&self, position: usize) -> bool {
+        matches!(self.columns[position].function, Function::Arithmetic { .. })
+    }
+
+    /// Whether the order of a column's values decides which of them is kept.
+    pub(crate) fn orders_by(&self, position: usize) -> bool {
+        let function = &self.columns[position].function;
+        matches!(function, Function::Extreme(_) | Function::Pick(Pick::Ordering))
+    }
+
     /// Merges each group. `columns[i]` is the table's column `positions[i]`.
     ///
     /// With `pass_single`, a group of one record keeps its values and its kind.

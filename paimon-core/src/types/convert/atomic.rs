@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, FixedSizeBinaryArray, Int64Array, make_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Decimal128Array, FixedSizeBinaryArray, Int64Array, make_array,
+};
 use arrow::compute::{can_cast_types, cast};
 use arrow::datatypes::{
     DataType as ArrowType, Decimal128Type, Float32Type, Float64Type, Time32MillisecondType,
     TimeUnit,
 };
-use arrow::util::display::array_value_to_string;
+use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string};
 
-use super::mismatch;
+use super::digits::Digits;
+use super::losses::{first_changed, first_loss, first_row};
+use super::{Fit, mismatch};
 use crate::error::{Error, Result};
 use crate::types::columns::{bytes_at, fixed_width_values};
 use crate::types::data_type::MAX_LENGTH;
@@ -22,7 +26,7 @@ pub(crate) const INT96_WIDTH: i32 = 12;
 const JULIAN_DAY_OF_1970: i64 = 2_440_588;
 const NANOS_PER_DAY: i64 = 86_400_000_000_000;
 
-pub(super) fn for_writing(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef> {
+pub(super) fn for_writing(array: &ArrayRef, kind: &TypeKind, fit: Fit) -> Result<ArrayRef> {
     let given = array.data_type();
     let is_text = given.is_string();
     let is_binary = given.is_binary() || matches!(given, ArrowType::FixedSizeBinary(_));
@@ -39,17 +43,58 @@ pub(super) fn for_writing(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef>
     if !is_related && !is_text {
         return Err(mismatch(given, kind));
     }
-    let converted = match given {
+    let converted = match (given, kind) {
         // Arrow's cast rounds twice, which misses the nearest float once the digits exceed 2^53.
-        ArrowType::Decimal128(16.., _) | ArrowType::Decimal256(..) if kind.is_float() => {
-            cast_checked(&cast(array, &ArrowType::Utf8View)?, kind)?
+        (
+            ArrowType::Decimal64(16.., _)
+            | ArrowType::Decimal128(16.., _)
+            | ArrowType::Decimal256(..),
+            TypeKind::Float | TypeKind::Double,
+        ) => cast_checked(&cast(array, &ArrowType::Utf8View)?, kind)?,
+        (_, TypeKind::Decimal(precision, scale)) if given.is_floating() => {
+            without_new_nulls(array, floats_as_decimals(array, *precision, *scale, fit)?, kind)?
         }
         _ => cast_checked(array, kind)?,
     };
-    match first_misfit(array, &converted, kind)? {
-        Some(row) => Err(misfit(array, row, kind)),
-        None => Ok(converted),
+    if let Some(row) = first_misfit(array, &converted, kind)? {
+        return Err(misfit(array, row, kind));
     }
+    if fit == Fit::Exact
+        && let Some((row, loss)) = first_loss(array, &converted, kind)?
+    {
+        return Err(Error::invalid(format!("{}: {loss}", misfit(array, row, kind))));
+    }
+    Ok(converted)
+}
+
+/// A float stands for the digits that it prints as. Arrow's cast multiplies instead, which makes
+/// 1.1 into 1.100000000000000128. What does not fit gives null.
+fn floats_as_decimals(array: &ArrayRef, precision: u8, scale: u8, fit: Fit) -> Result<ArrayRef> {
+    let is_double = *array.data_type() == ArrowType::Float64;
+    // No two decimals with fewer digits than this limit share a float.
+    let (limit, epsilon) =
+        if is_double { (1e15, f64::EPSILON) } else { (1e6, f64::from(f32::EPSILON)) };
+    let (power, is_power_exact) = (10_i128.pow(scale.into()) as f64, scale <= 22);
+    let options = FormatOptions::default();
+    let texts = ArrayFormatter::try_new(array, &options)?;
+    let unscaled = |row: usize, float: f64| {
+        let scaled = float * power;
+        let nearest = scaled.round();
+        if is_power_exact && nearest.abs() < limit {
+            let back = nearest / power;
+            let is_same = if is_double { back == float } else { back as f32 == float as f32 };
+            let is_near_half = (scaled - nearest).abs() >= 0.5 - 2.0 * epsilon * scaled.abs();
+            if is_same || fit == Fit::Assignment && !is_near_half {
+                return Some(i128::from(nearest as i64));
+            }
+        }
+        let fits = |digits: &Digits| fit == Fit::Assignment || digits.scale <= scale.into();
+        Digits::parse(&texts.value(row).to_string()).filter(fits)?.unscaled(precision, scale)
+    };
+    let floats = cast(array, &ArrowType::Float64)?;
+    let floats = floats.as_primitive::<Float64Type>().iter().enumerate();
+    let decimals = Decimal128Array::from_iter(floats.map(|(row, float)| unscaled(row, float?)));
+    Ok(Arc::new(decimals.with_data_type(ArrowType::Decimal128(precision, scale as i8))))
 }
 
 pub(super) fn from_file(array: &ArrayRef, stored: &TypeKind, kind: &TypeKind) -> Result<ArrayRef> {
@@ -87,6 +132,10 @@ pub(super) fn cast_checked(array: &ArrayRef, kind: &TypeKind) -> Result<ArrayRef
         (given, ..) if can_cast_types(given, &target) => cast(array, &target)?,
         (given, ..) => return Err(mismatch(given, kind)),
     };
+    without_new_nulls(array, converted, kind)
+}
+
+fn without_new_nulls(array: &ArrayRef, converted: ArrayRef, kind: &TypeKind) -> Result<ArrayRef> {
     if converted.null_count() > array.null_count()
         && let Some(row) = (0..array.len()).find(|r| converted.is_null(*r) && array.is_valid(*r))
     {
@@ -112,24 +161,21 @@ fn relabel(values: &Int64Array, target: ArrowType) -> Result<ArrayRef> {
 
 /// The first row that a cast let through although the column cannot hold it.
 fn first_misfit(given: &ArrayRef, converted: &ArrayRef, kind: &TypeKind) -> Result<Option<usize>> {
-    fn find(array: &ArrayRef, is_misfit: impl Fn(usize) -> bool) -> Option<usize> {
-        (0..array.len()).find(|row| is_misfit(*row) && array.is_valid(*row))
-    }
     Ok(match kind {
         TypeKind::Char(length @ ..MAX_LENGTH) | TypeKind::VarChar(length @ ..MAX_LENGTH) => {
             let (text, length) = (converted.as_string_view(), *length as usize);
-            find(converted, |r| {
+            first_row(converted, |r| {
                 text.value(r).len() > length && text.value(r).chars().count() > length
             })
         }
         TypeKind::Binary(length @ ..MAX_LENGTH) | TypeKind::VarBinary(length @ ..MAX_LENGTH) => {
             let bytes = bytes_at(converted);
-            find(converted, |row| bytes(row).len() > *length as usize)
+            first_row(converted, |row| bytes(row).len() > *length as usize)
         }
         TypeKind::Decimal(precision, _) => {
             let values = converted.as_primitive::<Decimal128Type>().values();
             let limit = 10_u128.pow((*precision).into());
-            find(converted, |row| values[row].unsigned_abs() >= limit)
+            first_row(converted, |row| values[row].unsigned_abs() >= limit)
         }
         TypeKind::Time(_) => {
             let millis = converted.as_primitive::<Time32MillisecondType>().values();
@@ -142,12 +188,12 @@ fn first_misfit(given: &ArrayRef, converted: &ArrayRef, kind: &TypeKind) -> Resu
             };
             let is_cut =
                 |row: usize| finer.as_ref().is_some_and(|(ticks, per)| ticks[row] % per != 0);
-            find(converted, |row| !(0..86_400_000).contains(&millis[row]) || is_cut(row))
+            first_row(converted, |row| !(0..86_400_000).contains(&millis[row]) || is_cut(row))
         }
         TypeKind::Float if *given.data_type() == ArrowType::Float64 => {
             let wide = given.as_primitive::<Float64Type>().values();
             let narrow = converted.as_primitive::<Float32Type>().values();
-            find(converted, |row| wide[row].is_finite() && narrow[row].is_infinite())
+            first_row(converted, |row| wide[row].is_finite() && narrow[row].is_infinite())
         }
         _ if kind.is_float() && given.data_type().is_string() => {
             let floats = cast(converted, &ArrowType::Float64)?;
@@ -155,27 +201,29 @@ fn first_misfit(given: &ArrayRef, converted: &ArrayRef, kind: &TypeKind) -> Resu
             let has_digits = |row| {
                 array_value_to_string(given, row).is_ok_and(|text| text.contains(char::is_numeric))
             };
-            find(converted, |row| floats[row].is_infinite() && has_digits(row))
+            first_row(converted, |row| floats[row].is_infinite() && has_digits(row))
         }
         _ if kind.is_integer() && given.data_type().is_floating() => {
             let floats = cast(given, &ArrowType::Float64)?;
             let floats = floats.as_primitive::<Float64Type>().values();
-            find(converted, |row| floats[row].fract() != 0.0)
+            first_row(converted, |row| floats[row].fract() != 0.0)
         }
         _ if kind.is_integer() && given.data_type().is_decimal() => {
-            let back = cast(converted, given.data_type())?;
-            let differs = arrow::compute::kernels::cmp::distinct(&back, given)?;
-            differs.values().set_indices().next()
+            first_changed(given, converted)?
         }
         _ => None,
     })
 }
 
 pub(super) fn misfit(array: &ArrayRef, row: usize, kind: &TypeKind) -> Error {
+    Error::invalid(format!("the value {} does not fit {kind}", quoted(array, row)))
+}
+
+/// A value for a message.
+pub(super) fn quoted(array: &ArrayRef, row: usize) -> String {
     let text = array_value_to_string(array, row).unwrap_or_default();
     let shown: String = text.chars().take(80).collect();
-    let more = if shown.len() < text.len() { "..." } else { "" };
-    Error::invalid(format!("the value '{shown}{more}' does not fit {kind}"))
+    format!("'{shown}{}'", if shown.len() < text.len() { "..." } else { "" })
 }
 
 /// Nanosecond timestamps as the bytes of Parquet's INT96.

@@ -43,7 +43,7 @@ pub(super) fn no_cast(old: &TypeKind, new: &TypeKind) -> Error {
 }
 
 /// `None` where Java throws.
-fn cast_value(value: Datum, old: &TypeKind, new: &TypeKind) -> Option<Datum> {
+pub(super) fn cast_value(value: Datum, old: &TypeKind, new: &TypeKind) -> Option<Datum> {
     use TypeKind::*;
     let text = || java_text(&value, old, false).ok().flatten();
     Some(match (&value, old, new) {

@@ -2,6 +2,7 @@
 
 use chrono::{NaiveDate, NaiveDateTime, NaiveTime, Timelike};
 
+use super::digits::Digits;
 use super::evolved::wrapped;
 use crate::types::{Datum, TypeKind};
 
@@ -17,7 +18,10 @@ pub(super) fn parse(text: &str, kind: &TypeKind) -> Option<Datum> {
         },
         (Float, _) => Datum::float(float(text)?.parse::<f32>().ok()?.into()),
         (Double, _) => Datum::float(float(text)?.parse().ok()?),
-        (Decimal(precision, scale), _) => decimal(text, *precision, *scale)?,
+        // A number with too many digits is null.
+        (Decimal(precision, scale), _) => {
+            Digits::parse(text)?.unscaled(*precision, *scale).map_or(Datum::Null, Datum::Int)
+        }
         // Bare digits are the stored form: days, milliseconds of the day, or steps since 1970.
         (Date | Time(_), Some(_)) => parse(text, &Int)?,
         (Timestamp(digits @ (0 | 3 | 6 | 9)), Some(count)) => {
@@ -67,27 +71,4 @@ fn float(text: &str) -> Option<&str> {
     let is_number = number.ends_with(|last: char| last.is_ascii_digit() || last == '.');
     (is_number || matches!(text.trim_start_matches(['+', '-']), "NaN" | "Infinity"))
         .then_some(number)
-}
-
-/// Rounds half away from zero, and gives null for a number with too many digits.
-fn decimal(text: &str, precision: u8, scale: u8) -> Option<Datum> {
-    let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-    let unsigned = number.strip_prefix(['+', '-']).unwrap_or(number);
-    let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));
-    let digits = [whole, fraction].concat();
-    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
-        return None;
-    }
-    let digits = digits.trim_start_matches('0').as_bytes();
-    let shift = i64::from(exponent.parse::<i32>().ok()?) + i64::from(scale) - fraction.len() as i64;
-    let kept = if digits.is_empty() { 0 } else { digits.len() as i64 + shift };
-    if kept > precision.into() {
-        return Some(Datum::Null);
-    }
-    let digit = |at: i64| digits.get(at as usize).map_or(0, |byte| i128::from(byte - b'0'));
-    let unscaled = (0..kept).fold(0, |sum, at| sum * 10 + digit(at)) + i128::from(digit(kept) >= 5);
-    Some(match unscaled < 10_i128.pow(precision.into()) {
-        true => Datum::Int(if number.starts_with('-') { -unscaled } else { unscaled }),
-        false => Datum::Null,
-    })
 }

@@ -1,4 +1,4 @@
-//! Which changes of type Java Paimon allows, and which of them can fail on a stored value.
+//! Which changes of type Java Paimon allows, and which of them keep every stored value.
 
 use crate::error::{Error, Result};
 use crate::types::{DataType, TypeKind};
@@ -19,26 +19,24 @@ pub(crate) fn check_change(old: &TypeKind, new: &TypeKind, allows_explicit: bool
     Ok(())
 }
 
-/// Whether every value that was stored as one type can be read as another.
-pub(crate) fn always_reads(stored: &DataType, target: &DataType) -> bool {
+/// Whether every value of one type reads as the same value of another.
+pub(crate) fn always_keeps(stored: &DataType, target: &DataType) -> bool {
     use TypeKind::*;
     let keeps_nulls = target.nullable || !stored.nullable;
     keeps_nulls
         && match (&stored.kind, &target.kind) {
             (old, new) if old == new => true,
-            (Array(old), Array(new)) | (Map(_, old), Map(_, new)) => always_reads(old, new),
+            (Array(old), Array(new)) | (Map(_, old), Map(_, new)) => always_keeps(old, new),
             (Row(old), Row(new)) => new.iter().all(|field| {
                 let old = old.iter().find(|old| old.id == field.id);
                 old.map_or(field.data_type.nullable, |old| {
-                    always_reads(&old.data_type, &field.data_type)
+                    always_keeps(&old.data_type, &field.data_type)
                 })
             }),
-            (old, new) if is_lossless(old, new) => true,
-            // Overflow gives null.
-            (old, Decimal(..)) => {
-                target.nullable && (old.is_integer() || matches!(old, Decimal(..)))
+            (old, Decimal(precision, scale)) if old.is_integer() => {
+                precision.saturating_sub(*scale) >= if *old == BigInt { 19 } else { 10 }
             }
-            (old, new) => old.is_numeric() && (new.is_numeric() || new.is_text()),
+            (old, new) => is_lossless(old, new) || old.is_integer() && *new == TypeKind::STRING,
         }
 }
 

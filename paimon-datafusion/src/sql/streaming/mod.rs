@@ -50,7 +50,7 @@ impl SqlSession {
         let schema = plan.output_schema(RowKind::COLUMN);
         let has_key = !sink.schema().primary_keys.is_empty();
         let form = if has_key { ChangeForm::RetractionsFirst } else { ChangeForm::Complete };
-        let mut write = sink.begin_write(WriteMode::Append).await?;
+        let mut write = crate::write::begin_insert(&sink, WriteMode::Append).await?;
         let _buffer = reserve_buffer(&mut write, &self.state.task_ctx())?;
         let mut steps = steps::start(plan, schema, form, self.state.clone()).await?;
         let (mut rows, mut committed, mut commits) = (0, 0, 0);
