@@ -16,6 +16,7 @@ mod predicate;
 mod runtime;
 mod sql;
 mod table;
+mod types;
 mod write;
 
 use pyo3::prelude::*;
@@ -36,6 +37,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<catalog::Catalog>()?;
     module.add_class::<changes::Changes>()?;
     module.add_class::<table::Table>()?;
+    module.add_class::<types::Type>()?;
     module.add_class::<write::Write>()?;
     module.add_function(wrap_pyfunction!(sql::sql, module)?)
 }

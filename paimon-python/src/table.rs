@@ -14,6 +14,7 @@ use crate::changes::Changes;
 use crate::error::exception;
 use crate::predicate::{Arguments, arguments, literal, predicate};
 use crate::runtime::wait;
+use crate::types::Type;
 use crate::{Options, ffi};
 
 /// Splits of this size can be read ahead whole. The bytes are those of the files.
@@ -49,6 +50,12 @@ impl Table {
     fn column_types(&self) -> Vec<(String, String)> {
         let fields = self.0.schema().fields.iter();
         fields.map(|field| (field.name.clone(), field.data_type.to_string())).collect()
+    }
+
+    #[getter]
+    fn columns(&self) -> Vec<(String, Type)> {
+        let fields = self.0.schema().fields.iter();
+        fields.map(|field| (field.name.clone(), Type(field.data_type.clone()))).collect()
     }
 
     /// The columns, with no rows.

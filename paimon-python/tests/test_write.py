@@ -167,6 +167,7 @@ def test_storage_options_reach_s3():
     [
         ([255], pl.UInt8, "SMALLINT"),
         ([2**64 - 1], pl.UInt64, "DECIMAL(20, 0)"),
+        ([2**100], pl.Int128, "DECIMAL(38, 0)"),
         (["b", None], pl.Categorical, "STRING"),
         (["b"], pl.Enum(["a", "b"]), "STRING"),
         ([[1, None]], pl.Array(pl.Int32, 2), "ARRAY<INT>"),
@@ -184,7 +185,7 @@ def test_polars_other_types_keep_their_values(path, values, dtype, created):
     [
         pl.Series([1], dtype=pl.Duration),
         pl.Series([1], dtype=pl.Time),
-        pl.Series([2**100], dtype=pl.Int128),
+        pl.Series([2**127 - 1], dtype=pl.Int128),
         pl.Series([None]),
         pl.Series([object()], dtype=pl.Object),
     ],

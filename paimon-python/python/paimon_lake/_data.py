@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from paimon_lake.errors import InvalidInputError
@@ -25,7 +25,9 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-Data: TypeAlias = "ArrowStream | pl.LazyFrame"
+Data: TypeAlias = "ArrowStream | pl.LazyFrame | Sequence[Mapping[str, Any]] | Mapping[str, Any]"
+Types: TypeAlias = "Callable[[], Mapping[str, _native.Type]]"
+"""Gives the types of a table's columns. It is called only for values that have none of their own."""
 Consumer: TypeAlias = Callable[[ArrowStream], None]
 
 _SIGNAL_SECONDS = 0.05
@@ -36,29 +38,36 @@ def is_a(value: object, library: str, name: str) -> bool:
     return isinstance(value, getattr(sys.modules.get(library), name, ()))
 
 
-def in_pieces(data: Any) -> tuple[ArrowStream, Callable[[Consumer], None]]:
+def in_pieces(data: Any, types: Types = dict) -> tuple[ArrowStream, Callable[[Consumer], None]]:
     """The columns with no rows, and a function that passes on the rows, in order."""
     if is_a(data, "polars", "LazyFrame"):
         header = data.collect_schema().to_frame()
-        return _from_polars(header), lambda consume: _sink(data, consume)
-    if is_a(data, "polars", "DataFrame"):
-        return _from_polars(data.clear()), lambda consume: consume(_from_polars(data))
-    reader = _reader(data)
+        return from_polars(header), lambda consume: _sink(data, consume)
+    if _is_polars_without_objects(data):
+        return from_polars(data.clear()), lambda consume: consume(from_polars(data))
+    pieces = reader = _reader(data, types)
+    if _is_rows(data):
+        from paimon_lake._columns import with_own_keys
+
+        pieces = with_own_keys(data, reader.read_all())
 
     def feed(consume: Consumer) -> None:
-        for batch in reader:
-            consume(batch)
+        for piece in pieces:
+            consume(piece)
 
     return header_of(reader.schema), feed
 
 
-def in_memory(data: Any) -> ArrowStream:
+def in_memory(data: Any, types: Types = dict) -> ArrowStream:
     """All rows, for work that may read them more than once."""
     if is_a(data, "polars", "LazyFrame"):
         data = data.collect()
-    if is_a(data, "polars", "DataFrame"):
-        return _from_polars(data)
-    rows: ArrowStream = _reader(data).read_all()
+    if _is_polars_without_objects(data):
+        return from_polars(data)
+    if _is_rows(data):
+        for name in {name for row in data for name in row.keys() ^ data[0].keys()}:
+            raise InvalidInputError(f"some rows lack `{name}`; give it as None where it is null")
+    rows: ArrowStream = _reader(data, types).read_all()
     return rows
 
 
@@ -94,27 +103,39 @@ def to_reader(reader: _native.Reader) -> pa.RecordBatchReader:
     return pa.RecordBatchReader.from_batches(schema_of(reader.header()), to_batches(reader))
 
 
-def _reader(data: Any) -> pa.RecordBatchReader:
+def _is_rows(data: Any) -> bool:
+    return isinstance(data, list | tuple) and all(isinstance(row, Mapping) for row in data)
+
+
+def _is_polars_without_objects(data: Any) -> bool:
+    return is_a(data, "polars", "DataFrame") and not any(t.is_object() for t in data.dtypes)
+
+
+def _reader(data: Any, types: Types) -> pa.RecordBatchReader:
     import pyarrow as pa
 
+    from paimon_lake import _columns
+
     if is_a(data, "pandas", "DataFrame"):
-        # pandas' own export adds a column for an unnamed index, and leaves out a named range.
-        named = [name for name in data.index.names if name is not None and name not in data.columns]
-        data = pa.Table.from_pandas(
-            data.reset_index(named) if named else data, preserve_index=False
-        )
+        data = _columns.of_pandas(data, types)
+    elif is_a(data, "polars", "DataFrame"):
+        data = _columns.of_columns([(column.name, column) for column in data], types)
+    elif isinstance(data, Mapping):
+        data = _columns.of_columns(list(data.items()), types)
+    elif _is_rows(data):
+        data = _columns.of_rows(data, types)
     # Through the C interface, an exception of the reader's source would arrive as text.
     if isinstance(data, pa.RecordBatchReader):
         return data
     if not hasattr(data, "__arrow_c_stream__"):
         raise TypeError(
-            "expected a Polars, pandas or PyArrow frame, or anything else with "
-            f"`__arrow_c_stream__`, not {type(data).__name__}"
+            "expected a Polars, pandas or PyArrow frame, a list of dicts, a dict of columns, or "
+            f"anything with `__arrow_c_stream__`, not {type(data).__name__}"
         )
     return pa.RecordBatchReader.from_stream(data)
 
 
-def _from_polars(frame: pl.DataFrame) -> ArrowStream:
+def from_polars(frame: pl.DataFrame) -> ArrowStream:
     import polars as pl
 
     def leaves(dtype: Any) -> list[Any]:
@@ -122,10 +143,16 @@ def _from_polars(frame: pl.DataFrame) -> ArrowStream:
             return [leaf for field in dtype.fields for leaf in leaves(field.dtype)]
         return leaves(dtype.inner) if isinstance(dtype, (pl.List, pl.Array)) else [dtype]
 
+    # Arrow has no such integers, and an object would arrive as its address.
+    widest = (pl.Int128, pl.UInt128)
+    for name in [name for name, dtype in frame.schema.items() if dtype in widest]:
+        try:
+            frame = frame.with_columns(frame[name].cast(pl.Decimal(38, 0)))
+        except pl.exceptions.PolarsError as error:
+            raise InvalidInputError(f"column `{name}`: a value has more than 38 digits") from error
     kinds = [(name, leaf) for name, dtype in frame.schema.items() for leaf in leaves(dtype)]
     for name, kind in kinds:
-        # Arrow has no such integers, and an object would arrive as its address.
-        if kind in (pl.Int128, pl.UInt128, pl.Object):
+        if kind in (*widest, pl.Object):
             raise InvalidInputError(f"column `{name}`: Paimon has no type for {kind}")
     # Polars' own export gives a column of nulls a buffer, which the C interface forbids.
     rows: ArrowStream = frame.to_arrow() if any(kind == pl.Null for _, kind in kinds) else frame
@@ -140,7 +167,7 @@ def _sink(frame: pl.LazyFrame, consume: Consumer) -> None:
         """True stops the query. Polars would turn an exception into one of its own."""
         try:
             if not failures:
-                consume(_from_polars(rows))
+                consume(from_polars(rows))
         except Exception as failure:  # noqa: BLE001
             failures.append(failure)
         return bool(failures)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import TYPE_CHECKING, Literal
 
 from paimon_lake import _data, _native
@@ -18,7 +19,7 @@ from paimon_lake._arguments import (
     option_texts,
 )
 from paimon_lake._table import Table, run_sql
-from paimon_lake.errors import InvalidInputError, StorageError
+from paimon_lake.errors import InvalidInputError, NotFoundError, StorageError
 
 if TYPE_CHECKING:
     import polars as pl
@@ -53,8 +54,8 @@ def write_paimon(
 
     Args:
         path: The table's folder or URL, or a `Table`.
-        data: Anything that exports an Arrow stream, or a Polars `LazyFrame`. Columns match by
-            name.
+        data: Anything that exports an Arrow stream, a Polars `LazyFrame`, a list of dicts or a
+            dict of columns. Columns match by name.
         primary_key: A new table's key. An existing table must have it.
         partition_by: A new table's partition columns. An existing table must have them.
         options: A new table's options. An existing table must have them.
@@ -68,7 +69,14 @@ def write_paimon(
         address = _as_table(path, storage_options)._open().address()
     else:
         address = _native.Address(absolute(path), option_texts(storage_options))
-    header, feed = _data.in_pieces(data.to_batches() if isinstance(data, Table) else data)
+
+    @cache
+    def types() -> dict[str, _native.Type]:
+        with suppress(NotFoundError):
+            return dict(address.open().with_options(option_texts(write_options)).columns)
+        return {}
+
+    header, feed = _data.in_pieces(data.to_batches() if isinstance(data, Table) else data, types)
     write = _native.Write(
         address,
         header,

@@ -183,13 +183,10 @@ class Table:
         where: str | None = None,
     ) -> int:
         """Sets columns to `expressions` in SQL or to Python `values`; returns the number of rows."""
-        import pyarrow as pa
-
         assigned, frames = list((expressions or {}).items()), {}
         if values:
             # As a frame, values need no spelling in SQL.
-            schema = self.schema
-            frames["new_values"] = pa.table({n: _column(v, n, schema) for n, v in values.items()})
+            frames["new_values"] = _one_row(values, self._types())
             assigned += [(name, f"(SELECT {quoted(name)} FROM new_values)") for name in values]
         if not assigned:
             raise InvalidInputError("an update needs `expressions` or `values`")
@@ -211,7 +208,12 @@ class Table:
         if not tests:
             raise InvalidInputError(f"table {self.name}: a merge needs `on` or `condition`")
         start = f"MERGE INTO self AS target USING source ON {' AND '.join(tests)}"
-        return Merge(lambda clauses: self._change(f"{start} {clauses}", {"source": source}))
+
+        def run(clauses: str) -> int:
+            rows = source if isinstance(source, Table) else _data.in_memory(source, self._types)
+            return self._change(f"{start} {clauses}", {"source": rows})
+
+        return Merge(run)
 
     def sql(self, query: str, tables: Mapping[str, Data | Table | Location] = {}) -> pa.Table:
         """As `paimon_lake.sql`, with this table under the name `self`."""
@@ -267,6 +269,9 @@ class Table:
             table = view(table)
         return table
 
+    def _types(self) -> dict[str, _native.Type]:
+        return dict(self._open().columns)
+
     def _change(self, statement: str, frames: Mapping[str, Data | Table]) -> int:
         return int(self.sql(statement, frames)["count"][0].as_py())
 
@@ -287,12 +292,18 @@ def _open_path(location: str, storage_options: dict[str, str]) -> _native.Table:
     return _native.Address(location, storage_options).open()
 
 
-def _column(value: object, name: str, schema: pa.Schema) -> pa.Array:
-    """One value. A dict or a list can stand for several types, so the column's type decides."""
+def _one_row(values: Mapping[str, Any], types: Mapping[str, _native.Type]) -> pa.Table:
+    """In the columns' own types, because SQL's assignment would round what does not fit."""
     import pyarrow as pa
 
-    is_nested = name in schema.names and pa.types.is_nested(schema.field(name).type)
-    return pa.array([value], schema.field(name).type if is_nested else None)
+    from paimon_lake._values import converted, naming, to_array
+
+    columns = {}
+    for name, value in values.items():
+        with naming(f"column `{name}`"):
+            column = to_array([value], types.get(name))
+            columns[name] = converted(column, types[name]) if name in types else column
+    return pa.table(columns)
 
 
 def _key_frame(keys: Any, table: _native.Table) -> _data.ArrowStream:
@@ -318,4 +329,5 @@ def _key_frame(keys: Any, table: _native.Table) -> _data.ArrowStream:
         return found
 
     rows = [parts(key) for key in keys]
-    return _data.in_memory(pa.table({n: [row[i] for row in rows] for i, n in enumerate(names)}))
+    columns = {name: [row[at] for row in rows] for at, name in enumerate(names)}
+    return _data.in_memory(columns, lambda: dict(table.columns))
