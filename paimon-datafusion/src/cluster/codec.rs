@@ -1,4 +1,4 @@
-//! Adds Paimon's operator and its one function to what Ballista can send.
+//! Adds Paimon's operator and its functions to what Ballista can send.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use datafusion::arrow::ipc::writer::StreamWriter;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::ScalarUDF;
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConverterExtension};
 use paimon_core::Field;
@@ -17,6 +17,8 @@ use paimon_core::cluster::Worker;
 use super::step::{Step, StepExec};
 use crate::convert::Convert;
 use crate::external;
+use crate::sql::overflow::{Checked, CheckedSum};
+use crate::sql::plan::period::PeriodStart;
 
 /// No Protocol Buffers message starts with a zero. A step's letter, the length of its task, the task
 /// and its schema follow.
@@ -80,14 +82,39 @@ impl PhysicalExtensionCodec for Codec {
             out.extend(
                 serde_json::json!([field.name, field.data_type.to_string()]).to_string().bytes(),
             );
+        } else if own_function(function.name()).is_some() {
+            out.extend(MARK);
         }
         Ok(())
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+        if let Some(function) = own_function(name) {
+            return Ok(Arc::new(function));
+        }
         let Ok([column, data_type]) = serde_json::from_slice::<[String; 2]>(bytes) else {
             return self.stock.try_decode_udf(name, bytes);
         };
         Ok(Arc::new(Convert::to(&Field::new(column, data_type.parse().map_err(external)?))))
     }
+
+    /// Without the mark, an executor would take DataFusion's function of the same name.
+    fn try_encode_udaf(&self, function: &AggregateUDF, out: &mut Vec<u8>) -> Result<()> {
+        if function.inner().is::<CheckedSum>() {
+            out.extend(MARK);
+        }
+        Ok(())
+    }
+
+    fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+        match bytes {
+            MARK => Ok(CheckedSum::function()),
+            _ => self.stock.try_decode_udaf(name, bytes),
+        }
+    }
+}
+
+/// Those that their name says all about.
+fn own_function(name: &str) -> Option<ScalarUDF> {
+    Checked::named(name).or_else(|| (name == PeriodStart::NAME).then(PeriodStart::function))
 }

@@ -17,6 +17,8 @@ use datafusion::logical_expr::{
 };
 use paimon_core::Field;
 
+use super::calls::adapt_call;
+use super::times::{Meeting, as_timestamp, unify_times};
 use crate::convert::convert;
 
 /// The functions whose arguments take one common type.
@@ -28,10 +30,7 @@ pub(super) fn adapt_plan(plan: LogicalPlan) -> Result<LogicalPlan> {
             LogicalPlan::Union(union) => adapt_union(union)?,
             other => {
                 let (schema, names) = (merge_schema(&other.inputs()), NamePreserver::new(&other));
-                let adapt = |expr: Expr| {
-                    let name = names.save(&expr);
-                    Ok(adapt_expr(expr, &schema)?.update_data(|expr| name.restore(expr)))
-                };
+                let adapt = |expr| under_its_name(expr, &names, &|expr| adapt_expr(expr, &schema));
                 other.map_expressions(adapt)?.data.recompute_schema()?
             }
         };
@@ -40,36 +39,68 @@ pub(super) fn adapt_plan(plan: LogicalPlan) -> Result<LogicalPlan> {
     Ok(adapted?.data)
 }
 
+/// Rewrites an expression of a plan, and keeps the names by which later steps know its columns.
+pub(in crate::sql) fn under_its_name(
+    expr: Expr,
+    names: &NamePreserver,
+    rewrite: &dyn Fn(Expr) -> Result<Transformed<Expr>>,
+) -> Result<Transformed<Expr>> {
+    // Each part of a `ROLLUP` is a column, and `GROUPING` must name it by an equal expression.
+    let is_grouping =
+        matches!(&expr, Expr::AggregateFunction(call) if call.func.name() == "grouping");
+    if is_grouping || matches!(expr, Expr::GroupingSet(_)) {
+        return expr.map_children(|part| under_its_name(part, names, rewrite));
+    }
+    let name = names.save(&expr);
+    Ok(rewrite(expr)?.update_data(|expr| name.restore(expr)))
+}
+
 pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     expr.transform_up(|mut expr| {
         match &mut expr {
             Expr::BinaryExpr(binary)
                 if !matches!(binary.op, Operator::And | Operator::Or | Operator::StringConcat) =>
             {
-                unify([&mut *binary.left, &mut *binary.right], schema);
+                let is_arithmetic = binary.op.is_numerical_operators();
+                let meeting = if is_arithmetic { Meeting::Arithmetic } else { Meeting::Compared };
+                unify([&mut *binary.left, &mut *binary.right], meeting, schema);
             }
-            Expr::Between(range) => {
-                unify([&mut *range.expr, &mut *range.low, &mut *range.high], schema)
+            Expr::Between(range) => unify(
+                [&mut *range.expr, &mut *range.low, &mut *range.high],
+                Meeting::Compared,
+                schema,
+            ),
+            Expr::InList(list) => {
+                unify(list.list.iter_mut().chain([&mut *list.expr]), Meeting::Compared, schema)
             }
-            Expr::InList(list) => unify(list.list.iter_mut().chain([&mut *list.expr]), schema),
             Expr::ScalarFunction(call) if UNIFYING.contains(&call.name()) => {
-                unify(&mut call.args, schema)
+                unify(&mut call.args, Meeting::Merged, schema)
             }
+            Expr::ScalarFunction(call) => match adapt_call(call, schema) {
+                Some(adapted) => expr = adapted,
+                None => return Ok(Transformed::no(expr)),
+            },
             Expr::Case(case) => {
                 let (tests, results): (Vec<_>, Vec<_>) = case
                     .when_then_expr
                     .iter_mut()
                     .map(|(when, then)| (&mut **when, &mut **then))
                     .unzip();
-                unify(tests.into_iter().chain(case.expr.as_deref_mut()), schema);
-                unify(results.into_iter().chain(case.else_expr.as_deref_mut()), schema);
+                unify(tests.into_iter().chain(case.expr.as_deref_mut()), Meeting::Compared, schema);
+                unify(
+                    results.into_iter().chain(case.else_expr.as_deref_mut()),
+                    Meeting::Merged,
+                    schema,
+                );
             }
             Expr::InSubquery(test) => {
                 let listed = &mut test.subquery.subquery;
-                if test.expr.get_type(schema).is_ok_and(|tested| tested.is_floating()) {
-                    *listed = with_doubles(listed, |_| true)?;
-                } else if is_float_column(listed, 0) {
-                    decimal_to_double(&mut test.expr, schema);
+                let tested = test.expr.get_type(schema).unwrap_or(DataType::Null);
+                let types = [tested, column_type(listed, 0)];
+                *listed = with_common_types(listed, |_| types.to_vec())?;
+                if let Some(common) = common_type(&types[0], &types) {
+                    *test.expr = nearest_float(&test.expr, &common)
+                        .unwrap_or_else(|| cast(*test.expr.clone(), common));
                 }
             }
             Expr::Cast(cast) => {
@@ -89,10 +120,15 @@ pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Ex
     })
 }
 
-/// If one operand is a float, makes the decimals among them doubles. The same goes for the parts
-/// of `ROW`, `ARRAY` and `MAP` literals.
-fn unify<'a>(operands: impl IntoIterator<Item = &'a mut Expr>, schema: &DFSchema) {
-    let operands: Vec<_> = operands.into_iter().collect();
+/// Settles times, and if one operand is a float, makes the decimals among them doubles. The same goes
+/// for the parts of `ROW`, `ARRAY` and `MAP` literals.
+fn unify<'a>(
+    operands: impl IntoIterator<Item = &'a mut Expr>,
+    meeting: Meeting,
+    schema: &DFSchema,
+) {
+    let mut operands: Vec<_> = operands.into_iter().collect();
+    unify_times(&mut operands, meeting, schema);
     if operands.iter().any(|operand| operand.get_type(schema).is_ok_and(|t| t.is_floating())) {
         return operands.into_iter().for_each(|operand| decimal_to_double(operand, schema));
     }
@@ -111,7 +147,7 @@ fn unify<'a>(operands: impl IntoIterator<Item = &'a mut Expr>, schema: &DFSchema
             _ => {}
         }
     }
-    parts.into_values().for_each(|alike| unify(alike, schema));
+    parts.into_values().for_each(|alike| unify(alike, Meeting::Merged, schema));
 }
 
 fn decimal_to_double(expr: &mut Expr, schema: &DFSchema) {
@@ -140,28 +176,34 @@ fn nearest_float(expr: &Expr, target: &DataType) -> Option<Expr> {
 }
 
 fn adapt_union(union: Union) -> Result<LogicalPlan> {
-    let has_float = |index| union.inputs.iter().any(|input| is_float_column(input, index));
-    let inputs = union.inputs.iter().map(|input| with_doubles(input, has_float));
+    let types = |index| union.inputs.iter().map(|input| column_type(input, index)).collect();
+    let inputs = union.inputs.iter().map(|input| with_common_types(input, types));
     Union::try_new_with_loose_types(inputs.collect::<Result<_>>()?).map(LogicalPlan::Union)
 }
 
-fn is_float_column(plan: &LogicalPlan, index: usize) -> bool {
-    plan.schema().fields().get(index).is_some_and(|field| field.data_type().is_floating())
+fn column_type(plan: &LogicalPlan, index: usize) -> DataType {
+    plan.schema().fields().get(index).map_or(DataType::Null, |field| field.data_type().clone())
 }
 
-/// The plan with the `chosen` among its decimal columns as doubles.
-fn with_doubles(
+/// The type that a column must take to meet the `others`, where DataFusion would choose another.
+fn common_type(own: &DataType, others: &[DataType]) -> Option<DataType> {
+    match own.is_decimal() && others.iter().any(DataType::is_floating) {
+        true => Some(DataType::Float64),
+        false => as_timestamp(own, others),
+    }
+}
+
+/// The plan with each column fit to meet the `others` of its position.
+fn with_common_types(
     plan: &Arc<LogicalPlan>,
-    chosen: impl Fn(usize) -> bool,
+    others: impl Fn(usize) -> Vec<DataType>,
 ) -> Result<Arc<LogicalPlan>> {
     let mut changed = false;
     let columns = plan.schema().iter().enumerate().map(|(index, (table, field))| {
         let column = Expr::from((table, field));
-        if !(field.data_type().is_decimal() && chosen(index)) {
-            return column;
-        }
+        let Some(common) = common_type(field.data_type(), &others(index)) else { return column };
         changed = true;
-        cast(column, DataType::Float64).alias_qualified(table.cloned(), field.name())
+        cast(column, common).alias_qualified(table.cloned(), field.name())
     });
     let columns = columns.collect();
     Ok(match changed {

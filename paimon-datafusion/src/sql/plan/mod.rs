@@ -1,10 +1,13 @@
 //! Turns queries and constants into DataFusion's plans and values.
 
+mod calls;
 mod coercion;
 mod join_sides;
+pub(crate) mod period;
 mod planners;
 mod relations;
 mod subqueries;
+mod times;
 mod yielding;
 
 use std::collections::HashSet;
@@ -16,8 +19,8 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::execution::{SessionState, SessionStateBuilder, SessionStateDefaults};
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
-use datafusion::optimizer::Optimizer;
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::optimizer::{Analyzer, Optimizer};
 use datafusion::physical_optimizer::optimizer::PhysicalOptimizer;
 use datafusion::prelude::SessionConfig;
 use datafusion::sql::parser::Statement;
@@ -29,7 +32,9 @@ use paimon_core::Literal;
 use super::SqlSession;
 use super::error::{Failure, Result};
 use super::files::Typing;
+use super::overflow::{CheckOverflow, CheckedSum, check_operators};
 use super::syntax::unused_name;
+pub(super) use coercion::under_its_name;
 use join_sides::ProbeLargeTables;
 use planners::{FlinkTypes, MapAccess};
 pub(super) use relations::{Scope, bound, distinct_scan, table_names, table_reference, tables_in};
@@ -63,7 +68,13 @@ pub(super) fn flink_state() -> SessionState {
     physical_rules.push(Arc::new(YieldingJoins));
     let mut expr_planners = SessionStateDefaults::default_expr_planners();
     expr_planners.insert(0, Arc::new(MapAccess));
+    let mut analyzer_rules = Analyzer::new().rules;
+    analyzer_rules.push(Arc::new(CheckOverflow));
+    let mut aggregates = SessionStateDefaults::default_aggregate_functions();
+    aggregates.push(CheckedSum::function());
     SessionStateBuilder::new_with_default_features()
+        .with_analyzer_rules(analyzer_rules)
+        .with_aggregate_functions(aggregates)
         .with_config(flink_config())
         .with_optimizer_rules(rules)
         .with_physical_optimizer_rules(physical_rules)
@@ -131,6 +142,7 @@ impl SqlSession {
             .build();
         let simplifier = ExprSimplifier::new(context);
         let expr = simplifier.coerce(coercion::adapt_expr(expr, &no_columns)?.data, &no_columns)?;
+        let expr = check_operators(expr, &no_columns)?.data;
         let expr = self.state.create_physical_expr(simplifier.simplify(expr)?, &no_columns)?;
         let one_row = RecordBatchOptions::new().with_row_count(Some(1));
         let one_row =

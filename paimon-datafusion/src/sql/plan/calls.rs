@@ -1,0 +1,98 @@
+//! Rewrites the calls on which DataFusion's functions would fail, or change a value in silence.
+
+use datafusion::arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
+use datafusion::common::{DFSchema, ScalarValue};
+use datafusion::logical_expr::expr::ScalarFunction;
+use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit, when};
+
+use super::period::{DAY, Period};
+use super::times::{constant, unit_of};
+
+pub(super) fn adapt_call(call: &ScalarFunction, schema: &DFSchema) -> Option<Expr> {
+    let with = |position: usize, argument: Expr| {
+        let mut call = call.clone();
+        call.args[position] = argument;
+        Expr::ScalarFunction(call)
+    };
+    match (call.name(), &call.args[..]) {
+        // As in Flink, a negative length gives null.
+        ("lpad" | "rpad", [_, length, ..]) if !is_positive(length) => {
+            let length = cast(length.clone(), DataType::Int64);
+            Some(with(1, when(length.clone().gt_eq(lit(0_i64)), length).end().ok()?))
+        }
+        ("now", []) => {
+            let now = Expr::ScalarFunction(call.clone());
+            let DataType::Timestamp(_, zone) = now.get_type(schema).ok()? else { return None };
+            Some(cast(now, DataType::Timestamp(TimeUnit::Microsecond, zone)))
+        }
+        // It would take the nearest timestamp for a float that is none.
+        ("to_timestamp", [seconds]) if seconds.get_type(schema).ok()?.is_floating() => {
+            Some(with(0, cast(seconds.clone(), DataType::Decimal128(38, 9))))
+        }
+        ("to_timestamp", [text]) => {
+            let is_coarse = unit_of(text.as_literal()?.try_as_str()??) != TimeUnit::Nanosecond;
+            is_coarse.then(|| cast(text.clone(), DataType::Timestamp(TimeUnit::Microsecond, None)))
+        }
+        // With any other text for a pattern, the timestamp would be cast to nanoseconds.
+        ("to_char", [_, pattern]) => Some(with(1, cast(pattern.clone(), DataType::Utf8))),
+        ("date_trunc" | "date_bin", [period, time, origin @ ..]) => {
+            let (time, unit, zone) = coarse_timestamp(time, schema)?;
+            let is_truncation = call.name() == "date_trunc";
+            let period = constant(period).filter(|_| origin.is_empty());
+            let period = period.and_then(if is_truncation { named_period } else { stride });
+            let is_utc = zone.as_deref().is_none_or(|zone| matches!(zone, "UTC" | "+00:00"));
+            Some(match period.filter(|_| is_utc).and_then(|period| period.start(&time, unit)) {
+                Some(start) => start,
+                None if is_truncation => with(1, time),
+                // It works in nanoseconds, and would give null for a time that they do not hold.
+                None => {
+                    let exact = cast(time, DataType::Timestamp(TimeUnit::Nanosecond, zone.clone()));
+                    cast(with(1, exact), DataType::Timestamp(unit, zone))
+                }
+            })
+        }
+        _ => None,
+    }
+}
+
+fn is_positive(expr: &Expr) -> bool {
+    matches!(expr.as_literal(), Some(ScalarValue::Int64(Some(0..))))
+}
+
+type Zone = Option<std::sync::Arc<str>>;
+
+/// A date as a timestamp, or a timestamp whose years reach further than nanoseconds do.
+fn coarse_timestamp(time: &Expr, schema: &DFSchema) -> Option<(Expr, TimeUnit, Zone)> {
+    match time.get_type(schema).ok()? {
+        DataType::Date32 => {
+            let unit = TimeUnit::Millisecond;
+            Some((cast(time.clone(), DataType::Timestamp(unit, None)), unit, None))
+        }
+        DataType::Timestamp(unit, zone) if unit != TimeUnit::Nanosecond => {
+            Some((time.clone(), unit, zone))
+        }
+        _ => None,
+    }
+}
+
+/// DataFusion truncates to a day or less without going through nanoseconds.
+fn named_period(name: ScalarValue) -> Option<Period> {
+    match name.try_as_str()??.to_ascii_lowercase().as_str() {
+        "week" => Some(Period::Week),
+        "month" => Some(Period::Months(1)),
+        "quarter" => Some(Period::Months(3)),
+        "year" => Some(Period::Months(12)),
+        _ => None,
+    }
+}
+
+fn stride(interval: ScalarValue) -> Option<Period> {
+    let interval = interval.cast_to(&DataType::Interval(IntervalUnit::MonthDayNano)).ok()?;
+    let ScalarValue::IntervalMonthDayNano(Some(interval)) = interval else { return None };
+    let length = i64::from(interval.days).checked_mul(DAY)?.checked_add(interval.nanoseconds)?;
+    match (interval.months, length) {
+        (0, _) => Some(Period::Nanoseconds(length)),
+        (months, 0) => Some(Period::Months(months.into())),
+        _ => None,
+    }
+}
