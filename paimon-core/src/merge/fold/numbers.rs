@@ -42,7 +42,8 @@ pub(super) fn fold(
         DataType::Float32 => Arc::new(fold_as!(Float32Type, Floats)),
         DataType::Float64 => Arc::new(fold_as!(Float64Type, Floats)),
         DataType::Decimal128(precision, scale) => {
-            let folded = fold_as!(Decimal128Type, Decimals::new(precision, scale));
+            let folded =
+                fold_as!(Decimal128Type, Decimals::new(precision, scale, fails_on_overflow));
             folded.validate_decimal_precision(precision).map_err(|_| {
                 Error::invalid(format!("the sum does not fit DECIMAL({precision}, {scale})"))
             })?;
@@ -131,7 +132,15 @@ fn failure<N: ArrowNativeTypeOp>(left: N, sign: Sign, right: N) -> Error {
         return Error::invalid("a factor of zero cannot be retracted from a product");
     }
     let sign = ["+", "-", "*", "/"][sign as usize];
-    Error::invalid(format!("{left:?} {sign} {right:?} overflows its type"))
+    overflow(format_args!("{left:?} {sign} {right:?}"))
+}
+
+#[cold]
+fn overflow(result: impl std::fmt::Display) -> Error {
+    Error::invalid(format!(
+        "{result} overflows its type; widen the column with ALTER TABLE, or set its \
+         'fail-on-overflow' option to false for Java's result"
+    ))
 }
 
 struct Integers {
@@ -169,9 +178,10 @@ impl<N: ArrowNativeTypeOp> Arithmetic<N> for Floats {
     }
 }
 
-/// As in Java, a result with too many digits is null, except that a narrow sum may pass through
+/// A result with too many digits is an error, or as in Java null. A narrow sum may pass through
 /// such values.
 struct Decimals {
+    fails_on_overflow: bool,
     is_narrow: bool,
     /// The least magnitude with too many digits.
     bound: u128,
@@ -179,8 +189,9 @@ struct Decimals {
 }
 
 impl Decimals {
-    fn new(precision: u8, scale: i8) -> Self {
+    fn new(precision: u8, scale: i8, fails_on_overflow: bool) -> Self {
         Self {
+            fails_on_overflow,
             is_narrow: precision <= NARROW_PRECISION,
             bound: 10_u128.pow(precision.into()),
             one: i256::from_i128(10_i128.pow(scale.unsigned_abs().into())),
@@ -198,10 +209,14 @@ impl Arithmetic<i128> for Decimals {
             Sign::Over if right == 0 => return Err(failure(left, sign, right)),
             Sign::Over => divide_half_up(wide(left) * self.one, wide(right)),
         };
-        if self.is_narrow && matches!(sign, Sign::Plus | Sign::Minus) {
-            return Ok(result.filter(|sum| i64::try_from(*sum).is_ok()));
+        let fits = |value: &i128| match sign {
+            Sign::Plus | Sign::Minus if self.is_narrow => i64::try_from(*value).is_ok(),
+            _ => value.unsigned_abs() < self.bound,
+        };
+        match result.filter(fits) {
+            None if self.fails_on_overflow => Err(overflow("the result")),
+            result => Ok(result),
         }
-        Ok(result.filter(|value| value.unsigned_abs() < self.bound))
     }
 }
 

@@ -5,7 +5,17 @@ use super::*;
 fn table(line: &Value) -> Table {
     let row = line["type"].as_str().unwrap();
     let pair = |(key, value): (&String, &Value)| format!("{key}={}", value.as_str().unwrap());
-    let options: Vec<_> = line["options"].as_object().unwrap().iter().map(pair).collect();
+    let mut options = line["options"].as_object().unwrap().clone();
+    // Java's default, which is not ours.
+    let row_type: crate::DataType = row.parse().unwrap();
+    let TypeKind::Row(fields) = row_type.kind else { panic!("{row}") };
+    for function in ["sum", "product"] {
+        for field in &fields {
+            let key = format!("fields.{}.{function}.fail-on-overflow", field.name);
+            options.entry(key).or_insert("false".into());
+        }
+    }
+    let options: Vec<_> = options.iter().map(pair).collect();
     Table::new(&row["ROW<".len()..row.len() - 1], &options.join(" "))
 }
 
