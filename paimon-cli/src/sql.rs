@@ -94,14 +94,15 @@ pub(crate) async fn run_statement(
                 Some(printed) => printed?,
                 None => return stopped,
             }
+            out.flush()?;
         }
         _ if format != Format::Table => {}
         Outcome::Report(report) if report.num_columns() > 0 => {
-            output::print(report.into(), format, out).await?;
+            let printed = output::print(report.into(), format, out).await;
+            output::after_the_fact(printed.and_then(|()| Ok(out.flush()?)));
         }
-        Outcome::Written(rows) => writeln!(out, "OK, {}", output::counted(rows, "row"))?,
-        _ => writeln!(out, "OK")?,
+        Outcome::Written(rows) => output::announce(format!("OK, {}", output::counted(rows, "row"))),
+        _ => output::announce("OK"),
     }
-    out.flush()?;
     Ok(stop.now_or_never().is_some())
 }

@@ -38,6 +38,20 @@ pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
+/// Tells of work that is done. It has taken effect, so a failure to say so must not look like its own.
+pub(crate) fn announce(outcome: impl std::fmt::Display) {
+    let mut out = stdout();
+    let written = writeln!(out, "{outcome}").and_then(|()| out.flush());
+    after_the_fact(written.map_err(Into::into));
+}
+
+/// As [`announce`], for a report that is put together elsewhere.
+pub(crate) fn after_the_fact(reported: Result<()>) {
+    if let Some(error) = reported.err().filter(|error| !is_closed_pipe(error)) {
+        tracing::warn!("it succeeded, but its outcome cannot be shown: {error:#}");
+    }
+}
+
 /// Standard output, which takes the progress bar away before it prints.
 pub(crate) fn stdout() -> impl Write {
     struct Clearing(io::Stdout);
