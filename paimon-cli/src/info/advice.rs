@@ -105,9 +105,7 @@ fn behind(name: &Identifier, schema: &Schema, buckets: &[Bucket]) -> Option<Stri
             };
             (count(&|bucket| small(bucket) > files), format!("more than {files} small files"))
         }
-        hidden => {
-            (hidden, "rows in level 0, which this table shows only once they are compacted".into())
-        }
+        hidden => (hidden, "rows in level 0, which Java shows only once they are compacted".into()),
     };
     let watch = if is_set("write-only", "true") { " --watch" } else { "" };
     (count > 0).then(|| {

@@ -39,12 +39,12 @@ pub(crate) async fn compact(
     Err(outpaced())
 }
 
-/// Guards a statement that reads what it rewrites. Rows that are committed but still hidden in
-/// level 0 are brought out first, or the statement would overlook them.
+/// Guards a statement that reads what it rewrites. Rows that await their compaction in level 0
+/// get it first, or the statement could overlook them.
 pub(crate) async fn settled_guard(context: &Arc<Context>, partitions: Selection) -> Result<Guard> {
     loop {
         let latest = snapshots::latest(&context.storage).await?;
-        let hidden = latest.as_ref().filter(|_| context.hides_level_0());
+        let hidden = latest.as_ref().filter(|_| context.merges_on_write());
         if live_entries(context, hidden, &partitions)
             .await?
             .iter()

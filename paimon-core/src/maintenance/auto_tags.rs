@@ -8,7 +8,7 @@ use chrono::format::{Parsed, StrftimeItems, parse};
 
 use super::tagging::{create_tag, delete_tags};
 use crate::error::{ErrorKind, Result};
-use crate::metadata::{Context, snapshots, tags};
+use crate::metadata::{Context, history, snapshots, tags};
 use crate::options::{TableOptions, TagCreation, TagFormat, TagPeriod};
 use crate::spec::Snapshot;
 use crate::types::clock::wall_clock;
@@ -41,7 +41,7 @@ pub(crate) async fn create_due_tags(context: &Context) -> Result<()> {
         };
         let is_first =
             |snapshot: &Snapshot| snapshot.id > tagged && calendar.is_due(next, snapshot);
-        let Some(snapshot) = snapshots::first_where(table, is_first).await? else { return Ok(()) };
+        let Some(snapshot) = history::first_where(context, is_first).await? else { return Ok(()) };
         let period = next.filter(|_| options.tag_automatic_completion());
         let period = period.or_else(|| calendar.last_ended(&snapshot));
         let Some(name) = period.and_then(|start| calendar.name(start)) else { return Ok(()) };

@@ -174,7 +174,7 @@ pub(crate) async fn expire_changelogs(
 async fn oldest_needed(context: &Context) -> Result<i64> {
     let table = &context.storage;
     let needed = |next: i64| async move {
-        let snapshot = snapshots::find(table, next).await?.filter(|_| context.layout.has_key());
+        let snapshot = snapshots::find(table, next).await?;
         Ok(next - i64::from(snapshot.is_some_and(|s| s.commit_kind == CommitKind::Overwrite)))
     };
     let all = consumers::all(table).await?.into_iter().map(|(_, next)| needed(next));

@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use super::delete_unreferenced;
-use crate::error::{Error, Result};
-use crate::metadata::{Context, snapshots, tags};
+use crate::error::{Error, ErrorKind, Result};
+use crate::metadata::{Context, history, snapshots, tags};
 use crate::spec::{Snapshot, Tag};
 use crate::storage::Storage;
 
 /// The snapshot of a number, from the log or else from a tag.
-pub(crate) async fn retained_snapshot(table: &Storage, id: i64) -> Result<Snapshot> {
-    if let Some(snapshot) = snapshots::find(table, id).await? {
-        return Ok(snapshot);
-    }
-    match tags::list(table).await?.into_iter().find(|tag| tag.snapshot.id == id) {
-        Some(tag) => Ok(tag.snapshot),
-        None => snapshots::read(table, id).await,
+pub(crate) async fn retained_snapshot(context: &Context, id: i64) -> Result<Snapshot> {
+    match history::read(context, id).await {
+        Err(error) if error.kind() == ErrorKind::NotFound => {
+            let mut tagged = tags::list(&context.storage).await?.into_iter();
+            tagged.find(|tag| tag.snapshot.id == id).map(|tag| tag.snapshot).ok_or(error)
+        }
+        found => found,
     }
 }
 

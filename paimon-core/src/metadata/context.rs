@@ -9,9 +9,11 @@ use parking_lot::Mutex;
 use super::{Layout, SnapshotPublisher, schemas};
 use crate::error::{Error, Result};
 use crate::format::file_index::IndexWriter;
+use crate::lsm::TreeFile;
 use crate::merge::Merger;
-use crate::options::TableKind;
-use crate::options::{TableOptions, with_columns_renamed};
+use crate::options::{
+    ChangelogProducer, MergeEngine, TableKind, TableOptions, with_columns_renamed,
+};
 use crate::predicate::Filter;
 use crate::spec::partition::PartitionNaming;
 use crate::spec::{AvroCodec, BucketId, Snapshot, TableSchema};
@@ -210,12 +212,32 @@ impl Context {
         self.options.target_file_size().unwrap_or(default)
     }
 
-    /// Whether each key is live in one file above level 0 at most, and batch reads see only those.
-    pub(crate) fn hides_level_0(&self) -> bool {
+    /// Whether each key is live in one file above level 0 at most. Java's batch reads see only those.
+    pub(crate) fn merges_on_write(&self) -> bool {
         let options = &self.options;
         let by_vectors =
             options.deletion_vectors_enabled() && !options.deletion_vectors_merge_on_read();
-        let by_engine = options.merge_engine() == crate::options::MergeEngine::FirstRow;
-        self.layout.has_key() && (by_vectors || by_engine)
+        self.layout.has_key() && (by_vectors || options.merge_engine() == MergeEngine::FirstRow)
+    }
+
+    /// Whether batch reads wait for a dedicated compactor. Without one, rows are in level 0 only
+    /// until their writer has compacted them, or because it died first, and reads merge them in.
+    pub(crate) fn hides_level_0(&self) -> bool {
+        self.merges_on_write() && self.options.write_only()
+    }
+
+    /// Whether a key can be live in several of these files of one bucket.
+    pub(crate) fn must_merge(&self, files: &[TreeFile]) -> bool {
+        self.layout.has_key()
+            && (!self.merges_on_write() || files.iter().any(|file| file.meta.level == 0))
+    }
+
+    /// The rows of lower levels are yet to be put in the changelog by a compaction.
+    pub(crate) fn lowest_level_in_changelog(&self) -> i32 {
+        match self.options.changelog_producer() {
+            ChangelogProducer::Lookup => 1,
+            ChangelogProducer::FullCompaction => self.top_level(),
+            ChangelogProducer::None | ChangelogProducer::Input => 0,
+        }
     }
 }

@@ -5,6 +5,7 @@ pub(crate) mod changelogs;
 pub(crate) mod consumers;
 mod context;
 mod file_stats;
+pub(crate) mod history;
 pub(crate) mod index;
 mod layout;
 pub(crate) mod lineage;

@@ -33,11 +33,14 @@ pub(crate) async fn read(table: &Storage, id: i64) -> Result<Snapshot> {
     if let Some(snapshot) = find(table, id).await? {
         return Ok(snapshot);
     }
-    let ids = ids(table).await?;
-    Err(Error::not_found(match ids.first().zip(ids.last()) {
+    Err(missing(id, &ids(table).await?))
+}
+
+pub(super) fn missing(id: i64, ids: &[i64]) -> Error {
+    Error::not_found(match ids.first().zip(ids.last()) {
         Some((first, last)) => format!("there is no snapshot {id}; there are {first} to {last}"),
         None => format!("there is no snapshot {id}; nothing has been committed"),
-    }))
+    })
 }
 
 pub(crate) async fn latest(table: &Storage) -> Result<Option<Snapshot>> {
@@ -117,40 +120,6 @@ pub(crate) async fn latest_listed(table: &Storage) -> Result<Option<Snapshot>> {
             },
         }
     }
-}
-
-/// The newest snapshot that passes a test which, once failed, all later ones fail too.
-pub(crate) async fn last_where(
-    table: &Storage,
-    test: impl Fn(&Snapshot) -> bool,
-) -> Result<Option<Snapshot>> {
-    Ok(bisect(table, test).await?.0)
-}
-
-/// The oldest snapshot that passes a test which, once passed, all later ones pass too.
-pub(crate) async fn first_where(
-    table: &Storage,
-    test: impl Fn(&Snapshot) -> bool,
-) -> Result<Option<Snapshot>> {
-    Ok(bisect(table, |snapshot| !test(snapshot)).await?.1)
-}
-
-/// The last snapshot that is early, and the first that is not.
-async fn bisect(
-    table: &Storage,
-    is_early: impl Fn(&Snapshot) -> bool,
-) -> Result<(Option<Snapshot>, Option<Snapshot>)> {
-    let ids = ids(table).await?;
-    let (mut left, mut early, mut late) = (&ids[..], None, None);
-    while !left.is_empty() {
-        let middle = left.len() / 2;
-        match find(table, left[middle]).await? {
-            Some(found) if !is_early(&found) => (left, late) = (&left[..middle], Some(found)),
-            // If it has just expired, so have all before it.
-            found => (left, early) = (&left[middle + 1..], found),
-        }
-    }
-    Ok((early, late))
 }
 
 pub(crate) async fn earliest(table: &Storage) -> Result<Option<Snapshot>> {

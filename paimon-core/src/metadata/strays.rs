@@ -56,18 +56,24 @@ pub(crate) async fn is_stray(context: &Context, snapshot: &Snapshot) -> Result<b
     })
 }
 
-/// Deletes them, and says whether there were any. Their files are left as orphans, since their
-/// writers may be about to commit those again.
-pub(crate) async fn remove(context: &Context) -> Result<bool> {
-    let (table, mut has_removed) = (&context.storage, false);
-    let ids = snapshots::ids(table).await?;
-    // Those that nothing tells of are strays if a later one is.
-    let mut doubtful = Vec::new();
-    for id in ids.split_last().map_or(&[][..], |(_, earlier)| earlier) {
+/// The strays among the numbers of the log.
+pub(crate) async fn among(context: &Context, ids: &[i64]) -> Result<Vec<i64>> {
+    let table = &context.storage;
+    let Some((last, earlier)) = ids.split_last() else { return Ok(Vec::new()) };
+    // A stray may be built on another, which only the newest snapshot's record gives away.
+    let newest = match lineage::reaches_far(context) {
+        true => snapshots::find(table, *last).await?,
+        false => None,
+    };
+    // A snapshot about which nothing is known is a stray if a later one is.
+    let mut count = 0;
+    for (place, id) in earlier.iter().enumerate() {
         let Some(snapshot) = snapshots::find(table, *id).await? else { continue };
-        let verdict = match snapshots::find(table, id + 1).await? {
-            Some(next) => is_built_on(context, &next, &snapshot).await?,
-            None => Some(false),
+        let recorded = newest.as_ref().and_then(|newest| lineage::descends(newest, &snapshot));
+        let verdict = match (recorded, snapshots::find(table, id + 1).await?) {
+            (Some(_), _) => recorded,
+            (None, Some(next)) => is_built_on(context, &next, &snapshot).await?,
+            (None, None) => Some(false),
         };
         // A rollback to a tag puts its snapshot back before it removes the later ones.
         if verdict == Some(true)
@@ -75,13 +81,20 @@ pub(crate) async fn remove(context: &Context) -> Result<bool> {
         {
             break;
         }
-        doubtful.push(snapshots::path(*id));
         if verdict == Some(false) {
-            for path in doubtful.drain(..) {
-                table.delete(&[path]).await?;
-            }
-            has_removed = true;
+            count = place + 1;
         }
     }
-    Ok(has_removed)
+    Ok(ids[..count].to_vec())
+}
+
+/// Deletes them, and says whether there were any. Their files are left as orphans, since their
+/// writers may be about to commit those again.
+pub(crate) async fn remove(context: &Context) -> Result<bool> {
+    let table = &context.storage;
+    let strays = among(context, &snapshots::ids(table).await?).await?;
+    for id in &strays {
+        table.delete(&[snapshots::path(*id)]).await?;
+    }
+    Ok(!strays.is_empty())
 }

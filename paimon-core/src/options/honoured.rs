@@ -283,10 +283,12 @@ declare! {
     continuous_discovery_interval: Duration = "continuous.discovery-interval", default "10 s";
     /// A stream reads a snapshot's changes only once it is this old.
     streaming_read_snapshot_delay: Option<Duration> = "streaming.read.snapshot.delay";
-    /// A stream of a primary-key table gives an overwrite as deletes and inserts.
-    streaming_read_overwrite: bool = "streaming-read-overwrite", default "false";
-    /// A stream of an append table gives the rows that an overwrite adds.
-    streaming_read_append_overwrite: bool = "streaming-read-append-overwrite", default "false";
+    /// A stream gives an overwrite as deletes and inserts, unless this is `false`.
+    streaming_read_overwrite: Option<bool> = "streaming-read-overwrite";
+    /// If set, a stream of an append table gives only the rows that an overwrite adds, or none.
+    streaming_read_append_overwrite: Option<bool> = "streaming-read-append-overwrite";
+    /// An incremental read gives overwrites as a stream does. Java Paimon ignores this option.
+    incremental_between_overwrites: bool = "incremental-between-overwrites", default "false";
     /// A stream ends at the first snapshot whose watermark is above this.
     scan_bounded_watermark: Option<i64> = "scan.bounded.watermark";
 
@@ -354,10 +356,10 @@ declare! {
     /// With `partial-update`, the columns that change only when this column does not go down.
     /// The key may name several ordering columns, separated by commas.
     sequence_group: Vec<String> = "sequence-group";
-    /// An integer `sum` that overflows fails the merge instead of wrapping around.
-    sum_fail_on_overflow: bool = "sum.fail-on-overflow", default "false";
-    /// An integer `product` that overflows fails the merge instead of wrapping around.
-    product_fail_on_overflow: bool = "product.fail-on-overflow", default "false";
+    /// A `sum` that overflows is an error. With `false`, integers wrap and decimals become null.
+    sum_fail_on_overflow: bool = "sum.fail-on-overflow", default "true";
+    /// The same for a `product`.
+    product_fail_on_overflow: bool = "product.fail-on-overflow", default "true";
     /// What `listagg` puts between values.
     list_agg_delimiter: String = "list-agg-delimiter", default ",";
     /// `listagg` and `collect` drop repeated values.

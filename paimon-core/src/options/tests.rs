@@ -30,8 +30,14 @@ fn every_java_option_has_a_class_and_draws_no_warning() {
 
 #[test]
 fn spelling_out_javas_default_changes_nothing() {
-    // These two have no default here: batches are larger, and commits keep trying for longer.
-    let differs = ["read.batch-size", "commit.max-retries"];
+    // These have no default here: batches are larger, commits keep trying for longer, and streams
+    // follow overwrites.
+    let differs = [
+        "read.batch-size",
+        "commit.max-retries",
+        "streaming-read-overwrite",
+        "streaming-read-append-overwrite",
+    ];
     let plain = format!("{:?}", options(&[]).settings);
     for (key, default) in java_options().filter(|(key, _)| !differs.contains(key)) {
         let Some(default) = default else { continue };

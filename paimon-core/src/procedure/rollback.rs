@@ -5,7 +5,7 @@ use arrow::array::RecordBatch;
 use super::{Arguments, Procedure, SUCCESS, success};
 use crate::error::{Error, Result};
 use crate::maintenance::{retained_snapshot, roll_back};
-use crate::metadata::{snapshots, tags};
+use crate::metadata::{history, tags};
 use crate::scan::snapshot_at;
 
 pub(super) const PROCEDURES: &[Procedure] = &[
@@ -54,7 +54,7 @@ async fn to_version(arguments: &Arguments<'_>) -> Result<RecordBatch> {
     }
     let context = arguments.writable_table().await?;
     let target = match given[..] {
-        [Version::Snapshot(id)] => retained_snapshot(&context.storage, id).await?,
+        [Version::Snapshot(id)] => retained_snapshot(&context, id).await?,
         [Version::Tag(name)] => tags::read(&context.storage, name).await?.snapshot,
         _ => return Err(Error::invalid("it needs one tag or one snapshot")),
     };
@@ -64,7 +64,7 @@ async fn to_version(arguments: &Arguments<'_>) -> Result<RecordBatch> {
 
 async fn to_timestamp(arguments: &Arguments<'_>) -> Result<RecordBatch> {
     let context = arguments.writable_table().await?;
-    let target = snapshot_at(&context.storage, arguments.required_integer("timestamp")?).await?;
+    let target = snapshot_at(&context, arguments.required_integer("timestamp")?).await?;
     roll_back(&context, &target).await?;
     success()
 }
@@ -72,7 +72,7 @@ async fn to_timestamp(arguments: &Arguments<'_>) -> Result<RecordBatch> {
 async fn to_watermark(arguments: &Arguments<'_>) -> Result<RecordBatch> {
     let context = arguments.writable_table().await?;
     let most = arguments.required_integer("watermark")?;
-    let found = snapshots::last_where(&context.storage, |s| s.watermark <= Some(most)).await?;
+    let found = history::last_where(&context, |s| s.watermark <= Some(most)).await?;
     let missing = || Error::not_found(format!("no snapshot has a watermark of at most {most}"));
     roll_back(&context, &found.filter(|s| s.watermark.is_some()).ok_or_else(missing)?).await?;
     success()

@@ -7,7 +7,7 @@ use arrow::array::RecordBatch;
 use super::{Arguments, Procedure, SUCCESS, success};
 use crate::error::{Error, Result};
 use crate::maintenance::{self, retained_snapshot};
-use crate::metadata::{Context, snapshots, tags};
+use crate::metadata::{Context, history, snapshots, tags};
 use crate::options::parse_duration;
 use crate::spec::Snapshot;
 
@@ -74,7 +74,7 @@ async fn create_tag_from(
     let context = arguments.writable_table().await?;
     let (name, least) = (arguments.required_text("tag")?, arguments.required_integer(parameter)?);
     let has_reached = |snapshot: &Snapshot| measure(snapshot) >= Some(least);
-    let logged = snapshots::first_where(&context.storage, has_reached).await?;
+    let logged = history::first_where(&context, has_reached).await?;
     let tagged = tags::list(&context.storage).await?.into_iter().map(|tag| tag.snapshot);
     let first = logged.into_iter().chain(tagged.filter(has_reached)).min_by_key(|s| s.id);
     let missing = || Error::not_found(format!("no snapshot has reached {parameter} {least}"));
@@ -119,7 +119,7 @@ async fn trigger_tag_automatic_creation(arguments: &Arguments<'_>) -> Result<Rec
 
 async fn snapshot(arguments: &Arguments<'_>, context: &Context) -> Result<Snapshot> {
     match arguments.integer("snapshot_id")? {
-        Some(id) => retained_snapshot(&context.storage, id).await,
+        Some(id) => retained_snapshot(context, id).await,
         None => snapshots::latest(&context.storage)
             .await?
             .ok_or_else(|| Error::not_found("there is no snapshot to tag; nothing is committed")),

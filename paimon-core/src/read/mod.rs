@@ -7,6 +7,7 @@ mod merged;
 mod metrics;
 mod section;
 mod stitched;
+mod surplus;
 mod transitions;
 mod windows;
 
@@ -18,5 +19,6 @@ pub use metrics::ScanMetrics;
 pub(crate) use metrics::SharedMetrics;
 pub(crate) use section::{Section, SectionReader};
 pub(crate) use stitched::row_id_groups;
+pub(crate) use surplus::Surplus;
 pub(crate) use transitions::Transitions;
 pub(crate) use windows::Windows;

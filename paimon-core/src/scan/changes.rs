@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use super::diff::plan_diff;
 use super::fallback::fallback_branch;
+use super::overwrite::{Treatment, plan_overwrite, treatment};
 use super::plan::scan_of;
-use super::{Query, Scan};
+use super::{Query, Scan, ScanStatistics};
 use crate::error::{Error, Result};
 use crate::metadata::{
-    Context, FileStats, Selection, live_buckets, manifests, net_entries, snapshots, tags,
+    Context, FileStats, Selection, history, live_buckets, manifests, net_entries, snapshots, tags,
 };
 use crate::options::{ChangelogProducer, IncrementalMode};
 use crate::predicate::Filter;
 use crate::read::{Section, row_id_groups};
 use crate::runtime::in_waves;
 use crate::spec::{CommitKind, DataFile, Snapshot};
-use crate::storage::Storage;
 use crate::types::clock::parse_instant;
 
 enum Range {
@@ -66,13 +66,41 @@ pub(super) async fn plan_changes(context: &Arc<Context>, query: Query) -> Result
         IncrementalMode::Auto => options.changelog_producer() != ChangelogProducer::None,
         mode => mode == IncrementalMode::Changelog,
     };
-    let is_read = |commit: &&Snapshot| match commit.commit_kind {
-        CommitKind::Append => true,
-        kind => from_changelog && kind != CommitKind::Overwrite,
+    let last = commits.last().map(|last| last.id);
+    let query = &query;
+    let plan_run = |run: Vec<_>, from_changelog| async move {
+        let sections = added_sections(context, &run, from_changelog, &query.filter).await?;
+        scan_of(context, last, sections, query).await
     };
-    let read: Vec<_> = commits.iter().filter(is_read).collect();
-    let sections = added_sections(context, &read, from_changelog, &query.filter).await?;
-    scan_of(context, commits.last().map(|last| last.id), sections, &query).await
+    let treatments = commits.iter().map(|commit| incremental_treatment(context, commit));
+    let treatments = in_waves(treatments.collect()).await?;
+    let (mut scans, mut run) = (Vec::new(), Vec::new());
+    for (commit, treatment) in commits.iter().zip(treatments) {
+        let own = match treatment {
+            Treatment::Ordinary if from_changelog || commit.commit_kind == CommitKind::Append => {
+                run.push(commit);
+                continue;
+            }
+            Treatment::Ordinary | Treatment::PassOver => continue,
+            Treatment::AddedFiles => plan_run(vec![commit], false).await?,
+            Treatment::Compare => {
+                let split = plan_overwrite(context, commit, query).await?;
+                let statistics = ScanStatistics { rows: split.rows(), ..Default::default() };
+                Scan::new(context, last, vec![split], statistics, query)
+            }
+        };
+        scans.extend([plan_run(std::mem::take(&mut run), from_changelog).await?, own]);
+    }
+    let rest = plan_run(run, from_changelog).await?;
+    Ok(scans.into_iter().rfold(rest, |later, scan| scan.followed_by(later)))
+}
+
+async fn incremental_treatment(context: &Context, commit: &Snapshot) -> Result<Treatment> {
+    match commit.commit_kind {
+        _ if context.options.incremental_between_overwrites() => treatment(context, commit).await,
+        CommitKind::Overwrite => Ok(Treatment::PassOver),
+        _ => Ok(Treatment::Ordinary),
+    }
 }
 
 /// One section for each data or changelog file that some commits added and that may pass `filter`,
@@ -129,7 +157,7 @@ async fn between_versions(context: &Context, text: &str) -> Result<Range> {
         })?,
     };
     check_order(start, end)?;
-    let ids = snapshots::ids(table).await?;
+    let ids = history::ids(context).await?;
     let Some((first, last)) = ids.first().zip(ids.last()).filter(|_| start < end) else {
         return Ok(NOTHING);
     };
@@ -139,35 +167,34 @@ async fn between_versions(context: &Context, text: &str) -> Result<Range> {
              there are {first} to {last}"
         )));
     }
-    range(table, start, end, is_diff).await
+    range(context, start, end, is_diff).await
 }
 
 async fn between_times(context: &Context, text: &str) -> Result<Range> {
-    let table = &context.storage;
     let millis = |text: &str| text.parse().or_else(|_| parse_instant(text));
     let (start, end) = ends(text)?;
     let (start, end) = (millis(start)?, millis(end)?);
     check_order(start, end)?;
-    let at = |time: i64| snapshots::last_where(table, move |s| s.time_millis <= time);
+    let at = |time: i64| history::last_where(context, move |s| s.time_millis <= time);
     let Some(last) = at(end).await? else { return Ok(NOTHING) };
     let is_diff = context.options.incremental_between_scan_mode() == IncrementalMode::Diff;
     let first = match at(start).await? {
         Some(first) => first.id,
         // A start before all that is left stands for as much as can still be told.
-        None => match snapshots::ids(table).await?.first() {
+        None => match history::ids(context).await?.first() {
             Some(oldest @ 2..) => oldest - i64::from(!is_diff),
             _ => 0,
         },
     };
-    range(table, first, last.id, is_diff).await
+    range(context, first, last.id, is_diff).await
 }
 
-async fn range(table: &Storage, start: i64, end: i64, is_diff: bool) -> Result<Range> {
+async fn range(context: &Context, start: i64, end: i64, is_diff: bool) -> Result<Range> {
     if !is_diff {
         return Ok(Range::Commits(start, end));
     }
-    let before = if start == 0 { None } else { Some(snapshots::read(table, start).await?.into()) };
-    Ok(Range::States(before, snapshots::read(table, end).await?.into()))
+    let before = if start == 0 { None } else { Some(history::read(context, start).await?.into()) };
+    Ok(Range::States(before, history::read(context, end).await?.into()))
 }
 
 fn ends(text: &str) -> Result<(&str, &str)> {

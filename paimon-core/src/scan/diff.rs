@@ -13,13 +13,18 @@ use crate::error::{Error, Result};
 use crate::lsm::{TreeFile, sections, total_size};
 use crate::metadata::{Context, live_buckets};
 use crate::read::{Difference, Section};
-use crate::spec::{BucketId, Snapshot};
+use crate::spec::{BucketId, ManifestEntry, Snapshot};
 
 /// About how many rows are compared, and so held, at a time.
 const ROWS_AT_ONCE: u64 = 1 << 20;
 
-/// A bucket's folder, and its files before and after.
-type Sides = (Arc<str>, [Vec<TreeFile>; 2]);
+/// A bucket before and after.
+#[derive(Default)]
+pub(super) struct Sides {
+    pub folder: Arc<str>,
+    pub total_buckets: [i32; 2],
+    pub files: [Vec<TreeFile>; 2],
+}
 
 pub(super) async fn plan_diff(
     context: &Arc<Context>,
@@ -29,8 +34,11 @@ pub(super) async fn plan_diff(
 ) -> Result<Scan> {
     let difference = Arc::new(Difference::new(query.reader(context)));
     let (mut splits, mut statistics) = (Vec::new(), ScanStatistics::default());
-    for (folder, mut sides) in buckets(context, [before, Some(after)], &query).await?.into_values()
-    {
+    let old = visible_entries(context, before, &query.filter).await?;
+    let new = visible_entries(context, Some(after), &query.filter).await?;
+    check_bucket_counts(old.iter().chain(&new))?;
+    let buckets = buckets(context, [(before, old), (Some(after), new)]).await?;
+    for Sides { folder, files: mut sides, .. } in buckets.into_values() {
         // Where the newest record is the whole row, files on both sides have nothing to add.
         if context.merger.newest_wins() || !context.layout.has_key() {
             remove_common(&mut sides);
@@ -48,7 +56,7 @@ pub(super) async fn plan_diff(
             statistics.rows += rows;
             statistics.bytes += total_size(sides.iter().flatten());
             let [before, after] = sides.map(|files| -> Vec<_> {
-                let groups = match context.layout.has_key() && !context.hides_level_0() {
+                let groups = match context.must_merge(&files) {
                     true => sections(files),
                     false => files.into_iter().map(|file| vec![file]).collect(),
                 };
@@ -65,25 +73,30 @@ pub(super) async fn plan_diff(
     Ok(Scan::new(context, Some(after.id), splits, statistics, &query))
 }
 
-async fn buckets(
-    context: &Arc<Context>,
-    snapshots: [Option<&Snapshot>; 2],
-    query: &Query,
+fn check_bucket_counts<'a>(entries: impl Iterator<Item = &'a ManifestEntry>) -> Result<()> {
+    let mut counts = HashMap::new();
+    for ManifestEntry { bucket, total_buckets, .. } in entries {
+        let count = *counts.entry(&bucket.partition).or_insert(total_buckets);
+        if count != total_buckets {
+            return Err(Error::invalid(format!(
+                "the two versions cannot be compared: one has {count} buckets, the other {total_buckets}"
+            )));
+        }
+    }
+    Ok(())
+}
+
+/// Groups some files of each of two snapshots by bucket.
+pub(super) async fn buckets(
+    context: &Context,
+    versions: [(Option<&Snapshot>, Vec<ManifestEntry>); 2],
 ) -> Result<BTreeMap<BucketId, Sides>> {
-    let (mut buckets, mut counts) = (BTreeMap::new(), HashMap::new());
-    for (side, snapshot) in snapshots.into_iter().enumerate() {
-        let entries = visible_entries(context, snapshot, &query.filter).await?;
+    let mut buckets = BTreeMap::<_, Sides>::new();
+    for (side, (snapshot, entries)) in versions.into_iter().enumerate() {
         for bucket in live_buckets(context, snapshot, entries).await? {
-            let count = *counts.entry(bucket.id.partition.clone()).or_insert(bucket.total_buckets);
-            if count != bucket.total_buckets {
-                return Err(Error::invalid(format!(
-                    "the two versions cannot be compared: one has {count} buckets, the other {}",
-                    bucket.total_buckets
-                )));
-            }
-            let sides: &mut Sides =
-                buckets.entry(bucket.id).or_insert_with(|| (bucket.folder, Default::default()));
-            sides.1[side] = bucket.files;
+            let sides = buckets.entry(bucket.id).or_default();
+            (sides.total_buckets[side], sides.files[side]) = (bucket.total_buckets, bucket.files);
+            sides.folder = bucket.folder;
         }
     }
     Ok(buckets)
@@ -124,11 +137,11 @@ fn identity(file: &TreeFile) -> Identity {
     (file.meta.name.clone(), file.meta.level, vector)
 }
 
-fn identities(files: &[TreeFile]) -> HashSet<Identity> {
+pub(super) fn identities(files: &[TreeFile]) -> HashSet<Identity> {
     files.iter().map(identity).collect()
 }
 
-fn remove_common(sides: &mut [Vec<TreeFile>; 2]) {
+pub(super) fn remove_common(sides: &mut [Vec<TreeFile>; 2]) {
     let common = &identities(&sides[0]) & &identities(&sides[1]);
     sides.iter_mut().for_each(|files| files.retain(|file| !common.contains(&identity(file))));
 }

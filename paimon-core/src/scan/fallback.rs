@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use super::plan::{plan_sections_of, scan_of, visible_entries};
 use super::{Query, Scan};
 use crate::error::{Error, Result};
-use crate::metadata::{Context, Selection, branches, live_entries, snapshots, tags};
+use crate::metadata::{Context, Selection, branches, history, live_entries, snapshots, tags};
 use crate::spec::Snapshot;
 use crate::types::Field;
 
@@ -70,10 +70,10 @@ async fn matching_version(
     }
     let chosen_time = super::chosen_time(context)?;
     let time = chosen_time.unwrap_or(snapshot.time_millis);
-    if let Some(found) = snapshots::last_where(&branch.storage, |s| s.time_millis <= time).await? {
+    if let Some(found) = history::last_where(branch, |s| s.time_millis <= time).await? {
         return Ok(Some(found));
     }
-    match snapshots::earliest(&branch.storage).await? {
+    match history::first_where(branch, |_| true).await? {
         Some(oldest) if oldest.id > 1 => {
             Err(Error::not_found("the branch has no snapshot from that time"))
         }

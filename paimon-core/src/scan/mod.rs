@@ -5,6 +5,7 @@ pub(crate) mod changes;
 mod diff;
 mod edited;
 mod fallback;
+mod overwrite;
 mod plan;
 mod query;
 mod read_ahead;

@@ -105,7 +105,7 @@ pub(super) async fn plan_sections_of(
     filter: &Filter,
     metrics: &SharedMetrics,
 ) -> Result<Vec<Section>> {
-    let (layout, hides_level_0) = (&context.layout, context.hides_level_0());
+    let layout = &context.layout;
     let filter = filter.split(&layout.partition).1;
     // The files of other partitions count as skipped too.
     let files = live_file_count(context, snapshot).await?.max(entries.len() as u64);
@@ -120,7 +120,7 @@ pub(super) async fn plan_sections_of(
 
     let mut planned = Vec::new();
     for bucket in live_buckets(context, snapshot, entries).await? {
-        let groups = if layout.has_key() && !hides_level_0 {
+        let groups = if context.must_merge(&bucket.files) {
             sections(bucket.files)
         } else if context.options.data_evolution_enabled() {
             row_id_groups(bucket.files)

@@ -2,10 +2,9 @@
 
 use super::changes::is_incremental;
 use crate::error::{Error, Result};
-use crate::metadata::{Context, snapshots, tags};
+use crate::metadata::{Context, history, snapshots, tags};
 use crate::options::{ChangelogProducer, ScanMode};
 use crate::spec::{BATCH_IDENTIFIER, CommitKind, Snapshot};
-use crate::storage::Storage;
 use crate::types::clock::parse_instant;
 
 /// Whether the options name a version, which is then shown with its own columns.
@@ -23,19 +22,19 @@ pub(crate) async fn chosen_snapshot(context: &Context) -> Result<Option<Snapshot
         return Err(Error::invalid("an incremental read gives only the changed rows of a scan"));
     }
     if let Some(id) = options.scan_snapshot_id() {
-        return snapshots::read(table, id).await.map(Some);
+        return history::read(context, id).await.map(Some);
     }
     if let Some(millis) = chosen_time(context)? {
-        return snapshot_at(table, millis).await.map(Some);
+        return snapshot_at(context, millis).await.map(Some);
     }
     if let Some(name) = options.scan_tag_name() {
         return Ok(Some(tags::read(table, name).await?.snapshot));
     }
     if let Some(watermark) = options.scan_watermark() {
-        return snapshot_reaching(table, watermark).await.map(Some);
+        return snapshot_reaching(context, watermark).await.map(Some);
     }
     if let Some(version) = options.scan_version() {
-        return version_named(table, version).await.map(Some);
+        return version_named(context, version).await.map(Some);
     }
     if options.scan_mode() == ScanMode::CompactedFull
         && let Some(compacted) = last_full_compaction(context).await?
@@ -53,11 +52,11 @@ pub(crate) fn chosen_time(context: &Context) -> Result<Option<i64>> {
 }
 
 /// The last snapshot at or before a time.
-pub(crate) async fn snapshot_at(table: &Storage, millis: i64) -> Result<Snapshot> {
-    if let Some(found) = snapshots::last_where(table, |s| s.time_millis <= millis).await? {
+pub(crate) async fn snapshot_at(context: &Context, millis: i64) -> Result<Snapshot> {
+    if let Some(found) = history::last_where(context, |s| s.time_millis <= millis).await? {
         return Ok(found);
     }
-    let oldest = snapshots::first_where(table, |_| true).await?;
+    let oldest = history::first_where(context, |_| true).await?;
     let range = oldest.map_or("nothing has been committed".to_owned(), |oldest| {
         format!("the oldest is {}, from {} ms", oldest.id, oldest.time_millis)
     });
@@ -65,21 +64,22 @@ pub(crate) async fn snapshot_at(table: &Storage, millis: i64) -> Result<Snapshot
 }
 
 /// The first snapshot whose watermark is at least this.
-pub(crate) async fn snapshot_reaching(table: &Storage, watermark: i64) -> Result<Snapshot> {
-    let found = snapshots::first_where(table, |s| s.watermark >= Some(watermark)).await?;
+pub(crate) async fn snapshot_reaching(context: &Context, watermark: i64) -> Result<Snapshot> {
+    let found = history::first_where(context, |s| s.watermark >= Some(watermark)).await?;
     found.ok_or_else(|| Error::not_found(format!("no snapshot has reached watermark {watermark}")))
 }
 
 /// A tag's name, a snapshot's number or `watermark-N`. A tag wins.
-pub(crate) async fn version_named(table: &Storage, version: &str) -> Result<Snapshot> {
+pub(crate) async fn version_named(context: &Context, version: &str) -> Result<Snapshot> {
+    let table = &context.storage;
     if let Some(tag) = tags::find(table, version).await? {
         return Ok(tag.snapshot);
     }
     if let Some(Ok(watermark)) = version.strip_prefix("watermark-").map(str::parse) {
-        return snapshot_reaching(table, watermark).await;
+        return snapshot_reaching(context, watermark).await;
     }
     match version.parse() {
-        Ok(id) => snapshots::read(table, id).await,
+        Ok(id) => history::read(context, id).await,
         Err(_) => Ok(tags::read(table, version).await?.snapshot),
     }
 }

@@ -181,6 +181,44 @@ fn a_stream_neither_reads_a_stray_nor_takes_it_for_a_rollback() {
 }
 
 #[test]
+fn time_travel_does_not_reach_a_stray() {
+    for (rivals, is_by_java) in [(2, false), (2, true), (3, false), (3, true)] {
+        simulate(async {
+            let world = World::new(1, Files::new());
+            let table = world.create(&COLUMNS, OPTIONS).await;
+            upsert(&table, 10).await;
+            let stalled = stall(&world, 2);
+            upsert(&stalled.table().await, 99).await;
+            let stray = snapshots::read(&stalled.table().await.context.storage, 2).await.unwrap();
+            for _ in 0..rivals {
+                tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+                upsert(&table, 20).await;
+            }
+            land_late(&world, &stalled, 2, is_by_java).await;
+
+            let time = stray.time_millis.to_string();
+            for (key, value) in
+                [("scan.snapshot-id", "2"), ("scan.version", "2"), ("scan.timestamp-millis", &time)]
+            {
+                let error = table.with_options([(key.into(), value.into())].into()).await;
+                assert_eq!(error.unwrap_err().kind(), ErrorKind::NotFound, "{key}");
+            }
+            for (procedure, arguments) in
+                [("rollback_to", "snapshot_id=2"), ("create_tag", "tag=t snapshot_id=2")]
+            {
+                let error = call(&table, procedure, arguments).await.unwrap_err();
+                assert!(error.to_string().contains("there is no snapshot 2"), "{error}");
+            }
+            let listed = table.system_table("snapshots").unwrap();
+            assert_eq!(
+                Vec::from_iter(read(["snapshot_id"], &listed).await.unwrap()),
+                [[rivals + 1]]
+            );
+        });
+    }
+}
+
+#[test]
 fn a_stray_whose_manifests_are_gone_is_removed_with_the_next() {
     simulate(async {
         let world = World::new(1, Files::new());

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::listing::{Listing, Rows};
 use crate::error::Result;
-use crate::metadata::{Context, branches, consumers, snapshots, tags};
+use crate::metadata::{Context, branches, consumers, history, snapshots, tags};
 use crate::runtime::in_waves;
 use crate::spec::{Snapshot, Tag};
 use crate::types::clock::wall_clock;
@@ -44,7 +44,7 @@ pub(super) const LISTINGS: &[Listing] = &[
 
 async fn snapshots(context: &Context) -> Result<Rows> {
     let table = &context.storage;
-    let reads = snapshots::ids(table).await?.into_iter().map(|id| snapshots::find(table, id));
+    let reads = history::ids(context).await?.into_iter().map(|id| snapshots::find(table, id));
     let row = |snapshot: Snapshot| {
         json!([
             snapshot.id,

@@ -42,13 +42,14 @@ impl Table {
         Ok(Self { context, system: Some(system.into()) })
     }
 
-    /// What changed after `from` and up to `to`, as the rows of `$audit_log`.
+    /// What changed after `from` and up to `to`, as the rows of `$audit_log`, overwrites included.
     ///
     /// The ends are snapshots' numbers or tags, or both are timestamps. A null `to` is the snapshot
     /// that is the newest now.
     pub async fn changes_between(&self, from: &Literal, to: &Literal) -> Result<Self> {
         let range = self.range(from, to).await.map_err(|error| self.context.blame(error))?;
-        self.system_table("audit_log")?.with_options(BTreeMap::from([range])).await
+        let overwrites = ("incremental-between-overwrites".to_owned(), "true".to_owned());
+        self.system_table("audit_log")?.with_options(BTreeMap::from([range, overwrites])).await
     }
 
     async fn range(&self, from: &Literal, to: &Literal) -> Result<(String, String)> {

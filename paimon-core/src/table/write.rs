@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use super::draft::Draft;
 use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit};
 use crate::compact::Compactor;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, Result};
 use crate::folder_table::FolderWriter;
 use crate::format::Format;
 use crate::maintenance;
@@ -357,18 +357,11 @@ impl Write {
                 let files = if is_edit { &[][..] } else { &proposal.written.data };
                 self.compactor.after_commit(&current, &author, files, emits_changelog).await
             };
-            match compacted.await {
-                Err(error) if current.hides_level_0() => {
-                    let message = format!(
-                        "the rows are stored, but hidden until a compaction succeeds: {error}"
-                    );
-                    return Err(Error::new(ErrorKind::OutcomeUnknown, message));
-                }
-                Err(error) => tracing::warn!(
+            if let Err(error) = compacted.await {
+                tracing::warn!(
                     "the rows are committed, but not compacted: {}",
                     context.blame(error)
-                ),
-                Ok(()) => {}
+                );
             }
             if snapshot_id.is_some() {
                 maintenance::after_commit(&current, author.identifier == BATCH_IDENTIFIER).await;

@@ -176,7 +176,7 @@ fn check_modes(schema: &Schema, options: &TableOptions) -> Result<()> {
     let is_append = schema.primary_keys.is_empty();
     let is_first_row = options.merge_engine() == MergeEngine::FirstRow;
     let has_vectors = options.deletion_vectors_enabled();
-    let streams_overwrites = options.streaming_read_overwrite();
+    let streams_overwrites = options.streaming_read_overwrite() == Some(true);
     forbid([
         (
             is_append && producer != ChangelogProducer::None,

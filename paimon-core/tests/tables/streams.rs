@@ -112,20 +112,38 @@ fn each_mode_starts_where_it_says() {
 }
 
 #[test]
-fn overwrites_are_skipped_unless_asked_for() {
+fn an_overwrite_is_its_removed_and_added_rows_unless_the_options_say_otherwise() {
+    let whole = "-D 1=1, +I 2=2";
     for (table, option, expected) in [
-        ("primary-key=k", "streaming-read-overwrite=true", "-D 1=1, +I 2=2"),
-        ("", "streaming-read-append-overwrite=true", "+I 2=2"),
+        ("primary-key=k", "", whole),
+        ("primary-key=k changelog-producer=lookup", "", whole),
+        ("primary-key=k changelog-producer=full-compaction", "", whole),
+        ("primary-key=k deletion-vectors.enabled=true", "", whole),
+        ("", "", whole),
+        ("primary-key=k", "streaming-read-overwrite=true", whole),
+        ("primary-key=k streaming-read-overwrite=false", "", ""),
+        ("", "streaming-read-append-overwrite=true", "+I 2=2, +I 3=3"),
+        ("streaming-read-append-overwrite=false", "", ""),
     ] {
         let fixture = Fixture::new(&format!(
             "{table} snapshot.num-retained.min=1 snapshot.num-retained.max=1"
         ));
-        fixture.insert(&[row(1, 0, 1)]);
-        assert_eq!(read(&fixture.table, "consumer-id=c").unwrap(), "+I 1=1");
-        fixture.write(WriteMode::Overwrite { partition: vec![] }, batch(&[row(2, 0, 2)])).unwrap();
-        assert_eq!(read(&fixture.table, "scan.snapshot-id=2").unwrap(), "");
-        assert_eq!(read(&fixture.table, &format!("consumer-id=c {option}")).unwrap(), expected);
+        fixture.insert(&[row(1, 0, 1), row(3, 0, 3)]);
+        assert_eq!(read(&fixture.table, "consumer-id=c").unwrap(), "+I 1=1, +I 3=3");
+        let rows = batch(&[row(2, 0, 2), row(3, 0, 3)]);
+        fixture.write(WriteMode::Overwrite { partition: vec![] }, rows).unwrap();
+        let changes = read(&fixture.table, &format!("consumer-id=c {option}")).unwrap();
+        assert_eq!(changes, expected, "{table} {option}");
     }
+}
+
+#[test]
+fn an_overwrite_whose_old_rows_have_expired_is_an_error() {
+    let fixture = Fixture::new("snapshot.num-retained.min=1 snapshot.num-retained.max=1");
+    fixture.insert(&[row(1, 0, 1)]);
+    fixture.write(WriteMode::Overwrite { partition: vec![] }, batch(&[row(2, 0, 2)])).unwrap();
+    let error = read(&fixture.table, "scan.snapshot-id=2").unwrap_err().to_string();
+    assert!(error.contains("the rows that snapshot 2 replaced have expired"), "{error}");
 }
 
 #[test]

@@ -11,17 +11,15 @@ use hashbrown::HashSet;
 
 use super::ChangeForm;
 use crate::error::Result;
-use crate::lsm::sections;
 use crate::merge::Column;
-use crate::metadata::{
-    Context, Selection, live_buckets, live_entries, manifests, net_entries, snapshots,
-};
+use crate::metadata::{Context, Selection, live_buckets, live_entries, manifests, net_entries};
 use crate::options::ChangelogProducer;
 use crate::read::{Section, SectionReader, Transitions};
 use crate::scan::changes::added_sections;
+use crate::scan::overwrite::{Treatment, plan_overwrite, treatment};
 use crate::scan::plan::plan_sections_of;
 use crate::scan::{Batches, Query, ScanRequest};
-use crate::spec::{CommitKind, ManifestEntry, Snapshot};
+use crate::spec::{CommitKind, Snapshot};
 use crate::types::RowKind;
 use crate::types::columns::Batch;
 
@@ -43,17 +41,21 @@ impl<'a> Rows<'a> {
     /// The table as inserts, less what a later compaction will put in the changelog.
     pub(super) async fn all(&self, snapshot: &Snapshot) -> Result<Changes> {
         let context = self.context;
-        let lowest = match context.options.changelog_producer() {
-            ChangelogProducer::Lookup => 1,
-            ChangelogProducer::FullCompaction => context.top_level(),
-            ChangelogProducer::None | ChangelogProducer::Input => 0,
-        };
+        let Query { filter, metrics, .. } = &self.query;
+        let lowest = context.lowest_level_in_changelog();
         let mut entries = live_entries(context, Some(snapshot), &self.partitions).await?;
-        entries.retain(|entry| entry.file.level >= lowest);
-        self.merged(snapshot, entries, RowKind::Insert).await
+        entries.retain(|entry| entry.file.level >= lowest && entry.bucket.bucket >= 0);
+        let sections = plan_sections_of(context, Some(snapshot), entries, filter, metrics).await?;
+        Ok(self.read(sections, Some(RowKind::Insert)))
     }
 
     pub(super) async fn changes(&self, snapshot: &Snapshot, form: ChangeForm) -> Result<Changes> {
+        match treatment(self.context, snapshot).await? {
+            Treatment::Ordinary => {}
+            Treatment::Compare => return self.overwritten_by(snapshot).await,
+            Treatment::AddedFiles => return self.added_by(snapshot, false).await,
+            Treatment::PassOver => return Ok(stream::empty().boxed()),
+        }
         let form = if self.context.layout.has_key() { form } else { ChangeForm::AsWritten };
         let changes = self.changed_by(snapshot, form).await?;
         let is_input = self.context.options.changelog_producer() == ChangelogProducer::Input;
@@ -66,24 +68,17 @@ impl<'a> Rows<'a> {
     }
 
     async fn changed_by(&self, snapshot: &Snapshot, form: ChangeForm) -> Result<Changes> {
-        let (context, options) = (self.context, &self.context.options);
-        let has_producer = options.changelog_producer() != ChangelogProducer::None;
-        let from_changelog = match snapshot.commit_kind {
-            CommitKind::Overwrite if options.streaming_read_overwrite() => {
-                return self.overwritten_by(snapshot).await;
-            }
-            CommitKind::Overwrite
-                if options.streaming_read_append_overwrite() && !context.layout.has_key() =>
-            {
-                false
-            }
-            _ if has_producer => true,
-            CommitKind::Append if form != ChangeForm::AsWritten => {
-                return self.transitions(snapshot).await;
-            }
-            CommitKind::Append => false,
-            _ => return Ok(stream::empty().boxed()),
-        };
+        let has_producer = self.context.options.changelog_producer() != ChangelogProducer::None;
+        match snapshot.commit_kind {
+            _ if has_producer => self.added_by(snapshot, true).await,
+            CommitKind::Append if form != ChangeForm::AsWritten => self.transitions(snapshot).await,
+            CommitKind::Append => self.added_by(snapshot, false).await,
+            _ => Ok(stream::empty().boxed()),
+        }
+    }
+
+    async fn added_by(&self, snapshot: &Snapshot, from_changelog: bool) -> Result<Changes> {
+        let context = self.context;
         let sections =
             added_sections(context, &[snapshot], from_changelog, &self.query.filter).await?;
         // A stream never comes back to them.
@@ -117,41 +112,10 @@ impl<'a> Rows<'a> {
         Ok(self.labelled(stream::iter(buckets).flat_map(Transitions::read).boxed(), None))
     }
 
-    /// Deletes of the replaced rows, and then inserts of the new ones.
     async fn overwritten_by(&self, snapshot: &Snapshot) -> Result<Changes> {
-        let table = &self.context.storage;
-        let delta = manifests::read_list(table, &snapshot.delta_manifest_list, None).await?;
-        let entries = net_entries(self.context, delta.to_vec(), &self.partitions).await?;
-        let (old, new): (Vec<_>, Vec<_>) = entries.into_iter().partition(|entry| entry.is_delete);
-        let inserts = self.merged(snapshot, new, RowKind::Insert).await?;
-        if old.is_empty() {
-            return Ok(inserts);
-        }
-        let before = snapshots::read(table, snapshot.id - 1).await?;
-        Ok(self.merged(&before, old, RowKind::Delete).await?.chain(inserts).boxed())
-    }
-
-    async fn merged(
-        &self,
-        snapshot: &Snapshot,
-        mut entries: Vec<ManifestEntry>,
-        kind: RowKind,
-    ) -> Result<Changes> {
-        let (context, Query { filter, metrics, .. }) = (self.context, &self.query);
-        entries.retain(|entry| entry.bucket.bucket >= 0);
-        if !context.hides_level_0() || entries.iter().all(|entry| entry.file.level > 0) {
-            let planned =
-                plan_sections_of(context, Some(snapshot), entries, filter, metrics).await?;
-            return Ok(self.read(planned, Some(kind)));
-        }
-        // Batch reads wait for level 0 to be compacted, but a stream will not hear of it again.
-        let mut planned = Vec::new();
-        for bucket in live_buckets(context, Some(snapshot), entries).await? {
-            planned.extend(
-                sections(bucket.files).into_iter().map(|files| Section::new(&bucket.folder, files)),
-            );
-        }
-        Ok(self.read(planned, Some(kind)))
+        let query = Query { output: self.reader(None).output, ..self.query.clone() };
+        let split = plan_overwrite(self.context, snapshot, &query).await?;
+        Ok(self.labelled((split.open)(), None))
     }
 
     /// With no `kind`, each record has its own and retractions are kept.

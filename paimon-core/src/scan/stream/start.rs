@@ -1,7 +1,7 @@
 //! Where a stream begins, from its consumer or the `scan.*` options.
 
 use crate::error::{Error, Result};
-use crate::metadata::{Context, changelogs, consumers, snapshots};
+use crate::metadata::{Context, changelogs, consumers, history, snapshots};
 use crate::options::ScanMode;
 use crate::scan::{chosen_snapshot, chosen_time, is_incremental};
 use crate::spec::Snapshot;
@@ -48,7 +48,7 @@ pub(super) async fn start(context: &Context) -> Result<Position> {
         (_, Some(id), _) => {
             let oldest = match changelogs::ids(table).await?.first() {
                 Some(id) => Some(*id),
-                None => snapshots::earliest(table).await?.map(|earliest| earliest.id),
+                None => history::ids(context).await?.first().copied(),
             };
             Position::Next(id.max(oldest.unwrap_or(1)))
         }
@@ -60,7 +60,7 @@ pub(super) async fn start(context: &Context) -> Result<Position> {
 
 async fn first_since(context: &Context, time: i64) -> Result<Option<i64>> {
     let table = &context.storage;
-    let found = snapshots::first_where(table, |snapshot| snapshot.time_millis >= time).await?;
+    let found = history::first_where(context, |snapshot| snapshot.time_millis >= time).await?;
     let Some(mut first) = found.map(|snapshot| snapshot.id) else { return Ok(None) };
     while changelogs::find(table, first - 1)
         .await?

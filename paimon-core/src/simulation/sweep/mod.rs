@@ -98,20 +98,16 @@ async fn disturbed(kind: Kind, operation: Operation, files: Files, trouble: Trou
         _ => Outcome::Between,
     };
     assert!(outcome != Outcome::Between || operation.may_pass_through(kind, &state), "{state:?}");
-    let is_hidden = outcome == Outcome::Before && has_committed && kind == Kind::DeletionVectors;
     match Some(reported).filter(|_| !process.is_dead()) {
         Some(Ok(())) => assert_eq!(outcome, Outcome::After),
         Some(Err(error)) if error.kind() != ErrorKind::OutcomeUnknown && operation.is_atomic() => {
-            assert!(outcome == Outcome::Before && !is_hidden, "{error}")
+            assert!(outcome == Outcome::Before && !has_committed, "{error}")
         }
         _ => {}
     }
 
     let retrying = world.process(Trouble::None);
-    if is_hidden && checkpoint.is_none() {
-        // The rows are committed, and any compaction brings them out.
-        Operation::Compact.run(&retrying, &mut None).await.unwrap();
-    } else if outcome != Outcome::After || checkpoint.is_some() || !operation.is_atomic() {
+    if outcome != Outcome::After || checkpoint.is_some() || !operation.is_atomic() {
         operation.run(&retrying, &mut checkpoint).await.unwrap();
     }
     assert_eq!(observe(&world).await, after);

@@ -1,0 +1,54 @@
+//! The snapshots that a user can name: those of the log, less any [strays](super::strays).
+
+use super::{Context, snapshots, strays};
+use crate::error::Result;
+use crate::spec::Snapshot;
+
+pub(crate) async fn ids(context: &Context) -> Result<Vec<i64>> {
+    let mut ids = snapshots::ids(&context.storage).await?;
+    let strays = strays::among(context, &ids).await?;
+    ids.retain(|id| !strays.contains(id));
+    Ok(ids)
+}
+
+/// The error for a missing one names those that remain.
+pub(crate) async fn read(context: &Context, id: i64) -> Result<Snapshot> {
+    // In this order, so that a stray which arrives in between is not taken for the snapshot.
+    let found = snapshots::find(&context.storage, id).await?;
+    let ids = ids(context).await?;
+    found.filter(|_| ids.contains(&id)).ok_or_else(|| snapshots::missing(id, &ids))
+}
+
+/// The newest snapshot that passes a test which, once failed, all later ones fail too.
+pub(crate) async fn last_where(
+    context: &Context,
+    test: impl Fn(&Snapshot) -> bool,
+) -> Result<Option<Snapshot>> {
+    Ok(bisect(context, test).await?.0)
+}
+
+/// The oldest snapshot that passes a test which, once passed, all later ones pass too.
+pub(crate) async fn first_where(
+    context: &Context,
+    test: impl Fn(&Snapshot) -> bool,
+) -> Result<Option<Snapshot>> {
+    Ok(bisect(context, |snapshot| !test(snapshot)).await?.1)
+}
+
+/// The last snapshot that is early, and the first that is not.
+async fn bisect(
+    context: &Context,
+    is_early: impl Fn(&Snapshot) -> bool,
+) -> Result<(Option<Snapshot>, Option<Snapshot>)> {
+    let ids = ids(context).await?;
+    let (mut left, mut early, mut late) = (&ids[..], None, None);
+    while !left.is_empty() {
+        let middle = left.len() / 2;
+        match snapshots::find(&context.storage, left[middle]).await? {
+            Some(found) if !is_early(&found) => (left, late) = (&left[..middle], Some(found)),
+            // If it has just expired, so have all before it.
+            found => (left, early) = (&left[middle + 1..], found),
+        }
+    }
+    Ok((early, late))
+}
