@@ -129,8 +129,8 @@ pub(crate) fn table_name(text: &str) -> Result<Identifier, &'static str> {
 }
 
 pub(crate) fn key_and_value(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("it needs the form KEY=VALUE")?;
-    secrets::note(key, value);
+    let pair = text.split_once('=').filter(|(key, _)| !secrets::runs_into_secret(key));
+    let (key, value) = pair.ok_or("it needs the form KEY=VALUE")?;
     Ok((key.trim().to_owned(), value.to_owned()))
 }
 

@@ -1,4 +1,4 @@
-//! Everything that goes to standard error, with secrets hidden and clear of the progress bar.
+//! Everything that goes to standard error, clear of the progress bar.
 
 use std::fmt::{self, Write as _};
 use std::io::{self, Write};
@@ -9,7 +9,7 @@ use tracing_subscriber::Layer;
 use tracing_subscriber::layer::{Context, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 
-use crate::{progress, secrets};
+use crate::progress;
 
 /// Core's events under this name say how far a compaction has come.
 const COMPACTION: &str = "paimon::compaction";
@@ -24,7 +24,7 @@ pub(crate) fn error(error: &anyhow::Error) {
 }
 
 pub(crate) fn line(message: &str) {
-    progress::aside(|| _ = writeln!(io::stderr(), "{}", secrets::hidden(message)));
+    progress::aside(|| _ = writeln!(io::stderr(), "{message}"));
 }
 
 struct Printer(Level);

@@ -98,6 +98,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> Result<()> {
+    secrets::check_arguments()?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = match command {
         Command::Sql(arguments) => runtime.block_on(sql::run(arguments)),

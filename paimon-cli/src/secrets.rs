@@ -1,72 +1,82 @@
-//! Keeps whatever grants access out of messages and the shell's history.
-//!
-//! The libraries quote no secret themselves, but a server's reply may, and so may a mistyped URL.
+//! Keeps whatever grants access out of usage errors and the shell's history.
 
+use anyhow::{Result, bail};
 use clap::error::{ContextKind, ContextValue};
-use paimon_core::is_secret_option;
-use parking_lot::Mutex;
-
-const HIDDEN: &str = "******";
-/// Hiding a shorter one would garble ordinary words, and so give it away.
-const SHORTEST: usize = 4;
-
-static KNOWN: Mutex<Vec<String>> = Mutex::new(Vec::new());
-
-/// Remembers an option's value if it is a secret.
-pub(crate) fn note(key: &str, value: &str) {
-    if is_secret_option(key, value) && value.len() >= SHORTEST {
-        KNOWN.lock().push(value.to_owned());
-    }
-}
-
-/// Remembers the secrets among a script's `'key' = 'value'` pairs.
-pub(crate) fn note_in_sql(sql: &str) {
-    for (before, _) in sql.match_indices('=') {
-        let key =
-            sql[..before].trim_end().strip_suffix('\'').and_then(|text| text.rsplit('\'').next());
-        let value = || sql[before + 1..].trim_start().strip_prefix('\'')?.split('\'').next();
-        if let Some((key, value)) = key.and_then(|key| Some((key, value()?))) {
-            note(key, value);
-        }
-    }
-}
+use paimon_core::{MASK, check_location, is_secret_option, masked_location, masked_value};
 
 /// Whether a statement could hold a secret. It need not be valid, so this errs on the safe side.
 pub(crate) fn may_be_in(sql: &str) -> bool {
     let has_values = sql.contains(['\'', '"', '=']);
-    has_values && is_secret_option(&format!(" {sql}"), "") || hidden(sql) != sql
+    has_values && sql.split(['\'', '"']).any(|part| is_secret_option(part, part))
 }
 
-pub(crate) fn hidden(message: &str) -> String {
-    let message =
-        KNOWN.lock().iter().fold(message.to_owned(), |text, secret| text.replace(secret, HIDDEN));
-    let mut parts = message.split("://");
-    let mut shown = parts.next().unwrap_or_default().to_owned();
-    for rest in parts {
-        let url = rest.split(|c: char| c.is_whitespace() || c == '\'').next().unwrap_or(rest);
-        // A secret key may have slashes, so the user's part runs to the last `@`.
-        let user = url.rfind('@').filter(|at| url[..*at].contains(':'));
-        shown +=
-            &user.map_or_else(|| format!("://{rest}"), |at| format!("://{HIDDEN}{}", &rest[at..]));
-    }
-    shown
-}
-
-/// A usage error quotes the argument at fault, which may be a secret that lacks its `=`.
-pub(crate) fn out_of_usage(mut error: clap::Error) -> clap::Error {
-    let is_telling = |argument: &str| is_secret_option(argument, argument);
-    if std::env::args_os().skip(1).any(|argument| is_telling(&argument.to_string_lossy())) {
-        for kind in
-            [ContextKind::InvalidValue, ContextKind::InvalidArg, ContextKind::InvalidSubcommand]
+/// Messages quote the names of tables and files, so no secret may be taken for one.
+pub(crate) fn check_arguments() -> Result<()> {
+    for pair in arguments().windows(2).filter(|pair| !takes_option(&pair[0])) {
+        let is_name = |text: &str| text.chars().all(|c| c.is_alphanumeric() || ".-".contains(c));
+        if pair[1].split_once(":/").is_some_and(|(scheme, _)| is_name(scheme)) {
+            check_location(&pair[1])?;
+        }
+        if let Some((key, _)) = pair[1].split_once('=')
+            && key.contains('.')
+            && is_name(key)
+            && is_secret_option(key, "")
         {
-            let is_flag = |text: &str| {
-                kind == ContextKind::InvalidArg && text.starts_with("--") && !is_telling(text)
-            };
-            if matches!(error.get(kind), Some(ContextValue::String(text)) if !is_flag(text)) {
-                error.insert(kind, ContextValue::String(HIDDEN.into()));
-                error.remove(ContextKind::Suggested);
-            }
+            bail!("the option '{key}' needs a --catalog_conf of its own in front of it");
+        }
+    }
+    Ok(())
+}
+
+/// A usage error quotes the argument at fault, which may be an option that was typed wrongly.
+pub(crate) fn out_of_usage(mut error: clap::Error) -> clap::Error {
+    for kind in [ContextKind::InvalidValue, ContextKind::InvalidArg, ContextKind::InvalidSubcommand]
+    {
+        if let Some(ContextValue::String(quoted)) = error.get(kind)
+            && let shown = shown(quoted)
+            && shown != *quoted
+        {
+            error.insert(kind, ContextValue::String(shown));
+            error.remove(ContextKind::Suggested);
         }
     }
     error
+}
+
+/// Whether the text in front of an `=` already has a secret in it, as `s3.secret-key:abc==` does.
+pub(crate) fn runs_into_secret(key: &str) -> bool {
+    key.trim().split_once([':', ' ']).is_some_and(|(key, rest)| is_secret_option(key, rest))
+}
+
+fn shown(argument: &str) -> String {
+    match argument.split_once(['=', ':', ' ']) {
+        _ if argument.starts_with("--") => argument.to_owned(),
+        _ if follows_secret_option(argument) => MASK.to_owned(),
+        Some((key, value)) if !value.starts_with('/') || is_secret_option(key, "") => {
+            let start = &argument[..=key.len()];
+            format!("{start}{}", masked_value(key, value))
+        }
+        _ => masked_location(argument).into_owned(),
+    }
+}
+
+/// As `abc` does in `--catalog_conf s3.secret-key abc`.
+fn follows_secret_option(word: &str) -> bool {
+    arguments().windows(3).any(|three| {
+        let (key, value) = three[1].split_once('=').unwrap_or((&three[1], ""));
+        takes_option(&three[0]) && is_secret_option(key, value) && three[2] == word
+    })
+}
+
+fn takes_option(flag: &str) -> bool {
+    flag.starts_with("--") && flag.ends_with("conf") || ["-o", "--option"].contains(&flag)
+}
+
+/// With each `--flag=value` in two.
+fn arguments() -> Vec<String> {
+    let parts = |argument: &str| {
+        let most = if argument.starts_with("--") { 2 } else { 1 };
+        Vec::from_iter(argument.splitn(most, '=').map(str::to_owned))
+    };
+    std::env::args_os().flat_map(|argument| parts(&argument.to_string_lossy())).collect()
 }

@@ -14,7 +14,7 @@ use crate::flags::CatalogFlags;
 use crate::output::{self, Format};
 use crate::progress::Progress;
 use crate::signals::{self, Cancelled};
-use crate::{script, secrets, shell};
+use crate::{script, shell};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -53,7 +53,6 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         return shell::run(session, format).await;
     }
     let text = command.map_or_else(|| script::read(file.as_deref()), Ok)?;
-    secrets::note_in_sql(&text);
     let stop = signals::stop_request()?.shared();
     let mut script = Script::new(&text).peekable();
     let mut is_only = true;

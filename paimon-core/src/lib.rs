@@ -30,6 +30,7 @@ mod procedure;
 mod read;
 mod runtime;
 mod scan;
+mod secrets;
 #[cfg(test)]
 mod simulation;
 mod spec;
@@ -52,7 +53,9 @@ pub use read::ScanMetrics;
 pub use runtime::{block_on, engine_runtime};
 pub use scan::stream::{ChangeForm, Checkpoint, StreamEvent, StreamRequest};
 pub use scan::{ColumnBounds, EditedRows, Scan, ScanRequest, ScanStatistics, Split};
-pub use system::is_secret_option;
+pub use secrets::{
+    MASK, check_location, is_secret_option, masked_location, masked_options, masked_value,
+};
 pub use table::{CommitSummary, Table, TableAddress, Version, Write, WriteMode, WriteRequest};
 pub use types::{
     ColumnPosition, DataType, Field, Fit, Literal, RowKind, Schema, SchemaChange, TypeKind,

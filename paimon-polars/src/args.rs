@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use paimon_core::{
     Error, ErrorKind, Literal, Result, Table, TableAddress, Version, WriteMode, WriteRequest,
+    masked_location, masked_options,
 };
 
 /// Settings of [`scan_paimon`](crate::scan_paimon).
@@ -141,7 +142,7 @@ impl fmt::Debug for ScanArgs {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ScanArgs")
             .field("storage_options", &self.storage_options.keys())
-            .field("table_options", &self.table_options)
+            .field("table_options", &masked_options(&self.table_options))
             .field("version", &self.version)
             .finish()
     }
@@ -158,7 +159,7 @@ impl fmt::Debug for WriteArgs {
 }
 
 /// The table to read or write. Strings, paths, tables and addresses convert into it.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 #[non_exhaustive]
 pub enum Source {
     /// The path or URL of a table's folder.
@@ -167,6 +168,16 @@ pub enum Source {
     Table(Table),
     /// Such as a name in a catalog, which a write can create.
     Address(TableAddress),
+}
+
+impl fmt::Debug for Source {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Location(path) => masked_location(&path.to_string_lossy()).fmt(f),
+            Self::Table(table) => table.fmt(f),
+            Self::Address(address) => address.fmt(f),
+        }
+    }
 }
 
 macro_rules! source_from {

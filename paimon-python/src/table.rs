@@ -43,7 +43,7 @@ impl Table {
 
     #[getter]
     fn options(&self) -> Options {
-        self.0.schema().options.clone()
+        paimon_core::masked_options(&self.0.schema().options)
     }
 
     #[getter]

@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 
 use anyhow::Result;
 use indicatif::HumanBytes;
-use paimon_core::{Identifier, Schema, is_secret_option};
+use paimon_core::{Identifier, Schema, masked_value};
 use unicode_width::UnicodeWidthStr;
 
 use crate::flags::{CatalogFlags, table_name};
@@ -130,12 +130,8 @@ fn print_schema(schema: &Schema, out: &mut impl Write) -> io::Result<()> {
         ]
     });
     print_section("Columns", columns, out)?;
-    let option = |(key, value): (&String, &String)| {
-        vec![
-            key.clone(),
-            if is_secret_option(key, value) { "******".into() } else { value.clone() },
-        ]
-    };
+    let option =
+        |(key, value): (&String, &String)| vec![key.clone(), masked_value(key, value).to_owned()];
     print_section("Options", schema.options.iter().map(option), out)
 }
 

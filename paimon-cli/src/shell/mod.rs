@@ -49,7 +49,6 @@ pub(crate) async fn run(session: SqlSession, format: Format) -> Result<()> {
             Some(Word::Quit) => return Ok(()),
             Some(Word::Help) => writeln!(io::stdout(), "{HELP}")?,
             None => {
-                secrets::note_in_sql(&text);
                 if !secrets::may_be_in(&text)
                     && editor.add_history_entry(text.trim())?
                     && let Some(Err(error)) =

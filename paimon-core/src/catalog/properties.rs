@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::system::is_secret_option;
+use crate::secrets::is_secret_option;
 use crate::types::Schema;
 
 pub(super) fn properties(schema: &Schema) -> BTreeMap<String, String> {

@@ -8,8 +8,9 @@ use serde_json::{Value, json};
 
 use super::{Catalog, Identifier};
 use crate::error::{Error, ErrorKind, Result, suggestion};
+use crate::secrets::masked_options;
 use crate::storage::Storage;
-use crate::system::{CatalogListing, SystemTable, without_secrets};
+use crate::system::{CatalogListing, SystemTable};
 use crate::table::Table;
 
 const ALL_TABLE_OPTIONS: &str = "all_table_options";
@@ -41,7 +42,7 @@ pub(super) fn table(
 
 impl ShownOptions {
     pub(super) fn new(options: &BTreeMap<String, String>) -> Self {
-        Self(without_secrets(options))
+        Self(masked_options(options))
     }
 }
 
@@ -70,7 +71,7 @@ impl CatalogListing for AllTableOptions {
                     Err(error) if error.kind() == ErrorKind::NotFound => continue,
                     other => other?,
                 };
-                let options = without_secrets(&table.schema().options).into_iter();
+                let options = masked_options(&table.schema().options).into_iter();
                 rows.extend(options.map(|(key, value)| json!([database, name, key, value])));
             }
         }

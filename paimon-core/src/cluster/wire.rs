@@ -12,9 +12,9 @@ use super::Worker;
 use crate::error::{Error, Result};
 use crate::lsm::{Deletions, TreeFile};
 use crate::metadata::{Context, FilePublisher};
+use crate::secrets::is_secret_option;
 use crate::spec::{AvroCodec, DataFile, ManifestEntry, TableSchema};
 use crate::storage::is_storage_option;
-use crate::system::is_secret_option;
 
 const RELEASE: &str = concat!("paimon-task-", env!("CARGO_PKG_VERSION"), "\n");
 
@@ -90,11 +90,7 @@ impl TableView {
         let (mut schema, mut dynamic) =
             ((*context.stored).clone(), context.dynamic_options.clone());
         for options in [&mut schema.definition.options, &mut dynamic] {
-            // An index's options hold the name of its column, which may be `token`.
-            options.retain(|key, value| {
-                key.starts_with("file-index.")
-                    || !is_secret_option(key, value) && !is_storage_option(key)
-            });
+            options.retain(|key, value| !is_secret_option(key, value) && !is_storage_option(key));
         }
         Ok(Self {
             name: context.name.clone(),

@@ -23,7 +23,6 @@ use crate::types::{Datum, Literal, Schema, binary_row};
 use crate::validate;
 
 /// A table under one of its schemas, with the caller's dynamic options applied.
-#[derive(Debug)]
 pub(crate) struct Context {
     /// As messages show it.
     pub name: String,
@@ -37,6 +36,14 @@ pub(crate) struct Context {
     pub merger: Merger,
     pub partitions: PartitionNaming,
     other_schemas: Mutex<HashMap<i64, Arc<TableSchema>>>,
+}
+
+/// Leaves out the dynamic options, which the schema has in their masked form.
+impl std::fmt::Debug for Context {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut shown = f.debug_struct("Context");
+        shown.field("name", &self.name).field("schema", &self.schema).finish_non_exhaustive()
+    }
 }
 
 impl Context {

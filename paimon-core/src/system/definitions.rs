@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use super::listing::{Listing, Rows};
-use super::{text, without_secrets};
+use super::text;
 use crate::error::{Error, Result};
 use crate::metadata::{Context, schemas};
 use crate::runtime::in_waves;
+use crate::secrets::masked_options;
 use crate::spec::TableSchema;
 use crate::types::clock::wall_clock;
 use crate::types::{Field, Schema};
@@ -40,7 +41,7 @@ async fn schemas(context: &Context) -> Result<Rows> {
             .map_err(|error| Error::internal(error.to_string()))?;
         let [fields, partition_keys, primary_keys] =
             ["fields", "partitionKeys", "primaryKeys"].map(|k| stored[k].to_string());
-        let options = json!(without_secrets(&schema.definition.options)).to_string();
+        let options = json!(masked_options(&schema.definition.options)).to_string();
         let (comment, time) = (&schema.definition.comment, wall_clock(schema.time_millis));
         Ok(json!([schema.id, fields, partition_keys, primary_keys, options, comment, time]))
     };
@@ -48,10 +49,7 @@ async fn schemas(context: &Context) -> Result<Rows> {
 }
 
 async fn options(context: &Context) -> Result<Rows> {
-    Ok(without_secrets(&newest(context).await?.options)
-        .iter()
-        .map(|option| json!(option))
-        .collect())
+    Ok(masked_options(&newest(context).await?.options).iter().map(|option| json!(option)).collect())
 }
 
 async fn aggregation_fields(context: &Context) -> Result<Rows> {

@@ -6,7 +6,6 @@ mod files;
 mod history;
 mod listing;
 mod row_tracking;
-mod secrets;
 mod text;
 mod totals;
 
@@ -14,8 +13,6 @@ use std::sync::Arc;
 
 use listing::Listing;
 pub(crate) use listing::{CatalogListing, arrays, scan as scan_rows};
-pub use secrets::is_secret_option;
-pub(crate) use secrets::without_secrets;
 
 use crate::error::{Error, Result, suggestion};
 use crate::metadata::Context;

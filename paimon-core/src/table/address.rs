@@ -11,6 +11,7 @@ use super::draft::{Draft, Home};
 use super::{Table, Write, WriteMode};
 use crate::catalog::{Catalog, Identifier};
 use crate::error::{Error, ErrorKind, Result};
+use crate::secrets::{masked_location, masked_options, masked_value};
 use crate::storage::Storage;
 use crate::types::{Field, RowKind, Schema};
 use crate::validate;
@@ -31,7 +32,7 @@ pub enum TableAddress {
 ///
 /// An existing table must have the key, the partition columns and the options that are given here.
 /// What is left empty says nothing about it.
-#[derive(Debug, Clone, Default)]
+#[derive(Clone, Default)]
 #[non_exhaustive]
 pub struct WriteRequest {
     /// What becomes of the rows that are there.
@@ -114,11 +115,23 @@ impl fmt::Debug for TableAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Path(location, _) => {
-                f.debug_tuple("Path").field(location).finish_non_exhaustive()
+                f.debug_tuple("Path").field(&masked_location(location)).finish_non_exhaustive()
             }
             Self::Named(_, name) => f.debug_tuple("Named").field(name).finish_non_exhaustive(),
             Self::Open(table) => f.debug_tuple("Open").field(&table.name()).finish(),
         }
+    }
+}
+
+impl fmt::Debug for WriteRequest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("WriteRequest")
+            .field("mode", &self.mode)
+            .field("primary_key", &self.primary_key)
+            .field("partition_by", &self.partition_by)
+            .field("options", &masked_options(&self.options))
+            .field("write_options", &masked_options(&self.write_options))
+            .finish_non_exhaustive()
     }
 }
 
@@ -153,9 +166,10 @@ impl WriteRequest {
         for (key, asked) in &asked.options {
             let has = match table.options.get(key) {
                 Some(actual) if actual == asked => continue,
-                Some(actual) => format!("with '{key}' = '{actual}'"),
+                Some(actual) => format!("with '{key}' = '{}'", masked_value(key, actual)),
                 None => format!("without the option '{key}'"),
             };
+            let asked = masked_value(key, asked);
             return Err(Error::invalid(format!(
                 "it exists {has}, so it cannot be given '{asked}'; alter the table, \
                  or use `write_options` for this write alone"

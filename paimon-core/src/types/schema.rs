@@ -10,7 +10,7 @@ use crate::error::{Error, Result, suggestion};
 use crate::limits::{COLUMNS, NESTING};
 
 /// A table's columns, keys and options.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Schema {
     /// The columns, in order.
@@ -23,6 +23,18 @@ pub struct Schema {
     pub options: BTreeMap<String, String>,
     /// The table's comment.
     pub comment: Option<String>,
+}
+
+impl std::fmt::Debug for Schema {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Schema")
+            .field("fields", &self.fields)
+            .field("partition_keys", &self.partition_keys)
+            .field("primary_keys", &self.primary_keys)
+            .field("options", &crate::secrets::masked_options(&self.options))
+            .field("comment", &self.comment)
+            .finish()
+    }
 }
 
 impl Schema {

@@ -272,6 +272,12 @@ fn lists_of_options_hold_no_secret() {
         assert!(shown.contains("open") && !shown.contains("hush"), "{shown}");
     }
 
+    let table = block_on(fixture.catalog.table(&Identifier::new("default", "t"))).unwrap();
+    let table = block_on(table.with_options([("kafka.password".into(), "hush".into())].into()));
+    let address = paimon_core::TableAddress::Path("s3://key:hush@bucket".into(), [].into());
+    let shown = format!("{table:?} {:?} {address:?}", table.as_ref().unwrap().schema());
+    assert!(shown.contains("open") && !shown.contains("hush"), "{shown}");
+
     let options = [
         ("warehouse", "/nowhere"),
         ("s3.region", "eu-west-1"),

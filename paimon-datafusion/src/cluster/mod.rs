@@ -48,6 +48,7 @@ pub struct Cluster {
 impl Cluster {
     /// Takes `df://HOST:PORT`, and checks that something listens there.
     pub async fn connect(url: &str) -> paimon_core::Result<Self> {
+        paimon_core::check_location(url)?;
         let parsed = url::Url::parse(url).ok().filter(|url| url.scheme() == "df");
         let cluster = parsed.and_then(|url| {
             Some(Self {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, StringArray};
 use datafusion::arrow::compute::{filter, like, not, or};
-use paimon_core::{DataType, Field, Identifier, Schema, TypeKind, is_secret_option};
+use paimon_core::{DataType, Field, Identifier, Schema, TypeKind, masked_value};
 
 use super::error::Result;
 use super::syntax::{NamePattern, Show};
@@ -78,9 +78,7 @@ fn options(schema: &Schema) -> Result<RecordBatch> {
 fn shown_options(schema: &Schema) -> impl Iterator<Item = (&str, &str)> {
     let options =
         schema.options.iter().filter(|(key, _)| *key != "path" || is_over_a_folder(schema));
-    options.map(|(key, value)| {
-        (key.as_str(), if is_secret_option(key, value) { "******" } else { value })
-    })
+    options.map(|(key, value)| (key.as_str(), masked_value(key, value)))
 }
 
 fn is_over_a_folder(schema: &Schema) -> bool {

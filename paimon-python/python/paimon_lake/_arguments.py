@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date, datetime, time, timedelta, timezone
 from pathlib import Path
@@ -20,7 +21,8 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 def absolute(location: Location) -> str:
     """A handle must name the same folder after `chdir`, and in another process."""
     text = os.fspath(location)
-    is_url = "://" in text or text.startswith("file:")
+    # `Path` turns `s3://` into `s3:/`, which must not become a local folder.
+    is_url = "://" in text or re.match(r"file:|\w{2,}:/", text, re.IGNORECASE)
     return text if is_url else str(Path(text).expanduser().absolute())
 
 

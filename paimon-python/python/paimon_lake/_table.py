@@ -86,7 +86,7 @@ class Table:
 
     @property
     def options(self) -> dict[str, str]:
-        """The table options that are set."""
+        """The table options that are set. Keys, passwords and tokens show as `******`."""
         return self._open().options
 
     def at(
