@@ -12,15 +12,16 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.sax.saxutils import escape, unescape
 
 GUARDS = {
+    "s3": ("if-none-match", "*", 412),
     "oss": ("x-oss-forbid-overwrite", "true", 409),
     "gs": ("x-goog-if-generation-match", "0", 412),
 }
 
 
 class MockStore(ThreadingHTTPServer):
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: str, handler: type[Handler] | None = None) -> None:
         """Any other `kind` overwrites whatever it is asked."""
-        super().__init__(("127.0.0.1", 0), Handler)
+        super().__init__(("127.0.0.1", 0), handler or Handler)
         self.guard, self.lock = GUARDS.get(kind), threading.Lock()
         self.objects: dict[str, bytes] = {}
         self.url = f"http://127.0.0.1:{self.server_port}"

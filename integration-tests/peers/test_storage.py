@@ -67,8 +67,7 @@ def test_the_usual_variables_and_profiles_give_the_keys(lake):
     lake.sql("CREATE TABLE t (k INT); INSERT INTO t VALUES (1)")
     endpoint, plain = lake.options["s3.endpoint"], dict(lake.paimon.environment)
     lake.options = {"warehouse": lake.options["warehouse"]}
-    # Were a key missed, the client would ask this and not a metadata address.
-    plain |= {"AWS_METADATA_ENDPOINT": endpoint, "AWS_ENDPOINT_URL": endpoint}
+    plain |= {"AWS_ENDPOINT_URL": endpoint}
     keys = {"AWS_ACCESS_KEY_ID": "paimon", "AWS_SECRET_ACCESS_KEY": SECRET}
     lake.paimon.environment = plain | keys | {"AWS_REGION": "us-east-1"}
     assert lake.sql("SELECT * FROM t") == [(1,)]

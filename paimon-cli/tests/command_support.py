@@ -19,6 +19,7 @@ class Paimon:
             "PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(folder),
             "TZ": "UTC",
+            "AWS_EC2_METADATA_DISABLED": "true",
         }
 
     def use_minio(self):

@@ -8,6 +8,7 @@ use super::ambient::System;
 use super::stores::{self, Store};
 use super::{Ambient, Backend, CACHE_BYTES, Cache, Storage};
 use crate::error::{Error, Result};
+use crate::secrets::{BUCKET_SCHEMES, check_location};
 
 impl Storage {
     /// Sends no request. Every key of `options` must be a storage option.
@@ -70,6 +71,19 @@ impl Storage {
 
 /// The origin, and the prefix of keys.
 fn split(location: &str) -> Result<(String, String)> {
+    check_location(location)?;
+    if let Some((scheme, rest)) = location.split_once(":/").filter(|(_, r)| !r.starts_with('/')) {
+        match scheme.to_ascii_lowercase().as_str() {
+            // Hadoop spells a path on its default file system so.
+            "hdfs" | "viewfs" => return split(&format!("{scheme}:///{rest}")),
+            name if BUCKET_SCHEMES.contains(&name) || name.starts_with("abfs") => {
+                return Err(Error::invalid(format!(
+                    "a URL starts with {scheme}://, not {scheme}:/"
+                )));
+            }
+            _ => {}
+        }
+    }
     let path = location.get(..5).filter(|start| start.eq_ignore_ascii_case("file:"));
     let (origin, folder) = match (path, location.split_once("://")) {
         (Some(_), _) => ("/".to_owned(), local_folder(location[5..].trim_start_matches("//"))?),

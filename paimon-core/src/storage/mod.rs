@@ -4,6 +4,7 @@ mod ambient;
 mod cache;
 mod connect;
 mod exclusive;
+mod failure;
 mod folders;
 mod local_disk;
 mod scratch;
@@ -23,6 +24,7 @@ pub(crate) use cache::Cache;
 #[cfg(any(feature = "hive", feature = "jdbc"))]
 pub(crate) use exclusive::Held;
 pub(crate) use exclusive::TableLock;
+use failure::failure;
 pub(crate) use folders::DatedFile;
 use futures::StreamExt;
 use local_disk::Care;
@@ -270,12 +272,6 @@ fn found<T>(result: object_store::Result<T>) -> object_store::Result<Option<T>> 
         Err(object_store::Error::NotFound { .. }) => Ok(None),
         other => other.map(Some),
     }
-}
-
-fn failure(action: &str, location: &str, cause: &dyn fmt::Display) -> Error {
-    let cause = cause.to_string();
-    let cause = cause.strip_prefix("Generic disk error: ").unwrap_or(&cause);
-    Error::storage(format!("cannot {action} {location}: {cause}"))
 }
 
 impl fmt::Debug for Storage {

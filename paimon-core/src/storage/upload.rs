@@ -1,16 +1,18 @@
 //! Writes a new file as its contents are produced.
 
 use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
 use object_store::{MultipartUpload, ObjectStoreExt, PutPayload};
 
-use super::Storage;
+use super::{Medium, Storage};
 use crate::error::Result;
 use crate::runtime::{Task, on_io};
 
 /// Above the 5 MiB that S3 asks of every part but the last.
 const PART_SIZE: usize = 6 << 20;
+const PARTS_AT_ONCE: usize = 4;
 
-/// A small file goes out in one request, and a large one in parts, one of them in flight.
+/// A small file goes out in one request, and a large one in parts, while more is produced.
 pub(crate) struct Upload {
     storage: Storage,
     path: String,
@@ -45,16 +47,15 @@ impl Upload {
             Some(previous) => Some(previous.await?),
             None => None,
         };
-        let part: PutPayload = self.unsent.drain(..).collect();
+        let parts = self.take_parts(is_last);
         Ok(self.storage.spawn(&self.path, "write", move |store, key| async move {
             let mut upload = match begun {
                 Some(upload) => upload,
                 None => store.put_multipart(&key).await?,
             };
-            let mut sent = Ok(());
-            if part.content_length() > 0 {
-                sent = upload.put_part(part).await;
-            }
+            let requests = Vec::from_iter(parts.into_iter().map(|part| upload.put_part(part)));
+            let requests = futures::stream::iter(requests).buffer_unordered(PARTS_AT_ONCE);
+            let mut sent = requests.try_collect::<()>().await;
             if is_last && sent.is_ok() {
                 sent = upload.complete().await.map(drop);
             }
@@ -63,6 +64,26 @@ impl Upload {
             }
             sent.map(|()| upload)
         }))
+    }
+
+    /// Cloudflare's R2 takes an upload only if all parts but the last have one size.
+    fn take_parts(&mut self, is_last: bool) -> Vec<PutPayload> {
+        let is_cut = matches!(self.storage.backend.store.medium, Medium::Objects);
+        let size = if is_cut { PART_SIZE } else { usize::MAX };
+        let (mut parts, mut room) = (Vec::new(), size);
+        for mut bytes in std::mem::take(&mut self.unsent) {
+            while bytes.len() >= room {
+                self.unsent.push(bytes.split_to(room));
+                parts.push(self.unsent.drain(..).collect());
+                room = size;
+            }
+            room -= bytes.len();
+            self.unsent.push(bytes);
+        }
+        if room < size && (is_last || !is_cut) {
+            parts.push(self.unsent.drain(..).collect());
+        }
+        parts
     }
 }
 

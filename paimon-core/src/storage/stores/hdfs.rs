@@ -19,6 +19,9 @@ pub(super) fn open(scheme: &str, authority: &str, options: &Options) -> Result<S
     let settings = options.iter().filter_map(|(key, value)| Some((HDFS.name_in(key)?, value)));
     let mut builder = ClientBuilder::new().with_config(settings).with_io_runtime(io_handle()?);
     if let Some(folder) = HDFS.get(options, "conf.dir") {
+        if !std::path::Path::new(folder).is_dir() {
+            return Err(Error::invalid(format!("'hadoop-conf-dir': there is no folder {folder}")));
+        }
         builder = builder.with_config_dir(folder);
     }
     if !authority.is_empty() {

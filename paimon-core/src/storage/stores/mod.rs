@@ -1,5 +1,6 @@
 //! The kinds of storage, each opened from Java's options for it.
 
+mod aws;
 #[cfg(feature = "azure")]
 mod azure;
 #[cfg(feature = "gcs")]
@@ -14,13 +15,17 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use object_store::{ClientOptions, ObjectStore, RetryConfig};
+use object_store::{ObjectStore, RetryConfig};
 use tokio::sync::OnceCell;
 
 use super::local_disk::LocalDisk;
 use crate::error::{Error, Result, suggestion};
+use crate::secrets::check_location;
 
 type Options = BTreeMap<String, String>;
+
+/// The default of 30 s is too short for a large part on a slow link.
+const REQUEST_TIMEOUT: &str = "5min";
 
 pub(super) struct Store {
     pub objects: Arc<dyn ObjectStore>,
@@ -60,8 +65,8 @@ const GCS: Family = Family {
 };
 const AZURE: Family = Family {
     prefixes: &["fs.azure.", "azure."],
-    names: "account.key* sas.fixed.token* account.auth.type* account.oauth.provider.type* \
-            account.oauth2.client.id* account.oauth2.client.secret* \
+    names: "account.key account.key.* sas.fixed.token* account.auth.type* \
+            account.oauth.provider.type* account.oauth2.client.id* account.oauth2.client.secret* \
             account.oauth2.client.endpoint* abfs.endpoint",
 };
 const HDFS: Family = Family {
@@ -102,6 +107,21 @@ pub(crate) fn is_storage_option(key: &str) -> bool {
 }
 
 pub(super) fn check_options(options: &Options) -> Result<()> {
+    for family in &FAMILIES {
+        for (key, value) in options {
+            let Some(name) = family.name_in(key) else { continue };
+            if family.get(options, name) != Some(value) {
+                return Err(Error::invalid(format!(
+                    "the storage option '{key}' is also given in another spelling, with another value"
+                )));
+            }
+            if name.ends_with("endpoint") || name.ends_with("url") {
+                let scheme = if value.contains("://") { "" } else { "https://" };
+                check_location(&format!("{scheme}{value}"))
+                    .map_err(|error| error.within(format_args!("'{key}'")))?;
+            }
+        }
+    }
     let is_known =
         |key: &&String| FAMILIES.iter().any(|f| f.name_in(key).is_some_and(|n| f.knows(n)));
     let Some(key) = options.keys().find(|key| !is_known(key)) else { return Ok(()) };
@@ -147,9 +167,9 @@ impl Store {
     }
 }
 
-fn client_options(allows_http: bool) -> ClientOptions {
-    // The default of 30 s is too short for a large part on a slow link.
-    ClientOptions::new().with_timeout(Duration::from_secs(300)).with_allow_http(allows_http)
+/// A blank variable counts as unset.
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
 fn retries() -> RetryConfig {

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use object_store::aws::AmazonS3Builder;
-use object_store::{ClientOptions, HeaderMap, HeaderValue, ObjectStore};
+use object_store::{ClientConfigKey, ClientOptions, HeaderMap, HeaderValue, ObjectStore};
 use tokio::sync::OnceCell;
 
 use super::s3::Endpoint;
-use super::{Medium, OSS, Options, Store, client_options, not_valid, retries};
+use super::{Medium, OSS, Options, REQUEST_TIMEOUT, Store, not_valid, retries};
 use crate::error::{Error, Result};
 
 pub(super) fn open(bucket: &str, options: &Options) -> Result<Store> {
@@ -29,15 +29,16 @@ pub(super) fn open(bucket: &str, options: &Options) -> Result<Store> {
         builder = builder.with_region(region);
     }
     let client = |options: ClientOptions| {
+        let options = options.with_config(ClientConfigKey::Timeout, REQUEST_TIMEOUT);
         let built = endpoint.configure(builder.clone().with_client_options(options)).build();
         Ok::<Arc<dyn ObjectStore>, Error>(Arc::new(built.map_err(not_valid("OSS"))?))
     };
     let mut headers = HeaderMap::new();
     headers.insert("x-oss-forbid-overwrite", HeaderValue::from_static("true"));
     Ok(Store {
-        objects: client(client_options(false))?,
+        objects: client(ClientOptions::new())?,
         medium: Medium::Objects,
-        creator: Some(client(client_options(false).with_default_headers(headers))?),
+        creator: Some(client(ClientOptions::new().with_default_headers(headers))?),
         // A bucket with versioning passes over the header.
         is_exclusive: OnceCell::new(),
     })

@@ -1,88 +1,95 @@
 //! S3, and the stores that speak its protocol.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
-use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::{ClientConfigKey, RetryConfig};
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey, AwsCredential};
+use object_store::{ClientConfigKey, RetryConfig, StaticCredentialProvider};
 use tokio::sync::OnceCell;
 use url::{Host, Url};
 
-use super::{Medium, Options, S3, Store, client_options, not_valid, retries};
+use super::aws::Profiles;
+use super::{Medium, Options, REQUEST_TIMEOUT, S3, Store, not_valid, retries, variable};
 use crate::error::{Error, Result};
 
+const DEFAULT_REGION: &str = "us-east-1";
+
+/// Keys, region and endpoint each come from the options, or else from AWS's variables and profiles.
 pub(super) fn open(bucket: &str, options: &Options) -> Result<Store> {
-    let option = |name: &str| S3.get(options, name);
+    let option = |name: &str| S3.get(options, name).map(str::to_owned);
     let flag = |name: &str| {
         let parsed = option(name).map(|text| text.to_ascii_lowercase().parse::<bool>()).transpose();
         parsed.map_err(|_| Error::invalid(format!("'s3.{name}' must be true or false")))
     };
-    let mut builder = match (option("access-key"), option("secret-key")) {
-        (Some(key), Some(secret)) => AmazonS3Builder::new()
-            .with_client_options(client_options(false))
-            .with_access_key_id(key)
-            .with_secret_access_key(secret),
-        (None, None) => from_environment(),
+    let profiles = LazyCell::new(Profiles::load);
+    let profiles = || profiles.as_ref().map_err(Error::clone);
+    let region = match option("region").or_else(|| option("endpoint.region")) {
+        Some(region) => region,
+        None => profiles()?.region().unwrap_or_else(|| DEFAULT_REGION.to_owned()),
+    };
+    let endpoint = match option("endpoint") {
+        Some(endpoint) => Some(endpoint),
+        None => profiles()?.endpoint(),
+    };
+    let builder = match (option("access-key"), option("secret-key"), option("session-token")) {
+        (Some(key_id), Some(secret_key), token) => {
+            let keys = StaticCredentialProvider::new(AwsCredential { key_id, secret_key, token });
+            tuned_by_variables().with_credentials(Arc::new(keys)).with_skip_signature(false)
+        }
+        (None, None, None) => {
+            tuned_by_variables().with_credentials(profiles()?.credentials(&region)?)
+        }
         _ => {
-            return Err(Error::invalid("'s3.access-key' and 's3.secret-key' must be set together"));
+            return Err(Error::invalid(
+                "'s3.access-key' and 's3.secret-key' must be set together, and 's3.session-token' \
+                 needs both",
+            ));
         }
     };
-    if let Some(token) = option("session-token") {
-        builder = builder.with_token(token);
-    }
-    if let Some(region) = option("region").or(option("endpoint.region")) {
-        builder = builder.with_region(region);
-    }
-    let is_virtual_hosted = flag("path.style.access")? == Some(false);
-    let from_variable = || builder.get_config_value(&AmazonS3ConfigKey::Endpoint);
-    builder = match option("endpoint").map(str::to_owned).or_else(from_variable) {
+    let (path_style, ssl) = (flag("path.style.access")?, flag("connection.ssl.enabled")?);
+    let builder = match endpoint {
         Some(endpoint) => {
-            let is_plain = flag("connection.ssl.enabled")? == Some(false);
-            let endpoint = Endpoint::new(&endpoint, is_plain, is_virtual_hosted.then_some(bucket));
-            endpoint.map_err(|error| error.within("'s3.endpoint'"))?.configure(builder)
+            let in_host = (path_style == Some(false)).then_some(bucket);
+            let endpoint = Endpoint::new(&endpoint, ssl == Some(false), in_host)
+                .map_err(|error| error.within("the S3 endpoint"))?;
+            if ssl == Some(true) && endpoint.url.scheme() == "http" {
+                return Err(Error::invalid(
+                    "'s3.connection.ssl.enabled' is true, but the S3 endpoint starts with http://",
+                ));
+            }
+            endpoint.configure(builder)
         }
-        None => builder.with_virtual_hosted_style_request(is_virtual_hosted),
+        None => match path_style {
+            Some(path_style) => builder.with_virtual_hosted_style_request(!path_style),
+            None => builder,
+        },
     };
-    let max_retries = option("retry.limit").map_or(Ok(retries().max_retries), str::parse);
+    let max_retries = option("retry.limit").map_or(Ok(retries().max_retries), |text| text.parse());
     let max_retries =
         max_retries.map_err(|_| Error::invalid("'s3.retry.limit' must be a count"))?;
-    let builder =
-        builder.with_bucket_name(bucket).with_retry(RetryConfig { max_retries, ..retries() });
+    let builder = builder
+        .with_region(region)
+        .with_bucket_name(bucket)
+        .with_retry(RetryConfig { max_retries, ..retries() });
     let objects = Arc::new(builder.build().map_err(not_valid("S3"))?);
     // Some that speak the protocol pass over its conditions in silence.
     Ok(Store { is_exclusive: OnceCell::new(), ..Store::new(objects, Medium::Objects) })
 }
 
-/// The `AWS_*` variables, then a profile of the credentials file, then the roles that the library
-/// knows: web identity, container and instance.
-fn from_environment() -> AmazonS3Builder {
-    let mut builder = AmazonS3Builder::from_env()
-        .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), "5min");
-    let has_key = builder.get_config_value(&AmazonS3ConfigKey::AccessKeyId).is_some();
-    let profile = std::env::var("AWS_PROFILE").unwrap_or_else(|_| "default".to_owned());
-    let files = [("AWS_SHARED_CREDENTIALS_FILE", "credentials"), ("AWS_CONFIG_FILE", "config")];
-    for (variable, name) in files {
-        let in_home = || Some(std::env::home_dir()?.join(".aws").join(name));
-        let path = std::env::var_os(variable).map(Into::into).or_else(in_home);
-        let text = path.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default();
-        for (key, value) in profile_settings(&text, &profile) {
-            let is_wanted =
-                matches!(key, "region" | "endpoint_url") || !has_key && key.starts_with("aws_");
-            if let Some(key) = key.parse().ok().filter(|_| is_wanted)
-                && builder.get_config_value(&key).is_none()
-            {
-                builder = builder.with_config(key, value);
-            }
-        }
-    }
-    builder
-}
-
-fn profile_settings<'a>(text: &'a str, profile: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
-    let headings = [format!("[{profile}]"), format!("[profile {profile}]")];
-    let lines =
-        text.lines().map(str::trim).skip_while(move |line| !headings.iter().any(|h| h == line));
-    let settings = lines.skip(1).take_while(|line| !line.starts_with('['));
-    settings.filter_map(|line| line.split_once('=')).map(|(key, value)| (key.trim(), value.trim()))
+/// With the variables that the store's client has for itself, such as `AWS_SERVER_SIDE_ENCRYPTION`.
+/// It would put `AWS_ENDPOINT_URL_S3` above any other endpoint, so it is given none of those.
+fn tuned_by_variables() -> AmazonS3Builder {
+    let setting = |name: String| {
+        let key = name.to_ascii_lowercase().parse().ok().filter(|_| name.starts_with("AWS_"))?;
+        let is_endpoint =
+            matches!(key, AmazonS3ConfigKey::Endpoint | AmazonS3ConfigKey::S3Endpoint);
+        Some((key, variable(&name).filter(|_| !is_endpoint)?))
+    };
+    let builder = AmazonS3Builder::new()
+        .with_config(AmazonS3ConfigKey::Client(ClientConfigKey::Timeout), REQUEST_TIMEOUT);
+    std::env::vars_os()
+        .filter_map(|(name, _)| setting(name.into_string().ok()?))
+        .fold(builder, |builder, (key, value)| builder.with_config(key, value))
 }
 
 pub(super) struct Endpoint {
