@@ -134,9 +134,10 @@ def test_a_sink_keeps_the_order_of_its_rows(path):
 
 
 def test_warnings_reach_logging(path, caplog):
+    write_paimon(path, pl.DataFrame({"id": [1]}))
     with caplog.at_level(logging.WARNING, "paimon_lake"):
-        write_paimon(path, pl.DataFrame({"id": [1]}), options={"write-onyl": True})
-    assert "write-only" in caplog.text
+        Table(path).call("delete_tag", "gone")
+    assert "no tag `gone`" in caplog.text
 
 
 def test_storage_options_reach_s3():

@@ -111,9 +111,9 @@ fn a_closed_pipe_ends_the_query_quietly_and_skips_no_write() {
 
 #[test]
 fn warnings_go_to_standard_error() {
-    let sql = "CREATE TABLE t (id INT) WITH ('write-onyl' = 'true')";
+    let sql = "CREATE DATABASE shop COMMENT 'ours'";
     let output = Folder::new().run(&["--format", "json", "-c", sql], b"");
     let warning = String::from_utf8_lossy(&output.stderr);
     assert!(output.status.success() && output.stdout.is_empty());
-    assert!(warning.starts_with("warning: ") && warning.contains("write-only"), "{warning}");
+    assert!(warning.starts_with("warning: ") && warning.contains("comment"), "{warning}");
 }

@@ -25,6 +25,8 @@ pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -
         validate::check_option_change(&renamed_only, &definition, latest.is_some())?;
         validate::check(&definition)?;
         validate::check_unique_keys(Some(&old.definition), &definition)?;
+        super::given::check_alteration(&context, &renamed_only, &definition, latest.as_ref())
+            .await?;
         check_defaults_and_indexes(&definition)?;
         check_mode_switch(
             &context,

@@ -15,6 +15,7 @@ pub(crate) async fn first_schema(
     folder: &Storage,
     schema: Schema,
 ) -> Result<TableSchema> {
+    super::given::check_reach(folder, &schema, &Default::default())?;
     check_no_remains(folder).await?;
     Ok(TableSchema::first(checked_definition(name, schema)?, folder.ambient().now_millis()))
 }

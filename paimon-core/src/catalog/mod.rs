@@ -4,6 +4,7 @@ mod alter;
 mod create;
 mod evolution;
 mod filesystem;
+mod given;
 #[cfg(feature = "hive")]
 mod hive;
 #[cfg(feature = "jdbc")]
@@ -130,6 +131,7 @@ pub trait Catalog: sealed::Sealed + Send + Sync + fmt::Debug {
 /// `metastore` is `filesystem` (the default), `jdbc`, `hive` or `rest`, and `warehouse` is a path or
 /// a URL. Storage options reach the store, and `table-default.*` options are given to new tables.
 pub async fn open_catalog(options: BTreeMap<String, String>) -> Result<Arc<dyn Catalog>> {
+    options.get("uri").map_or(Ok(()), |uri| settings::check_uri(uri))?;
     let shown = system::ShownOptions::new(&options);
     let mut settings = Settings::new(options);
     let kind = settings.take("metastore").map(|kind| kind.to_ascii_lowercase());

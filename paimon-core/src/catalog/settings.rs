@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use super::metastore::DEFAULT_DATABASE;
 use crate::error::{Error, Result, suggestion};
+use crate::secrets::is_secret_option;
 use crate::storage::{Storage, is_storage_option};
 
 /// Accepted with this value only, unless the kind of catalog has taken them.
@@ -27,6 +28,27 @@ pub(super) struct Settings {
     asked_for: Vec<&'static str>,
     pub storage: BTreeMap<String, String>,
     pub table_defaults: BTreeMap<String, String>,
+}
+
+/// Messages show a server's address, so the `uri` must have no secret in that part.
+pub(super) fn check_uri(uri: &str) -> Result<()> {
+    let holds_secret = match uri.strip_prefix("jdbc:") {
+        // Its login and its parameters are never shown.
+        Some(url) => url.split('?').next().and_then(|start| start.split_once("://")).is_some_and(
+            |(_, address)| {
+                let path = address.split_once('/').unwrap_or_default().1;
+                path.contains('@') || is_secret_option("uri", path)
+            },
+        ),
+        None => uri.contains('@') || is_secret_option("uri", uri),
+    };
+    match holds_secret {
+        true => Err(Error::invalid(
+            "'uri' cannot hold a user, a password or a token there; give them as options, such as \
+             'jdbc.password' or 'token'",
+        )),
+        false => Ok(()),
+    }
 }
 
 impl Settings {

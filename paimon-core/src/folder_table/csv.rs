@@ -25,6 +25,16 @@ pub(super) struct Csv {
     has_header: bool,
 }
 
+/// The keys by which Java knows these options too.
+const OTHER_NAMES: [(&str, &str); 6] = [
+    ("field-delimiter", "seq"),
+    ("field-delimiter", "delimiter"),
+    ("quote-character", "quote"),
+    ("escape-character", "escape"),
+    ("null-literal", "nullvalue"),
+    ("include-header", "header"),
+];
+
 impl Csv {
     pub(super) const OPTIONS: [&str; 5] = [
         "csv.field-delimiter",
@@ -35,7 +45,11 @@ impl Csv {
     ];
 
     pub(super) fn new(options: &BTreeMap<String, String>) -> Result<Self> {
-        let option = |name: &str| options.get(&format!("csv.{name}")).or(options.get(name));
+        let option = |name: &str| {
+            let others = OTHER_NAMES.iter().filter(|(of, _)| *of == name).map(|(_, other)| *other);
+            let mut bare = [name].into_iter().chain(others);
+            options.get(&format!("csv.{name}")).or_else(|| bare.find_map(|key| options.get(key)))
+        };
         let byte = |name: &str, default: u8| match option(name).map(String::as_bytes) {
             None => Ok(default),
             Some([byte]) => Ok(*byte),

@@ -15,6 +15,7 @@ use crate::storage::{Scratch, Storage};
 use crate::types::Datum;
 
 const FOLDER: &str = "manifest";
+const ORC_MAGIC: &[u8] = b"ORC";
 /// Roughly what a decoded entry takes.
 const ENTRY_BYTES: usize = 1024;
 /// A larger manifest is worth decoding on another core.
@@ -22,6 +23,10 @@ const INLINE_BYTES: u64 = 32 << 10;
 
 pub(crate) fn path(name: &str) -> String {
     format!("{FOLDER}/{name}")
+}
+
+pub(crate) async fn is_orc(table: &Storage, name: &str) -> Result<bool> {
+    Ok(table.read_up_to(&path(name), limits::METADATA_BYTES).await?.starts_with(ORC_MAGIC))
 }
 
 pub(crate) async fn read_list(
@@ -98,7 +103,7 @@ async fn read_cached<T: Send + Sync + 'static>(
         Some(size) if size != file.len() as u64 => {
             Err(Error::corrupt(format!("it has {} bytes, not {size}", file.len())))
         }
-        _ if file.starts_with(b"ORC") => manifest_as_avro(file).and_then(decode),
+        _ if file.starts_with(ORC_MAGIC) => manifest_as_avro(file).and_then(decode),
         _ => decode(file),
     };
     let records = records.map_err(|error| error.in_file(&location))?;

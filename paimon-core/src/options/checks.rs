@@ -1,9 +1,9 @@
-//! Whether a table with some options can be read or written, and which keys look mistyped.
+//! Whether a table with some options can be read or written.
 
-use super::honoured::{ColumnSettings, TableSettings};
-use super::others::{self, Access, REFUSED};
-use super::{TableOptions, TagCreation, TimeFormat, column_of};
-use crate::error::{Error, Result, suggestion};
+use super::others::{Access, Refusal};
+use super::{TableOptions, TagCreation, TimeFormat};
+use crate::error::{Error, Result};
+use crate::secrets::masked_value;
 
 const FORMATS: &[&str] = &["parquet", "orc", "avro"];
 const PARQUET_CODECS: &[&str] =
@@ -43,20 +43,10 @@ impl TableOptions {
         self.check_ranges()
     }
 
-    /// A warning for each unknown key that is close to a known one.
-    pub(crate) fn near_misses(&self) -> Vec<String> {
-        let warning = |key: &String| {
-            let hint = nearest_known_key(key);
-            (!hint.is_empty()).then(|| format!("option '{key}' is unknown and has no effect{hint}"))
-        };
-        self.raw().keys().filter_map(warning).collect()
-    }
-
     fn check_refusals(&self, access: Access) -> Result<()> {
         for (key, value) in self.raw() {
-            let mut refusals = REFUSED.iter().filter(|refusal| refusal.access == access);
-            if let Some(refusal) = refusals.find(|refusal| refusal.applies_to(key, value)) {
-                return Err(refused(key, value, refusal.feature, access));
+            if let Some(refusal) = Refusal::find(access, key, value) {
+                return Err(refused(key, masked_value(key, value), refusal.feature, access));
             }
         }
         Ok(())
@@ -198,22 +188,6 @@ impl TableOptions {
         }
         Ok(())
     }
-}
-
-/// "; did you mean ...?" for a mistyped key, or nothing.
-fn nearest_known_key(key: &str) -> String {
-    if column_of(key).is_some() {
-        return String::new();
-    }
-    if let Some((_, option)) = key.strip_prefix("fields.").and_then(|key| key.split_once('.')) {
-        return suggestion(option, ColumnSettings::DECLARATIONS.iter().map(|known| known.keys[0]));
-    }
-    let honoured = TableSettings::DECLARATIONS.iter().flat_map(|known| known.keys).copied();
-    let known: Vec<&str> = honoured.chain(others::patterns()).collect();
-    if known.contains(&key) {
-        return String::new();
-    }
-    suggestion(key, known.into_iter().filter(|known| !known.contains('*')))
 }
 
 fn refused(key: &str, value: &str, feature: &str, access: Access) -> Error {

@@ -14,7 +14,10 @@ const INTRODUCTION: &str = "\
 
 Options have Java Paimon's keys, values and defaults. Each option that Java Paimon 2.1.0 defines is
 [honoured](#honoured), [refused](#refused) with a message that names it, or [harmless](#harmless).
-Any other key is stored with the table, with a warning if it is close to a known key.
+
+Any other key is stored with the table as a property of your own, such as `team`. It is refused if it
+is a slip away from a known key (`buckets`, `merge_engine`) or starts like a group of them
+(`snapshot.retention`). A hint, or an option for one read or write, must be a known key.
 
 Sizes take `b`, `kb`, `mb`, `gb` or `tb` (powers of 1024; bytes without a unit). Durations take `ms`,
 `s`, `min`, `h` or `d` (milliseconds without a unit). A *fixed* option cannot be changed once the
@@ -69,12 +72,19 @@ fn page() -> String {
          listed\nabove, are refused too.\n\n\
          ### For writing\n\n{}\n\
          `bucket` = -2 (postponed buckets) is refused for writing too.\n\n\
+         ### When they are set\n\n\
+         `CREATE TABLE`, `ALTER TABLE` and hints refuse these. A table that already has one is \
+         read and\nwritten, and the option does nothing here.\n\n{}\n\
+         They also refuse an option that could have no effect on the table, such as `merge-engine` \
+         without\na primary key, `aggregate-function` under `deduplicate`, or a `path` that the \
+         catalog would not use.\n\n\
          ## Harmless\n\nUnless they are listed above, these keys change no result. They are \
          stored and otherwise ignored.\n\n| They | Options |\n| --- | --- |\n{harmless}",
         honoured(TableSettings::DECLARATIONS, ""),
         honoured(ColumnSettings::DECLARATIONS, "fields.<column>."),
         refused(Access::Reading),
         refused(Access::Writing),
+        refused(Access::Giving),
     )
 }
 

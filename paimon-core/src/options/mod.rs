@@ -3,6 +3,7 @@
 mod checks;
 mod choices;
 mod declare;
+mod given;
 mod honoured;
 #[cfg(test)]
 mod manual;
@@ -18,6 +19,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use choices::*;
+pub(crate) use given::{Lifetime, check_given};
 use honoured::{ColumnSettings, TableSettings};
 pub(crate) use table_kind::{OBJECT_LOCATION, TableKind};
 pub(crate) use time_format::TimeFormat;
@@ -26,13 +28,19 @@ pub use value::{duration as parse_duration, size as parse_size};
 use crate::error::Result;
 
 /// A table's options, parsed.
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 pub(crate) struct TableOptions {
     raw: Arc<BTreeMap<String, String>>,
     settings: Arc<TableSettings>,
     /// By the text between `fields.` and the option's name.
     columns: Arc<BTreeMap<String, ColumnOptions>>,
     plain_column: ColumnOptions,
+}
+
+impl std::fmt::Debug for TableOptions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        crate::secrets::masked_options(&self.raw).fmt(f)
+    }
 }
 
 /// The `fields.<column>.*` options of one column.
@@ -203,6 +211,12 @@ pub(crate) fn with_columns_renamed<'a>(
 
 /// Whether an option says how stored files are to be read, so that no single job may differ on it.
 pub(crate) fn describes_layout(key: &str) -> bool {
-    ["bucket", "deletion-vectors.enabled", "partition.default-name", "partition.legacy-name"]
-        .contains(&key)
+    [
+        "bucket",
+        "deletion-vectors.enabled",
+        "manifest.format",
+        "partition.default-name",
+        "partition.legacy-name",
+    ]
+    .contains(&key)
 }

@@ -10,6 +10,8 @@ use super::value::{duration, size};
 pub(super) enum Access {
     Reading,
     Writing,
+    /// Only setting it. A table that has it already is read and written.
+    Giving,
 }
 
 pub(super) struct Refusal {
@@ -22,19 +24,27 @@ pub(super) struct Refusal {
 impl Refusal {
     /// Each key with its inert values.
     pub(super) fn entries(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
-        self.keys.split(' ').map(|entry| entry.split_once('=').unwrap_or((entry, "")))
+        entries(self.keys)
     }
 
-    pub(super) fn applies_to(&self, key: &str, value: &str) -> bool {
-        let value = value.trim();
-        let is_inert = |inert: &str| {
-            inert.eq_ignore_ascii_case(value)
-                || size(inert).is_some_and(|inert| size(value) == Some(inert))
-                || duration(inert).is_some_and(|inert| duration(value) == Some(inert))
-        };
-        self.entries()
-            .any(|(pattern, inert)| matches(pattern, key) && !inert.split('|').any(is_inert))
+    pub(super) fn find(access: Access, key: &str, value: &str) -> Option<&'static Self> {
+        REFUSED.iter().find(|refusal| refusal.access == access && asks(refusal.keys, key, value))
     }
+}
+
+fn entries(keys: &str) -> impl Iterator<Item = (&str, &str)> {
+    keys.split(' ').map(|entry| entry.split_once('=').unwrap_or((entry, "")))
+}
+
+/// Whether an option is one of `keys`, with a value that asks for something.
+pub(super) fn asks(keys: &str, key: &str, value: &str) -> bool {
+    let value = value.trim();
+    let is_inert = |inert: &str| {
+        inert.eq_ignore_ascii_case(value)
+            || size(inert).is_some_and(|inert| size(value) == Some(inert))
+            || duration(inert).is_some_and(|inert| duration(value) == Some(inert))
+    };
+    entries(keys).any(|(pattern, inert)| matches(pattern, key) && !inert.split('|').any(is_inert))
 }
 
 pub(super) fn matches(pattern: &str, key: &str) -> bool {
@@ -58,6 +68,10 @@ const fn reading(feature: &'static str, keys: &'static str) -> Refusal {
 
 const fn writing(feature: &'static str, keys: &'static str) -> Refusal {
     Refusal { access: Access::Writing, feature, keys }
+}
+
+const fn giving(feature: &'static str, keys: &'static str) -> Refusal {
+    Refusal { access: Access::Giving, feature, keys }
 }
 
 pub(super) const REFUSED: &[Refusal] = &[
@@ -131,7 +145,7 @@ pub(super) const REFUSED: &[Refusal] = &[
         "file-index.bsi.columns file-index.range-bitmap.columns orc.bloom.filter.columns parquet.bloom.filter.enabled*=false",
     ),
     writing("primary-key indexes", "pk-*.index.columns"),
-    writing("encryption", "parquet.crypto.* parquet.encryption.*"),
+    writing("encryption", "parquet.crypto.* parquet.encryption.* orc.encrypt orc.mask"),
     writing(
         "variant shredding",
         "variant.shreddingSchema parquet.variant.shreddingSchema \
@@ -141,6 +155,8 @@ pub(super) const REFUSED: &[Refusal] = &[
         "clustering during writes",
         "clustering.columns sink.clustering.by-columns clustering.incremental=false",
     ),
+    // Java up to 2.0 reads every manifest in this format, and later releases read only Avro.
+    writing("manifests in another format than Avro", "manifest.format=avro"),
     writing(
         "this manifest layout",
         "manifest-sort.enabled=false manifest.sidecar.enabled=false \
@@ -167,19 +183,41 @@ pub(super) const REFUSED: &[Refusal] = &[
         "what Java Paimon has since removed",
         "upsert-key sequence.auto-padding=none fields.*.default-value",
     ),
+    giving("a connector to another system", "connector=paimon streaming-read-mode=file"),
+    giving(
+        "writes that add or widen columns, in place of ALTER TABLE",
+        "write.merge-schema=false write.merge-schema.explicit-cast=false \
+            write.merge-schema.type-widening=false",
+    ),
+    giving(
+        "Hive's order of columns in an INSERT",
+        "write.hive-style-dynamic-partition.enabled=false",
+    ),
+    giving("a guard against full scans", "read.allow.fullScan=true"),
+    giving("a choice between batch and stream for one table", "scan.bounded"),
+    giving("lookups in some partitions only", "lookup.dynamic-partition"),
+    giving("a watermark on a batch write", "end-input.watermark"),
+    giving("listeners to commits", "commit.custom-listeners"),
+    giving("a write mode, which Java Paimon has since removed", "write-mode=auto"),
+    giving(
+        "another name for 'file.format' or 'file.compression'",
+        "format compression orc.compression",
+    ),
 ];
 
 /// Why some keys change no result, and the keys. An honoured or refused key is never harmless.
 pub(super) const HARMLESS: &[(&str, &str)] = &[
     (
         "Steer Flink, Spark or Hive",
-        "auto-create connector sink.* source.* scan.parallelism scan.infer-parallelism* \
+        "auto-create sink.* source.* scan.parallelism scan.infer-parallelism* \
             scan.dedicated-split-generation scan.max-splits-per-task scan.push-down \
-            scan.remove-normalize scan.split-enumerator.* scan.watermark.* scan.bounded \
+            scan.remove-normalize scan.split-enumerator.* scan.watermark.* \
             scan.max-snapshot.count \
             continuous-compaction.initial-scan-mode \
-            streaming-read-mode read.stream.* read.allow.fullScan write.merge-schema* \
-            write.use-v2-write end-input.* precommit-compact changelog.precommit-compact* \
+            read.stream.* read.shuffle-bucket-with-partition \
+            compaction.bucket-distribution-strategy legacy-timestamp-mapping.enabled \
+            requiredSparkConfsCheck.enabled \
+            write.use-v2-write precommit-compact changelog.precommit-compact* \
             changelog-producer.compaction-interval unaware-bucket.* \
             filesystem.job-level-settings.enabled partition.sink-strategy \
             partition.idle-time-to-report-statistic dynamic-bucket.assigner-parallelism \
@@ -203,7 +241,7 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
     (
         "Matter only to a feature that is refused above, or to an index that a reader may skip",
         "partition.time-interval \
-            partition.mark-done-action* \
+            partition.mark-done* write.data-evolution.* \
             compaction.offpeak-ratio tag.batch.customized-name tag.callback.* commit.callback.* \
             commit.strict-mode.enabled visibility-callback.* chain-table.* \
             scan.fallback-branch.read-fail-fast data-file.external-paths \
@@ -213,11 +251,11 @@ pub(super) const HARMLESS: &[(&str, &str)] = &[
             row-tracking.* clustering.* postpone.* manifest-sort.* metadata.iceberg.* \
             format-table.* log.* kafka.*",
     ),
-    ("Describe the table", "path owner comment materialized-table.* object-location"),
+    ("Describe the table", "path owner comment materialized-table.* object-location schema.*"),
     ("Guard what this library checks for itself", "deletion-vectors.modifiable"),
     (
         "Are gone from Java Paimon, which ignores them too",
-        "manifest.format write-mode compaction.max.file-num compaction.early-max.file-num \
+        "compaction.max.file-num compaction.early-max.file-num \
             record-level.time-field-type",
     ),
 ];

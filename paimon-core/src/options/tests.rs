@@ -12,18 +12,23 @@ fn options(pairs: &[(&str, &str)]) -> TableOptions {
     parse(pairs).unwrap()
 }
 
+fn give(key: &str, value: &str, lifetime: Lifetime) -> Result<()> {
+    let options = [(key.to_owned(), value.to_owned())].into();
+    check_given(&crate::Schema { options, ..Default::default() }, &BTreeMap::new(), lifetime)
+}
+
 fn java_options() -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
     let lines = include_str!("../../tests/data/java-options.txt").lines().skip(1);
     lines.map(|line| line.split_once('=').map_or((line, None), |(key, value)| (key, Some(value))))
 }
 
 #[test]
-fn every_java_option_has_a_class_and_draws_no_warning() {
-    for (key, _) in java_options() {
+fn every_java_option_has_a_class_and_can_be_given_its_default() {
+    for (key, default) in java_options() {
         let honoured = TableSettings::DECLARATIONS.iter().any(|known| known.keys.contains(&key));
         assert!(honoured || patterns().any(|pattern| matches(pattern, key)), "{key} has no class");
-        if !honoured {
-            assert_eq!(options(&[(key, "x")]).near_misses(), [""; 0]);
+        if default.is_some() || !honoured {
+            give(key, default.unwrap_or(""), Lifetime::Job).unwrap();
         }
     }
 }
@@ -113,6 +118,7 @@ fn refusals_name_the_option_and_spare_reads_where_they_can() {
         ("file.format.per.level", "0:csv", true),
         ("file.compression", "lzo", true),
         ("bucket", "-2", true),
+        ("manifest.format", "orc", true),
     ] {
         let set = options(&[(key, value)]);
         assert_eq!(set.check_readable().is_ok(), readable, "{key}");
@@ -139,14 +145,29 @@ fn a_column_outranks_the_limit_which_outranks_the_level() {
 }
 
 #[test]
-fn only_near_misses_draw_a_warning() {
-    let set = options(&[("buckets", "4"), ("fields.a.agregate-function", "sum"), ("team", "ops")]);
-    assert_eq!(
-        set.near_misses(),
-        [
-            "option 'buckets' is unknown and has no effect; did you mean `bucket`?",
-            "option 'fields.a.agregate-function' is unknown and has no effect; \
-             did you mean `aggregate-function`?",
-        ]
-    );
+fn a_mistyped_key_is_refused_with_the_one_that_was_meant() {
+    for (typed, meant) in [
+        ("buckets", "bucket"),
+        ("Bucket", "bucket"),
+        ("conector", "connector"),
+        ("snapshot_num_retained_max", "snapshot.num-retained.max"),
+        ("file-index.bloom-filter.column", "file-index.bloom-filter.columns"),
+        ("fields.a.agregate-function", "aggregate-function"),
+    ] {
+        assert_eq!(
+            give(typed, "1", Lifetime::Table).unwrap_err().to_string(),
+            format!("there is no table option '{typed}'; did you mean `{meant}`?")
+        );
+    }
+}
+
+#[test]
+fn a_property_of_the_users_own_can_be_stored_but_is_no_hint() {
+    for key in ["team", "date", "time", "batch", "source", "owners", "acme.retention"] {
+        give(key, "1", Lifetime::Table).unwrap();
+        assert!(give(key, "1", Lifetime::Job).is_err(), "{key}");
+    }
+    for key in ["snapshot.retention", "scan.startup.mode", "deletion-vectors", "fields.a.max"] {
+        assert!(give(key, "1", Lifetime::Table).is_err(), "{key}");
+    }
 }

@@ -350,6 +350,7 @@ impl Table {
             return Err(Error::invalid(format!("'{key}' can only be changed with ALTER TABLE")));
         }
         validate::check_definition(&context.schema, &context.options)?;
+        options::check_given(&context.schema, &old.schema.options, options::Lifetime::Job)?;
         Ok(context)
     }
 }

@@ -11,7 +11,7 @@ pub(crate) use columns::assign_ids;
 
 use crate::error::{Error, Result};
 use crate::merge::Folder;
-use crate::options::{TableOptions, is_immutable};
+use crate::options::{Lifetime, TableOptions, check_given, is_immutable};
 use crate::types::{Field, Schema, TypeKind};
 
 /// Moves the options that name keys into the definition, and spells them as they are stored.
@@ -49,6 +49,7 @@ pub(crate) fn normalize(schema: Schema) -> Result<Schema> {
         field.data_type.nullable = false;
     }
     check(&schema)?;
+    check_given(&schema, &Default::default(), Lifetime::Table)?;
     check_unique_keys(None, &schema)?;
     Ok(schema)
 }
@@ -70,16 +71,14 @@ pub(crate) fn check_unique_keys(old: Option<&Schema>, new: &Schema) -> Result<()
     }
 }
 
-/// Checks a whole definition, and warns of option keys that look mistyped.
+/// Checks a whole definition.
 pub(crate) fn check(schema: &Schema) -> Result<()> {
     let options = TableOptions::new(schema.options.clone())?;
     check_definition(schema, &options)?;
     options.check_writable()?;
     check_writable_types(schema)?;
     rules::check_format(schema, &options)?;
-    check_iceberg(schema, &options)?;
-    options.near_misses().iter().for_each(|warning| tracing::warn!("{warning}"));
-    Ok(())
+    check_iceberg(schema, &options)
 }
 
 /// Refuses a table that Iceberg's readers would misread.

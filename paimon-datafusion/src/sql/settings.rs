@@ -7,7 +7,11 @@ use super::error::{Failure, Result};
 
 const MODE: &str = "execution.runtime-mode";
 const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
-const TIME_ZONES: [&str; 2] = ["table.local-time-zone", "spark.sql.session.timeZone"];
+const TIME_ZONES: [&str; 3] =
+    ["table.local-time-zone", "spark.sql.session.timeZone", "datafusion.execution.time_zone"];
+/// A session has catalogs, a parser and a printer of its own, which do not look at these.
+const UNUSED_OF_DATAFUSION: [&str; 4] =
+    ["catalog.", "format.", "sql_parser.dialect", "sql_parser.recursion_limit"];
 
 /// These steer a client or a cluster, and never change a result.
 const INERT: [&str; 9] = [
@@ -43,18 +47,20 @@ impl SqlSession {
                 )))
             }
         };
+        let is_used =
+            |name: &str| !UNUSED_OF_DATAFUSION.iter().any(|start| name.starts_with(start));
         match key {
             MODE => self.settings.is_streaming = is_second("batch", "streaming")?.unwrap_or(false),
             OVERWRITE_MODE => {
                 self.settings.overwrites_dynamically = is_second("static", "dynamic")?
             }
             _ if TIME_ZONES.contains(&key) => {
-                if value.is_some_and(|zone| !zone.eq_ignore_ascii_case("UTC")) {
+                if value.is_some_and(|zone| !zone.eq_ignore_ascii_case("UTC") && zone != "+00:00") {
                     return Err(Failure::unsupported(format_args!("a '{key}' other than UTC")));
                 }
             }
             _ if INERT.contains(&key) => {}
-            _ if key.starts_with("datafusion.") => {
+            _ if key.strip_prefix("datafusion.").is_some_and(is_used) => {
                 let defaults = self.defaults.options().entries();
                 let default = defaults.iter().find(|entry| entry.key == key);
                 let options = self.state.config_mut().options_mut();

@@ -73,7 +73,10 @@ fn parse(text: &str, comment: Location) -> Result<Options> {
         if parser.words("OPTIONS") {
             options.extend(parser.options()?);
         } else if PLANNER_HINTS.contains(&parser.peek_word().as_str()) {
-            parser.parse_expr()?;
+            // A lookup that waits for a missing row would give other rows.
+            if parser.parse_expr()?.to_string().contains("'retry-predicate'") {
+                return Err(Failure::unsupported("a LOOKUP with 'retry-predicate'"));
+            }
         } else {
             return Ok(parser.expected_ref("OPTIONS", parser.peek_token_ref())?);
         }
