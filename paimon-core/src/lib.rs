@@ -15,6 +15,7 @@ mod compact;
 mod edit;
 mod error;
 mod folder_table;
+pub mod foreign;
 mod format;
 mod iceberg;
 #[cfg(feature = "internals")]

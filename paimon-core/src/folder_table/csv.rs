@@ -1,20 +1,16 @@
-//! CSV files as Java's format tables have them, and values as the text in them.
+//! CSV files as Java's format tables have them.
 
 use std::collections::BTreeMap;
-use std::io::Read;
-use std::sync::Arc;
+use std::fmt::Display;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, StringArray, StringBuilder};
-use arrow::compute::cast;
-use arrow::datatypes::DataType as ArrowType;
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use arrow::array::{Array, StringArray, StringViewBuilder};
 
-use super::read::{BATCH_ROWS, TextBatches};
+use super::read::BATCH_ROWS;
+use super::text::{BATCH_BYTES, Text, TextBatches, from_text, to_text};
 use crate::error::{Error, Result};
-use crate::types::columns::{Batch, as_binary};
-use crate::types::convert::{for_writing, from_file};
-use crate::types::{DataType, Field, TypeKind};
+use crate::foreign::CsvRows;
+use crate::types::Field;
+use crate::types::columns::Batch;
 
 #[derive(Debug, Clone)]
 pub(super) struct Csv {
@@ -69,39 +65,35 @@ impl Csv {
     }
 
     /// The `wanted` ones of a file's `fields`.
-    pub(super) fn read(
-        &self,
-        text: Box<dyn Read + Send>,
-        fields: Vec<Field>,
-        wanted: Vec<usize>,
-    ) -> TextBatches {
-        let mut reader = csv::ReaderBuilder::new()
-            .delimiter(self.delimiter)
-            .quote(self.quote)
-            .escape(Some(self.escape).filter(|escape| *escape != self.quote))
-            .has_headers(self.has_header)
-            .flexible(true)
-            .from_reader(text);
-        let (null, mut record) = (self.null.clone(), csv::StringRecord::new());
+    pub(super) fn read(&self, text: Text, fields: Vec<Field>, wanted: Vec<usize>) -> TextBatches {
+        let mut reader = CsvRows::new(text, self.delimiter, self.quote, Some(self.escape));
+        let (csv, mut line, mut awaits_header) = (self.clone(), 0, self.has_header);
         let mut next = move || {
-            let (mut columns, mut rows) =
-                (Vec::from_iter(wanted.iter().map(|_| StringBuilder::new())), 0);
-            while rows < BATCH_ROWS
-                && reader.read_record(&mut record).map_err(|e| Error::corrupt(e.to_string()))?
-            {
-                if record.len() != fields.len() {
-                    let (line, found) =
-                        (record.position().map_or(0, csv::Position::line), record.len());
-                    return Err(Error::corrupt(format!(
-                        "line {line} has {found} fields, not {}",
-                        fields.len()
-                    )));
+            let mut columns = Vec::from_iter(wanted.iter().map(|_| StringViewBuilder::new()));
+            let (start, mut rows) = (reader.offset(), 0);
+            while rows < BATCH_ROWS && reader.offset() - start < BATCH_BYTES {
+                line += 1;
+                let fault = |what: &dyn Display| Error::corrupt(format!("line {line} {what}"));
+                if !reader.advance().map_err(|what| fault(&what))? {
+                    break;
+                }
+                let found = reader.fields().len();
+                // With one column, an empty line is how Java and Hive write an empty field.
+                let is_blank = found == 1 && reader.field(0) == ("", false) && fields.len() > 1;
+                if is_blank || std::mem::take(&mut awaits_header) {
+                    continue;
+                }
+                if found != fields.len() {
+                    return Err(fault(&format_args!("has {found} fields, not {}", fields.len())));
                 }
                 for (column, position) in columns.iter_mut().zip(&wanted) {
-                    let is_null = |cell: &&str| {
-                        *cell == null || cell.is_empty() && !fields[*position].kind().is_text()
-                    };
-                    column.append_option(record.get(*position).filter(|cell| !is_null(cell)));
+                    let (cell, is_quoted) = reader.field(*position);
+                    let is_null = csv.is_null(
+                        cell,
+                        is_quoted && (found > 1 || !cell.is_empty()),
+                        &fields[*position],
+                    );
+                    column.append_option(Some(cell).filter(|_| !is_null));
                 }
                 rows += 1;
             }
@@ -115,21 +107,37 @@ impl Csv {
         Box::new(std::iter::from_fn(move || next().transpose()))
     }
 
+    /// Quotes make the null literal text. The `""` that is all of a row does not count, since it
+    /// is there to keep the line from being empty.
+    fn is_null(&self, cell: &str, is_quoted: bool, field: &Field) -> bool {
+        match field.kind().is_text() || field.kind().is_binary() {
+            true => cell == self.null && !is_quoted,
+            false => cell == self.null || cell.is_empty(),
+        }
+    }
+
     pub(super) fn header(&self, fields: &[Field]) -> Result<Vec<u8>> {
         let names = fields.iter().map(|field| StringArray::from(vec![field.name.as_str()]));
         self.lines(&Vec::from_iter(names), usize::from(self.has_header))
     }
 
     pub(super) fn write(&self, batch: &Batch, fields: &[Field]) -> Result<Vec<u8>> {
-        let texts = batch
-            .columns
-            .iter()
-            .zip(fields)
-            .map(|(column, field)| to_text(column, &field.data_type));
+        let texts = batch.columns.iter().zip(fields).map(|(column, field)| {
+            let texts = to_text(column, &field.data_type)?;
+            // Java takes it for null even in quotes.
+            if texts.iter().flatten().any(|text| text == self.null) {
+                return Err(Error::invalid(format!(
+                    "column `{}`: the value '{}' would be read as NULL; give the table another \
+                     'csv.null-literal'",
+                    field.name, self.null
+                )));
+            }
+            Ok(texts)
+        });
         self.lines(&texts.collect::<Result<Vec<_>>>()?, batch.rows)
     }
 
-    /// The `csv` crate's writer leaves an escape character bare, so that its reader would drop it.
+    /// Quotes as Java's reader needs it, to which a bare escape character is no part of a value.
     fn lines(&self, columns: &[StringArray], rows: usize) -> Result<Vec<u8>> {
         let mut text = Vec::new();
         for row in 0..rows {
@@ -143,7 +151,7 @@ impl Csv {
                 let is_special = |byte: &u8| [self.quote, self.escape].contains(byte);
                 let is_quoted = column.is_valid(row)
                     && cell.bytes().any(|b| is_special(&b) || b == self.delimiter)
-                    || cell.is_empty() && columns.len() == 1;
+                    || columns.len() == 1 && cell.trim().is_empty();
                 text.extend(is_quoted.then_some(self.quote));
                 for byte in cell.bytes() {
                     text.extend((is_quoted && is_special(&byte)).then_some(self.escape));
@@ -157,31 +165,4 @@ impl Csv {
         }
         Ok(text)
     }
-}
-
-/// Bytes are in Base64, and everything else is as Java casts it.
-pub(super) fn from_text(texts: StringArray, target: &DataType) -> Result<ArrayRef> {
-    // Fields of a null row are null whatever their type says.
-    let target = &target.clone().with_nullable(true);
-    if !target.kind.is_binary() {
-        let string = DataType::new(TypeKind::STRING);
-        return from_file(&for_writing(&(Arc::new(texts) as ArrayRef), &string)?, &string, target);
-    }
-    let decode = |text: &str| {
-        BASE64_STANDARD.decode(text).map_err(|_| Error::invalid(format!("'{text}' is not Base64")))
-    };
-    let bytes: BinaryArray =
-        texts.iter().map(|text| text.map(decode).transpose()).collect::<Result<_>>()?;
-    for_writing(&(Arc::new(bytes) as ArrayRef), target)
-}
-
-pub(super) fn to_text(values: &ArrayRef, data_type: &DataType) -> Result<StringArray> {
-    if data_type.kind.is_binary() {
-        return Ok(as_binary(values)
-            .iter()
-            .map(|bytes| bytes.map(|b| BASE64_STANDARD.encode(b)))
-            .collect());
-    }
-    let texts = from_file(values, data_type, &DataType::new(TypeKind::STRING))?;
-    Ok(cast(&texts, &ArrowType::Utf8)?.as_string().clone())
 }

@@ -1,7 +1,9 @@
 //! How a format table's rows lie in folders and files.
 
 use super::csv::Csv;
+use super::text::{CODECS, is_compact_date};
 use crate::error::{Error, Result};
+use crate::foreign::{HIVE_NULL, unescaped};
 use crate::format::Format;
 use crate::types::{Datum, Field, Literal, Schema, TypeKind};
 
@@ -23,6 +25,16 @@ pub(super) enum Encoding {
     Columnar(Format),
     Csv(Csv),
     Json,
+}
+
+impl Encoding {
+    pub(super) fn name(&self) -> &'static str {
+        match self {
+            Self::Columnar(format) => format.name(),
+            Self::Csv(_) => "csv",
+            Self::Json => "json",
+        }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -106,29 +118,47 @@ impl Files {
                 {
                     folder
                 }
-                Some((name, text)) if unescaped(name).eq_ignore_ascii_case(&field.name) => text,
+                Some((name, text))
+                    if unescaped(name).is_ok_and(|name| name.eq_ignore_ascii_case(&field.name)) =>
+                {
+                    text
+                }
                 _ => return Ok(None),
             };
-            values.push(match unescaped(text) {
-                text if text == null => Datum::Null,
-                text => {
-                    // Java names a date's folder by its days since 1970, unless told otherwise.
-                    let days = text.parse().ok().filter(|_| *field.kind() == TypeKind::Date);
-                    let parsed = || Literal::String(text).stored_in(field);
-                    days.map_or_else(parsed, |days| Ok(Datum::Int(days)))
-                        .map_err(|error| error.within(format_args!("folder {folder}")))?
-                }
-            });
+            let value = partition_value(text, field, null);
+            values.push(value.map_err(|error| error.within(format_args!("folder {folder}")))?);
         }
         Ok(Some(values))
     }
+
+    /// Whether a file is named as data of this format is: by its ending, or without one as Hive,
+    /// Spark and Flink name theirs.
+    pub(super) fn is_data(&self, path: &str) -> bool {
+        let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
+        let parts = name.rsplit_once('.').filter(|(_, ending)| CODECS.contains(ending));
+        let name = parts.map_or(name.as_str(), |(rest, _)| rest);
+        let endings: &[&str] = match self.encoding {
+            Encoding::Columnar(Format::Orc) => &["orc"],
+            Encoding::Columnar(_) => &["parquet", "parq", "pq"],
+            Encoding::Csv(_) => &["csv", "tsv"],
+            Encoding::Json => &["json", "jsonl", "ndjson"],
+        };
+        match name.rsplit_once('.') {
+            Some((_, ending)) => endings.contains(&ending),
+            None => name.starts_with("part-") || name.starts_with(|c: char| c.is_ascii_digit()),
+        }
+    }
 }
 
-fn unescaped(text: &str) -> String {
-    let mut parts = text.split('%');
-    let start = parts.next().unwrap_or_default().to_owned();
-    parts.fold(start, |done, part| match part.get(..2).map(|code| u8::from_str_radix(code, 16)) {
-        Some(Ok(code)) => format!("{done}{}{}", char::from(code), &part[2..]),
-        _ => format!("{done}%{part}"),
-    })
+fn partition_value(escaped: &str, field: &Field, null: &str) -> Result<Datum> {
+    let (text, kind) = (unescaped(escaped)?, field.kind());
+    // Hive, Spark, DuckDB and PyArrow have their own name for null.
+    if text == null || text == HIVE_NULL {
+        return Ok(Datum::Null);
+    }
+    // Java names a date's folder by its days since 1970, unless told otherwise.
+    match text.parse().ok().filter(|_| *kind == TypeKind::Date && !is_compact_date(&text)) {
+        Some(days) => Ok(Datum::Int(days)),
+        None => Literal::String(text).stored_in(field),
+    }
 }

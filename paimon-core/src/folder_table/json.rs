@@ -1,16 +1,19 @@
 //! Files of one JSON object to a line.
 
-use std::io::{BufReader, Read};
+use std::io::{self, Read};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StringArray, StructArray};
+use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StringViewArray, StructArray};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType as ArrowType;
 use serde_json::value::RawValue;
 
-use super::csv::{from_text, to_text};
-use super::read::{BATCH_ROWS, TextBatches};
+use super::read::BATCH_ROWS;
+use super::text::{BATCH_BYTES, Text, TextBatches, from_text, to_text};
 use crate::error::{Error, Result};
+use crate::foreign::position_of;
+use crate::limits::TEXT_ROW_BYTES;
 use crate::types::columns::Batch;
 use crate::types::{DataType, Field, TypeKind};
 
@@ -18,12 +21,35 @@ use crate::types::{DataType, Field, TypeKind};
 type Cell<'a> = Option<&'a RawValue>;
 type Object<'a> = std::collections::BTreeMap<String, Cell<'a>>;
 
-pub(super) fn read(text: Box<dyn Read + Send>, fields: Vec<Field>) -> TextBatches {
-    let mut rows =
-        serde_json::Deserializer::from_reader(BufReader::new(text)).into_iter::<Box<RawValue>>();
+/// Counts the bytes of the row that is being read, and fails once they are too many.
+struct Bounded(Text, Arc<AtomicU64>);
+
+impl Read for Bounded {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let bytes = self.0.read(buffer)?;
+        match self.1.fetch_add(bytes as u64, Ordering::Relaxed) > TEXT_ROW_BYTES as u64 {
+            true => Err(io::Error::other(format!(
+                "a row exceeds the limit of {} MiB",
+                TEXT_ROW_BYTES >> 20
+            ))),
+            false => Ok(bytes),
+        }
+    }
+}
+
+pub(super) fn read(text: Text, fields: Vec<Field>) -> TextBatches {
+    let row_bytes = Arc::new(AtomicU64::new(0));
+    let text = io::BufReader::new(Bounded(text, row_bytes.clone()));
+    let mut rows = serde_json::Deserializer::from_reader(text).into_iter::<Box<RawValue>>();
     let mut next = move || {
-        let some =
-            rows.by_ref().take(BATCH_ROWS).collect::<Result<Vec<_>, _>>().map_err(unreadable)?;
+        let (mut some, mut bytes) = (Vec::new(), 0);
+        while some.len() < BATCH_ROWS
+            && bytes < BATCH_BYTES
+            && let Some(row) = rows.next()
+        {
+            some.push(row.map_err(unreadable)?);
+            bytes += row_bytes.swap(0, Ordering::Relaxed);
+        }
         let columns = columns(&Vec::from_iter(some.iter().map(|row| Some(&**row))), &fields)?;
         Ok((!some.is_empty()).then_some(Batch::new(columns, some.len())))
     };
@@ -39,7 +65,16 @@ fn parsed<'a, T: serde::Deserialize<'a> + Default>(cells: &[Cell<'a>]) -> Result
 fn columns(rows: &[Cell], fields: &[Field]) -> Result<Vec<ArrayRef>> {
     let objects: Vec<Object> = parsed(rows)?;
     let column = |field: &Field| {
-        let cells: Vec<_> = objects.iter().map(|object| *object.get(&field.name)?).collect();
+        let cells = objects.iter().map(|object| {
+            // Hive has only lower case for the names of columns.
+            let alike = || {
+                let at = position_of(&field.name, object.keys().map(String::as_str))?;
+                let (key, cell) = object.iter().nth(at)?;
+                fields.iter().all(|other| other.name != *key).then_some(cell)
+            };
+            *object.get(&field.name).or_else(alike)?
+        });
+        let cells = Vec::from_iter(cells);
         array(&cells, &field.data_type)
             .map_err(|error| error.within(format_args!("`{}`", field.name)))
     };
@@ -57,7 +92,7 @@ fn array(cells: &[Cell], data_type: &DataType) -> Result<ArrayRef> {
         };
         let objects: Vec<Object> = parsed(cells)?;
         let keys = from_text(
-            StringArray::from_iter_values(
+            StringViewArray::from_iter_values(
                 objects.iter().flat_map(Object::keys).collect::<Vec<_>>(),
             ),
             key,

@@ -5,6 +5,7 @@ mod files;
 mod json;
 pub(crate) mod objects;
 mod read;
+mod text;
 mod write;
 
 use std::collections::BTreeMap;

@@ -1,16 +1,16 @@
 //! Scans a table that has no snapshots. Each file of a format table is a split.
 
-use std::io::{Cursor, Read};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, new_null_array};
-use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::files::{Encoding, Files};
+use super::text::decompressed;
 use super::{json, objects};
-use crate::error::{Error, Result};
-use crate::format::{Format, OpenFile};
+use crate::error::{Error, ErrorKind, Result};
+use crate::foreign::{ColumnarFile, position_of, selected};
+use crate::format::Format;
 use crate::metadata::Context;
 use crate::options::TableKind;
 use crate::predicate::Filter;
@@ -18,14 +18,11 @@ use crate::scan::{Batches, Query, Scan, ScanRequest, ScanStatistics, Split};
 use crate::storage::{DatedFile, Storage};
 use crate::system::scan_rows;
 use crate::types::columns::Batch;
-use crate::types::convert::from_file;
 use crate::types::{Datum, Field, Schema};
 
 pub(super) const BATCH_ROWS: usize = 8192;
 /// For guessing a file's rows from its size.
 const BYTES_PER_ROW: u64 = 32;
-
-pub(super) type TextBatches = Box<dyn Iterator<Item = Result<Batch>> + Send>;
 
 struct Reading {
     context: Arc<Context>,
@@ -114,6 +111,10 @@ impl Reading {
         };
         let blame = move |error: Error| match error.to_string().contains(&location) {
             true => error,
+            // The file is sound, but the table's types do not hold it.
+            false if error.kind() == ErrorKind::InvalidInput => {
+                error.within(format_args!("file {location}"))
+            }
             false => error.in_file(&location),
         };
         stream::once(opened).try_flatten().map_err(blame).boxed()
@@ -142,48 +143,12 @@ impl Reading {
     ) -> Result<Batches> {
         let has_local_instants = self.context.options.orc_timestamp_ltz_legacy_type();
         let file =
-            OpenFile::open(format, &self.folder, &file.path, file.size, has_local_instants).await?;
-        // Hive writes names in lower case.
-        let find = |field: &Field| {
-            file.find(&field.name).or_else(|| file.find(&field.name.to_lowercase()))
-        };
-        let places: Vec<_> = fields.iter().map(find).collect();
-        let found = places
-            .iter()
-            .zip(&fields)
-            .filter_map(|(at, field)| Some(((*at)?, field.data_type.clone())));
-        let mut found: Vec<_> = found.collect();
-        found.sort_by_key(|(at, _)| *at);
-        let order: Vec<_> = found.iter().map(|(at, _)| Some(*at)).collect();
-        let total = file.rows().unwrap_or(0);
-        let reader =
-            (!found.is_empty()).then(|| file.columns(found, &(0..total).into(), BATCH_ROWS, 1));
-        let read = stream::try_unfold((reader, total), |(mut reader, left)| async move {
-            let limit = left.min(BATCH_ROWS as u64) as usize;
-            let batch = match &mut reader {
-                _ if left == 0 => return Ok(None),
-                Some(reader) => reader.next(limit).await?,
-                None => Batch::new(Vec::new(), limit),
-            };
-            let left = left - batch.rows as u64;
-            Ok::<_, Error>(Some((batch, (reader, left))))
-        });
-        let arrange = move |batch: Result<Batch>| {
-            let batch = batch?;
-            let column = |(place, field): (&Option<usize>, &Field)| match order
-                .iter()
-                .position(|at| at == place)
-            {
-                Some(at) => from_file(&batch.columns[at], &field.data_type, &field.data_type)
-                    .map_err(|error| error.within(format_args!("column `{}`", field.name))),
-                None => Ok(new_null_array(&field.data_type.to_arrow(), batch.rows)),
-            };
-            Ok(Batch::new(
-                places.iter().zip(&fields).map(column).collect::<Result<_>>()?,
-                batch.rows,
-            ))
-        };
-        Ok(read.map(arrange).boxed())
+            ColumnarFile::open(format, &self.folder, &file.path, file.size, has_local_instants)
+                .await?;
+        let names = file.schema().fields().iter().map(|column| column.name().as_str());
+        let wanted =
+            fields.into_iter().map(|field| (position_of(&field.name, names.clone()), field));
+        Ok(file.batches(wanted.collect(), BATCH_ROWS, selected))
     }
 
     fn finish(&self, batch: Batch, partition: &[Datum]) -> Result<Batch> {
@@ -197,25 +162,4 @@ impl Reading {
         Batch::new(self.columns.iter().map(|column| all[*column].clone()).collect(), batch.rows)
             .filter(passing)
     }
-}
-
-/// As in Hadoop, the end of a file's name tells its codec.
-fn decompressed(path: &str, bytes: Bytes) -> Result<Box<dyn Read + Send>> {
-    let bytes = Cursor::new(
-        bytes.strip_prefix(b"\xEF\xBB\xBF").map_or(bytes.clone(), |rest| bytes.slice_ref(rest)),
-    );
-    Ok(match path.rsplit('.').next() {
-        Some("gz") => Box::new(flate2::read::MultiGzDecoder::new(bytes)),
-        Some("deflate") => Box::new(flate2::read::ZlibDecoder::new(bytes)),
-        Some("bz2") => Box::new(bzip2::read::MultiBzDecoder::new(bytes)),
-        Some("zst") => {
-            Box::new(zstd::Decoder::new(bytes).map_err(|e| Error::corrupt(e.to_string()))?)
-        }
-        Some(codec @ ("snappy" | "lz4" | "lzo")) => {
-            return Err(Error::unsupported(format!(
-                "text compressed with {codec} is not supported"
-            )));
-        }
-        _ => Box::new(bytes),
-    })
 }

@@ -88,6 +88,8 @@ impl FolderWriter {
             (rows.select(&self.files.partition), BTreeMap::<_, Vec<u32>>::new());
         (0..rows.rows)
             .for_each(|row| places.entry(Datum::row(&keys, row)).or_default().push(row as u32));
+        let mut new = places.keys().filter(|partition| !self.buffered.contains_key(*partition));
+        new.try_for_each(|partition| self.check_partition(partition))?;
         let stored = Batch::new(rows.select(&self.files.stored), rows.rows);
         self.buffered_bytes += stored.footprint();
         for (partition, places) in places {
@@ -99,11 +101,7 @@ impl FolderWriter {
     async fn flush(&mut self) -> Result<()> {
         self.buffered_bytes = 0;
         for (partition, batches) in std::mem::take(&mut self.buffered) {
-            let extension = match &self.files.encoding {
-                Encoding::Columnar(format) => format.name(),
-                Encoding::Csv(_) => "csv",
-                Encoding::Json => "json",
-            };
+            let extension = self.files.encoding.name();
             let name = format!("data-{}.{extension}", self.folder.ambient().uuid());
             let path = self.scratch.track(self.path(&partition, &format!(".{name}"))?);
             self.store(Upload::new(&self.folder, path), Batch::concat(&batches)?).await?;
@@ -157,23 +155,7 @@ impl FolderWriter {
     ) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
             self.flush().await?;
-            let (schema, mut replaced) = (&self.context.schema, Vec::new());
-            if !matches!(replace, Replace::Nothing) {
-                for file in super::list(&self.context).await?.1 {
-                    let is_replaced = match self.files.partition_of(
-                        &file.path,
-                        schema,
-                        &self.naming.default_name,
-                    )? {
-                        Some(partition) if matches!(replace, Replace::Written) => {
-                            self.written.contains_key(&partition)
-                        }
-                        Some(partition) => passes(filter, schema, &self.files, &partition)?,
-                        None => false,
-                    };
-                    replaced.extend(is_replaced.then_some(file.path));
-                }
-            }
+            let replaced = self.replaced(replace, filter).await?;
             let describe = |partition: &Vec<Datum>| {
                 let texts = partition
                     .iter()
@@ -207,6 +189,49 @@ impl FolderWriter {
                 )
             })
         })
+    }
+
+    /// The files that an overwrite deletes. A file of another kind among them is someone else's,
+    /// but reads would take it for rows, so it can neither go nor stay.
+    async fn replaced(&self, replace: &Replace, filter: &Filter) -> Result<Vec<String>> {
+        let (schema, mut replaced) = (&self.context.schema, Vec::new());
+        if matches!(replace, Replace::Nothing) {
+            return Ok(replaced);
+        }
+        for file in super::list(&self.context).await?.1 {
+            let is_replaced =
+                match self.files.partition_of(&file.path, schema, &self.naming.default_name)? {
+                    Some(partition) if matches!(replace, Replace::Written) => {
+                        self.written.contains_key(&partition)
+                    }
+                    Some(partition) => passes(filter, schema, &self.files, &partition)?,
+                    None => false,
+                };
+            if is_replaced && self.files.is_data(&file.path) {
+                replaced.push(file.path);
+            } else if is_replaced && file.size > 0 {
+                return Err(Error::invalid(format!(
+                    "file {} would be deleted, but is not named as {} data; move it away, or rename it",
+                    self.folder.locate(&file.path),
+                    self.files.encoding.name()
+                )));
+            }
+        }
+        Ok(replaced)
+    }
+
+    /// A folder's name is all that keeps its values, and blank text has the name of null.
+    fn check_partition(&self, partition: &[Datum]) -> Result<()> {
+        let (path, null) = (self.path(partition, "file")?, &self.naming.default_name);
+        let read = self.files.partition_of(&path, &self.context.schema, null)?.unwrap_or_default();
+        match (0..partition.len()).find(|at| read.get(*at) != partition.get(*at)) {
+            Some(at) => Err(Error::invalid(format!(
+                "column `{}`: a value would be read back from the folder {} as another",
+                self.naming.fields[at].name,
+                path.trim_end_matches("/file")
+            ))),
+            None => Ok(()),
+        }
     }
 
     pub(crate) async fn discard(&self) {

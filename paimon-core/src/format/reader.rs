@@ -1,5 +1,6 @@
 //! An open data file of any format.
 
+use arrow::datatypes::SchemaRef;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
@@ -50,6 +51,17 @@ impl OpenFile {
             Format::Blob => BlobFile::open(storage, path, size).await.map(Self::Blob),
         };
         opened.map_err(|error| error.in_file(storage.locate(path)))
+    }
+
+    /// The file as it is read when no table's schema describes it, and the columns that it declares.
+    pub(crate) fn as_declared(&self) -> Result<(Self, SchemaRef)> {
+        match self {
+            Self::Parquet(file) => {
+                file.as_declared().map(|(file, schema)| (Self::Parquet(file), schema))
+            }
+            Self::Orc(file) => Ok((self.clone(), file.schema()?)),
+            _ => Err(Error::unsupported("only Parquet and ORC files are read by their own types")),
+        }
     }
 
     /// Avro has no count short of reading the file.

@@ -1,5 +1,6 @@
 //! ORC files as Java Paimon writes and reads them.
 
+mod chunks;
 mod encode;
 mod flat;
 mod prune;
@@ -9,15 +10,19 @@ mod stripe;
 #[cfg(test)]
 mod tests;
 mod types;
+mod vetting;
 mod writer;
 mod zones;
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow::datatypes::SchemaRef;
 use bytes::{Buf, Bytes};
+use orc_rust::compression::CompressionType;
 use orc_rust::reader::ChunkReader;
-use orc_rust::reader::metadata::{FileMetadata, read_metadata};
+use orc_rust::reader::metadata::FileMetadata;
+use orc_rust::stripe::StripeMetadata;
 use parking_lot::Mutex;
 pub(super) use types::can_hold;
 pub(super) use writer::{OrcWriter, codec};
@@ -25,6 +30,7 @@ pub(super) use writer::{OrcWriter, codec};
 use super::avro::AvroWriter;
 use super::fetched::Fetched;
 use crate::error::{Error, Result, guarded};
+use crate::limits;
 use crate::spec::AvroCodec;
 use crate::storage::Storage;
 use crate::types::Field;
@@ -45,8 +51,6 @@ pub(crate) struct OrcFile {
 struct Rehearsal {
     held: Fetched,
     lacking: Mutex<Vec<Range<u64>>>,
-    /// Where the streams of a stripe are. Lacking one is no reason to stop, as none is decoded yet.
-    streams: Range<u64>,
 }
 
 impl ChunkReader for Rehearsal {
@@ -69,27 +73,18 @@ impl ChunkReader for Rehearsal {
             return Ok(bytes);
         }
         self.lacking.lock().push(span);
-        match self.streams.contains(&start) {
-            true => Ok(Bytes::new()),
-            false => Err(std::io::ErrorKind::WouldBlock.into()),
-        }
+        Err(std::io::ErrorKind::WouldBlock.into())
     }
 }
 
-/// Gives the result of `attempt` once it lacks nothing, and the bytes that were fetched.
-async fn rehearsed<T>(
-    storage: &Storage,
-    path: &str,
-    size: u64,
-    streams: Range<u64>,
-    attempt: impl Fn(&mut Rehearsal) -> orc_rust::error::Result<T>,
-) -> Result<(T, u64)> {
+/// Also gives the bytes that were fetched.
+async fn load_metadata(storage: &Storage, path: &str, size: u64) -> Result<(FileMetadata, u64)> {
     const MOST_ROUNDS: usize = 4;
     let held = Fetched { file_size: size, parts: Vec::new() };
-    let mut file = Rehearsal { held, lacking: Mutex::default(), streams };
+    let mut file = Rehearsal { held, lacking: Mutex::default() };
     for _ in 0..MOST_ROUNDS {
         let spans = {
-            let outcome = guarded(|| attempt(&mut file).map_err(damage));
+            let outcome = guarded(|| vetting::metadata(&mut file));
             let spans = std::mem::take(file.lacking.get_mut());
             if spans.is_empty() {
                 let bytes = file.held.parts.iter().map(|(_, part)| part.len() as u64).sum();
@@ -108,6 +103,15 @@ fn damage(error: impl std::fmt::Display) -> Error {
     Error::corrupt(error.to_string())
 }
 
+fn codec_of(metadata: &FileMetadata) -> Option<CompressionType> {
+    metadata.compression().map(|compression| compression.compression_type())
+}
+
+fn footer_span(stripe: &StripeMetadata) -> Result<Range<u64>> {
+    let start = guarded(|| Ok(stripe.footer_offset()))?;
+    Ok(start..start.saturating_add(stripe.footer_length()))
+}
+
 impl OrcFile {
     pub(super) async fn open(
         storage: &Storage,
@@ -119,7 +123,7 @@ impl OrcFile {
         let metadata = match storage.cache().get::<FileMetadata>(&location) {
             Some(metadata) => metadata,
             None => {
-                let (metadata, bytes) = rehearsed(storage, path, size, 0..0, read_metadata).await?;
+                let (metadata, bytes) = load_metadata(storage, path, size).await?;
                 storage.cache().insert(location, metadata, bytes as usize * 4)
             }
         };
@@ -128,6 +132,12 @@ impl OrcFile {
 
     pub(super) fn rows(&self) -> u64 {
         self.stripes().last().map_or(0, |rows| rows.end)
+    }
+
+    pub(super) fn schema(&self) -> Result<SchemaRef> {
+        guarded(|| {
+            Ok(Arc::new(self.metadata.root_data_type().create_arrow_schema(&Default::default())))
+        })
     }
 
     pub(super) fn find(&self, name: &str) -> Option<usize> {
@@ -153,6 +163,7 @@ impl OrcFile {
 /// The records of a manifest that is in ORC, for the decoders of the usual ones.
 pub(crate) fn manifest_as_avro(file: Bytes) -> Result<Bytes> {
     guarded(|| {
+        vetting::whole_file(&file)?;
         let builder = orc_rust::ArrowReaderBuilder::try_new(file).map_err(damage)?;
         let builder = builder.with_timestamp_precision(orc_rust::TimestampPrecision::Microsecond);
         let fields = builder.schema().fields().iter().map(|f| Field::from_arrow(f)).collect();
@@ -165,8 +176,11 @@ pub(crate) fn manifest_as_avro(file: Bytes) -> Result<Bytes> {
             });
         }
         let mut writer = AvroWriter::new(&fields, AvroCodec::Null);
+        let mut decoded_bytes = 0;
         for batch in builder.build() {
             let batch = batch?;
+            decoded_bytes += batch.get_array_memory_size() as u64;
+            limits::check_size(decoded_bytes, limits::DECODED_MANIFEST_BYTES as u64)?;
             let columns = fields
                 .iter()
                 .zip(batch.columns())

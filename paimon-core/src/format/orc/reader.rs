@@ -54,7 +54,8 @@ impl Reader {
                 left.start += batch.rows as u64;
                 let batch = only_wanted(batch, start, &self.rows)?;
                 let columns = batch.columns.iter().zip(&self.columns);
-                let columns = columns.map(|(array, (_, stored))| self.as_written(array, stored));
+                let columns =
+                    columns.map(|(array, (_, stored))| self.file.as_written(array, stored));
                 return Ok(Some((Batch::new(columns.collect::<Result<_>>()?, batch.rows), bytes)));
             }
             let Some((number, rows)) = self.stripes.pop_front() else { return Ok(None) };
@@ -65,11 +66,13 @@ impl Reader {
             (self.decoder, bytes) = (Some((decoder, rows.start..end)), fetched);
         }
     }
+}
 
+impl OrcFile {
     /// Undoes what ORC and Java did to the values: the padding of `CHAR`, and the shift of instants.
-    fn as_written(&self, array: &ArrayRef, stored: &DataType) -> Result<ArrayRef> {
+    pub(crate) fn as_written(&self, array: &ArrayRef, stored: &DataType) -> Result<ArrayRef> {
         let is_changed = |kind: &TypeKind| match kind {
-            TypeKind::TimestampLtz(_) => self.file.has_local_instants,
+            TypeKind::TimestampLtz(_) => self.has_local_instants,
             other => matches!(other, TypeKind::Char(_)),
         };
         if stored.kind.find(&is_changed).is_none() {

@@ -5,20 +5,19 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType as ArrowType, FieldRef, Schema};
+use bytes::Bytes;
 use orc_rust::array_decoder::NaiveStripeDecoder;
 use orc_rust::projection::ProjectionMask;
 use orc_rust::proto::StripeFooter;
-use orc_rust::proto::stream::Kind;
+use orc_rust::schema::RootDataType;
 use orc_rust::stripe::{Stripe, StripeMetadata};
 
 use super::flat::{self, Shape, Stream};
-use super::{OrcFile, damage, rehearsed};
+use super::vetting::{Vetted, value_streams};
+use super::{OrcFile, codec_of, damage, footer_span};
 use crate::error::{Result, guarded};
 use crate::types::DataType;
 use crate::types::columns::{Batch, retyped_leaves};
-
-const VALUE_STREAMS: [Kind; 5] =
-    [Kind::Present, Kind::Data, Kind::Length, Kind::DictionaryData, Kind::Secondary];
 
 pub(super) struct StripeDecoder {
     /// `None` for those that `library` gives, in their order.
@@ -37,11 +36,10 @@ impl StripeDecoder {
         batch_rows: usize,
     ) -> Result<(Self, u64)> {
         let (metadata, info) = (&file.metadata, &file.metadata.stripe_metadatas()[number]);
-        let (rows, compression) = (info.number_of_rows() as usize, metadata.compression());
-        let start = guarded(|| Ok(info.footer_offset()))?;
-        let span = start..start.saturating_add(info.footer_length());
-        let footer = file.fetch(vec![span]).await?;
-        let footer: StripeFooter = Stream::new(footer.concat().into(), compression).message()?;
+        let (rows, codec, span) =
+            (info.number_of_rows() as usize, codec_of(metadata), footer_span(info)?);
+        let packed_footer: Bytes = file.fetch(vec![span.clone()]).await?.concat().into();
+        let footer: StripeFooter = Stream::new(packed_footer.clone(), codec).message()?;
 
         let types =
             columns.iter().map(|(at, _)| metadata.root_data_type().children()[*at].data_type());
@@ -49,37 +47,29 @@ impl StripeDecoder {
             .zip(columns)
             .map(|(orc, (_, stored))| (orc.column_index(), Shape::of(orc, &stored.kind, &footer)));
         let shapes = Vec::from_iter(shapes);
-        let (mut next, mut names, mut spans) = (info.offset(), Vec::new(), Vec::new());
-        for stream in &footer.streams {
-            let span = next..next.saturating_add(stream.length());
-            next = span.end;
-            let is_flat = |(id, shape): &(usize, Option<Shape>)| {
-                *id == stream.column() as usize && shape.is_some()
-            };
-            if !span.is_empty()
-                && VALUE_STREAMS.contains(&stream.kind())
-                && shapes.iter().any(is_flat)
-            {
-                names.push((stream.column() as usize, stream.kind()));
-                spans.push(span);
-            }
-        }
-        let parts = file.fetch(spans).await?;
-        let mut bytes = parts.iter().map(|part| part.len() as u64).sum();
+        let others = shapes.iter().filter(|(_, shape)| shape.is_none()).map(|(id, _)| *id);
+        let root = metadata.root_data_type();
+        let others = root.project(&ProjectionMask::roots(root, others));
+        let is_flat =
+            |column: usize| shapes.iter().any(|(id, shape)| *id == column && shape.is_some());
+        let streams = value_streams(info, &footer)
+            .filter(|stream| is_flat(stream.column) || others.contains_column_index(stream.column));
+        let streams = Vec::from_iter(streams);
+        let parts = file.fetch(streams.iter().map(|stream| stream.span.clone()).collect()).await?;
+        let bytes = parts.iter().map(|part| part.len() as u64).sum();
+        let (own, theirs): (Vec<_>, _) =
+            streams.into_iter().zip(parts).partition(|(stream, _)| is_flat(stream.column));
 
-        let others =
-            Vec::from_iter(shapes.iter().filter(|(_, shape)| shape.is_none()).map(|(id, _)| *id));
         let mut library = None;
-        if !others.is_empty() {
-            let (decoder, fetched) = library_decoder(file, info, others, batch_rows).await?;
-            (library, bytes) = (Some(decoder), bytes + fetched);
+        if !others.children().is_empty() {
+            let mut vetted = Vetted::new(theirs, &footer, codec)?;
+            vetted.0.insert(span, packed_footer);
+            library = Some(library_decoder(file, info, &others, vetted, batch_rows)?);
         }
         let open = |(id, shape): (usize, Option<Shape>)| {
             let find = |kind| {
-                Some(Stream::new(
-                    parts[names.iter().position(|name| *name == (id, kind))?].clone(),
-                    compression,
-                ))
+                let (_, bytes) = own.iter().find(|(at, _)| (at.column, at.kind) == (id, kind))?;
+                Some(Stream::new(bytes.clone(), codec))
             };
             shape.map(|shape| flat::Column::open(shape, rows, find)).transpose()
         };
@@ -106,24 +96,19 @@ impl StripeDecoder {
     }
 }
 
-async fn library_decoder(
+fn library_decoder(
     file: &OrcFile,
     info: &StripeMetadata,
-    ids: Vec<usize>,
+    columns: &RootDataType,
+    mut streams: Vetted,
     batch_rows: usize,
-) -> Result<(NaiveStripeDecoder, u64)> {
-    let OrcFile { storage, path, size, metadata, .. } = file;
-    let root = metadata.root_data_type();
-    let projected = root.project(&ProjectionMask::roots(root, ids));
-    let open = |file: &mut _| Stripe::new(file, metadata, &projected, info);
-    let (stripe, bytes) =
-        rehearsed(storage, path, *size, info.offset()..info.footer_offset(), open).await?;
-    let decoder = guarded(|| {
-        let schema = projected.create_arrow_schema(&Default::default());
+) -> Result<NaiveStripeDecoder> {
+    guarded(|| {
+        let stripe = Stripe::new(&mut streams, &file.metadata, columns, info).map_err(damage)?;
+        let schema = columns.create_arrow_schema(&Default::default());
         let schema = Schema::new(Vec::from_iter(schema.fields().iter().map(with_wide_timestamps)));
         NaiveStripeDecoder::new(stripe, Arc::new(schema), batch_rows).map_err(damage)
-    })?;
-    Ok((decoder, bytes))
+    })
 }
 
 /// As decimals the library gives nanoseconds of any year.

@@ -62,6 +62,13 @@ impl ParquetFile {
         Ok(Self { storage: storage.clone(), path: path.into(), footer, tail })
     }
 
+    /// Passes the cache by, and leaves it to the caller to name the file in an error.
+    pub(crate) async fn open_once(storage: &Storage, path: &str, size: u64) -> Result<Self> {
+        let mut tail = Fetched { file_size: size, parts: Vec::new() };
+        let footer = Arc::new(Footer::load(storage, path, &mut tail).await?);
+        Ok(Self { storage: storage.clone(), path: path.into(), footer, tail })
+    }
+
     pub(crate) fn rows(&self) -> u64 {
         self.footer.groups.last().map_or(0, |group| group.end)
     }
@@ -85,6 +92,13 @@ impl ParquetFile {
 
     pub(super) fn decoding(&self) -> &ArrowReaderMetadata {
         &self.footer.decoding
+    }
+
+    /// The same file, decoded by other metadata and any Arrow schema that is stored in that.
+    pub(super) fn decoded_by(&self, metadata: ParquetMetaData) -> Result<Self> {
+        let (stored, groups) = (self.footer.stored.clone(), self.footer.groups.clone());
+        let decoding = for_decoding(Arc::new(metadata), true)?;
+        Ok(Self { footer: Arc::new(Footer { stored, decoding, groups }), ..self.clone() })
     }
 
     pub(super) fn groups(&self) -> &[Range<u64>] {
@@ -162,12 +176,7 @@ impl Footer {
             let options = ParquetMetaDataOptions::new().with_schema(Arc::new(binary));
             decoding = Arc::new(decode(storage, path, tail, Some(options)).await?);
         }
-        let decoding = guarded(|| {
-            let plain = parquet_to_arrow_schema(decoding.file_metadata().schema_descr(), None)?;
-            let hint = Schema::new(plain.fields().iter().map(with_views).collect::<Vec<_>>());
-            let options = ArrowReaderOptions::new().with_schema(Arc::new(hint));
-            Ok(ArrowReaderMetadata::try_new(decoding, options)?)
-        })?;
+        let decoding = guarded(|| for_decoding(decoding, false))?;
         let groups = stored.row_groups().iter().scan(0_u64, |next, group| {
             let start = std::mem::replace(next, next.saturating_add(group.num_rows() as u64));
             Some(start..*next)
@@ -188,7 +197,11 @@ async fn decode(
         fetch(storage, path, tail, &[span]).await?.pop().ok_or_else(malformed)
     };
     let end = tail.file_size.checked_sub(FOOTER_SIZE as u64).ok_or_else(malformed)?;
-    let length = FooterTail::try_from(&read(end..tail.file_size).await?[..])?.metadata_length();
+    let last = FooterTail::try_from(&read(end..tail.file_size).await?[..])?;
+    if last.is_encrypted_footer() {
+        return Err(vetting::encrypted());
+    }
+    let length = last.metadata_length();
     let footer = read(end.checked_sub(length as u64).ok_or_else(malformed)?..end).await?;
     vetting::footer(&footer)?;
     let metadata = guarded(|| {
@@ -218,6 +231,18 @@ async fn decode(
             DecodeResult::Finished => return Err(malformed()),
         }
     }
+}
+
+fn for_decoding(
+    metadata: Arc<ParquetMetaData>,
+    heeds_stored_schema: bool,
+) -> Result<ArrowReaderMetadata> {
+    let file = metadata.file_metadata();
+    let notes = file.key_value_metadata().filter(|_| heeds_stored_schema);
+    let plain = parquet_to_arrow_schema(file.schema_descr(), notes)?;
+    let hint = Schema::new(plain.fields().iter().map(with_views).collect::<Vec<_>>());
+    let options = ArrowReaderOptions::new().with_schema(Arc::new(hint));
+    Ok(ArrowReaderMetadata::try_new(metadata, options)?)
 }
 
 fn with_views(field: &FieldRef) -> FieldRef {

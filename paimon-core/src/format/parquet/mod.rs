@@ -1,6 +1,7 @@
 //! Parquet files as Java Paimon writes and reads them.
 
 mod bounds;
+mod declared;
 mod encode;
 mod file;
 mod prune;

@@ -108,7 +108,7 @@ impl ColumnsReader {
             let chunk = self.file.metadata().row_group(step.group).column(leaf);
             for span in page_bytes(&self.file, step.group, leaf, &step.rows) {
                 let pages = fetched.get(&span).unwrap_or_default();
-                vetting::pages(&pages, chunk.uncompressed_size())?;
+                vetting::pages(&pages, chunk.uncompressed_size(), chunk.compression())?;
             }
         }
 

@@ -1,22 +1,34 @@
 //! Checks the lengths and counts in a file's Thrift structures, by which the library would reserve
 //! memory or recurse without asking whether the file could hold that much.
 
+use std::io::{self, Read};
+
+use parquet::basic::Compression;
+
 use crate::error::{Error, Result};
 use crate::limits::{NESTING, check_available};
 
 /// A list or a map takes two levels of Parquet's schema.
 const DEEPEST_SCHEMA: usize = 2 * NESTING + 4;
 const DEEPEST_STRUCT: usize = 16;
+/// A page that cannot decompress to more than this is not tried out first.
+const HARMLESS_BYTES: usize = 512 << 20;
 const LIST: u8 = 9;
 const STRUCT: u8 = 12;
 
 /// `FileMetaData`, without the length and the magic number that follow it.
 pub(super) fn footer(bytes: &[u8]) -> Result<()> {
-    let checked = Compact(bytes).fields(|input, id, kind| match (id, kind) {
-        (2, LIST) => input.schema(),
-        _ => input.skip(kind, 0),
+    let mut is_encrypted = false;
+    let checked = Compact(bytes).fields(|input, id, kind| {
+        is_encrypted |= (id, kind) == (8, STRUCT);
+        if (id, kind) == (2, LIST) { input.schema() } else { input.skip(kind, 0) }
     });
-    checked.ok_or_else(|| Error::corrupt("its footer is malformed"))
+    checked.ok_or_else(|| Error::corrupt("its footer is malformed"))?;
+    if is_encrypted { Err(encrypted()) } else { Ok(()) }
+}
+
+pub(super) fn encrypted() -> Error {
+    Error::unsupported("encrypted Parquet files are not supported")
 }
 
 pub(super) fn offset_index(bytes: &[u8]) -> Result<()> {
@@ -24,22 +36,40 @@ pub(super) fn offset_index(bytes: &[u8]) -> Result<()> {
 }
 
 /// Consecutive pages of a chunk whose footer gives it `plain_bytes` in all.
-pub(super) fn pages(bytes: &[u8], plain_bytes: i64) -> Result<()> {
+pub(super) fn pages(bytes: &[u8], plain_bytes: i64, codec: Compression) -> Result<()> {
     let mut input = Compact(bytes);
     while !input.0.is_empty() {
-        let plain = input.page().filter(|plain| *plain as i64 <= plain_bytes);
-        check_available(plain.ok_or_else(|| Error::corrupt("a page's header is malformed"))?)?;
+        let page = input.page().filter(|(plain, _)| *plain as i64 <= plain_bytes);
+        let (plain, packed) = page.ok_or_else(|| Error::corrupt("a page's header is malformed"))?;
+        check_available(plain)?;
+        if outgrows(packed, plain as u64, codec) {
+            return Err(Error::corrupt("a page is larger than its header says"));
+        }
     }
     Ok(())
+}
+
+/// The library decompresses these codecs to their end, and only then compares the size.
+fn outgrows(packed: &[u8], plain: u64, codec: Compression) -> bool {
+    let is_large = |greatest_ratio: usize| packed.len() > HARMLESS_BYTES / greatest_ratio;
+    let decoder: Box<dyn Read> = match codec {
+        Compression::GZIP(_) if is_large(1032) => {
+            Box::new(flate2::bufread::MultiGzDecoder::new(packed))
+        }
+        Compression::LZ4 if is_large(255) => Box::new(lz4_flex::frame::FrameDecoder::new(packed)),
+        Compression::BROTLI(_) => Box::new(brotli::Decompressor::new(packed, 4096)),
+        _ => return false,
+    };
+    io::copy(&mut decoder.take(plain + 1), &mut io::sink()).is_ok_and(|bytes| bytes > plain)
 }
 
 /// The bytes that are left of a value in Thrift's compact protocol.
 struct Compact<'a>(&'a [u8]);
 
-impl Compact<'_> {
-    /// Passes over a page, and gives its size once decompressed.
-    fn page(&mut self) -> Option<usize> {
-        let (mut plain, mut packed, mut entries) = (0, 0, 0);
+impl<'a> Compact<'a> {
+    /// Passes over a page, and gives its size once decompressed and its compressed bytes.
+    fn page(&mut self) -> Option<(usize, &'a [u8])> {
+        let (mut plain, mut packed, mut entries, mut levels) = (0, 0, 0, 0);
         self.fields(|input, id, kind| match (id, kind) {
             (2, _) => input.count().map(|count| plain = count),
             (3, _) => input.count().map(|count| packed = count),
@@ -47,10 +77,15 @@ impl Compact<'_> {
                 1 => input.count().map(|count| entries = count),
                 _ => input.skip(kind, 0),
             }),
+            // In a page of version 2 the levels come first, and are not compressed.
+            (8, STRUCT) => input.fields(|input, id, kind| match id {
+                5 | 6 => input.count().map(|count| levels += count),
+                _ => input.skip(kind, 0),
+            }),
             _ => input.skip(kind, 0),
         })?;
-        self.0.split_off(..packed)?;
-        (entries <= plain).then_some(plain)
+        let packed = self.0.split_off(..packed)?.get(levels..)?;
+        (entries <= plain).then_some((plain, packed))
     }
 
     /// A tree in preorder, in which each node says how many children it has.
@@ -155,9 +190,21 @@ mod tests {
     #[test]
     fn a_page_is_no_larger_than_its_chunk() {
         let page = |plain: &[u8]| [&[0x15, 0, 0x15][..], plain, &[0x15, 2, 0, 42]].concat();
-        assert!(pages(&page(&[20]).repeat(2), 100).is_ok());
-        assert!(pages(&page(&VAST), 100).is_err());
-        assert!(pages(&page(&[20])[..7], 100).is_err());
+        assert!(pages(&page(&[20]).repeat(2), 100, Compression::UNCOMPRESSED).is_ok());
+        assert!(pages(&page(&VAST), 100, Compression::UNCOMPRESSED).is_err());
+        assert!(pages(&page(&[20])[..7], 100, Compression::UNCOMPRESSED).is_err());
+    }
+
+    #[test]
+    fn a_page_decompresses_to_no_more_than_its_header_says() {
+        let mut packed = Vec::new();
+        brotli::BrotliCompress(&mut &[0; 40][..], &mut packed, &Default::default()).unwrap();
+        let vet = |plain: u8| {
+            let header = [0x15, 0, 0x15, plain * 2, 0x15, packed.len() as u8 * 2, 0];
+            pages(&[&header[..], &packed].concat(), 100, Compression::BROTLI(Default::default()))
+        };
+        assert!(vet(40).is_ok());
+        assert!(vet(39).is_err());
     }
 
     #[test]

@@ -215,7 +215,7 @@ fn first_misfit(given: &ArrayRef, converted: &ArrayRef, kind: &TypeKind) -> Resu
     })
 }
 
-pub(super) fn misfit(array: &ArrayRef, row: usize, kind: &TypeKind) -> Error {
+pub(crate) fn misfit(array: &ArrayRef, row: usize, kind: &TypeKind) -> Error {
     Error::invalid(format!("the value {} does not fit {kind}", quoted(array, row)))
 }
 
@@ -237,17 +237,19 @@ pub(crate) fn to_int96(array: &dyn Array) -> ArrayRef {
     Arc::new(FixedSizeBinaryArray::new(INT96_WIDTH, bytes.into(), array.nulls().cloned()))
 }
 
+/// Since 1970.
+pub(crate) fn int96_nanos(bytes: &[u8]) -> Option<i128> {
+    // Before 1970 Java writes negative nanoseconds of the day.
+    let nanos = i128::from(i64::from_le_bytes(*bytes.first_chunk()?));
+    let day = i64::from(i32::from_le_bytes(*bytes.last_chunk()?)) - JULIAN_DAY_OF_1970;
+    Some(i128::from(day) * i128::from(NANOS_PER_DAY) + nanos)
+}
+
 fn from_int96(array: &FixedSizeBinaryArray, kind: &TypeKind) -> Result<ArrayRef> {
-    let decode = |bytes: &[u8]| {
-        // Before 1970 Java writes negative nanoseconds of the day.
-        let nanos = i128::from(i64::from_le_bytes(*bytes.first_chunk()?));
-        let day = i64::from(i32::from_le_bytes(*bytes.last_chunk()?)) - JULIAN_DAY_OF_1970;
-        Some(i128::from(day) * i128::from(NANOS_PER_DAY) + nanos)
-    };
     if array.value_length() != INT96_WIDTH {
         return Err(mismatch(array.data_type(), kind));
     }
-    from_nanos(array.iter().map(|bytes| decode(bytes?)), kind)
+    from_nanos(array.iter().map(|bytes| int96_nanos(bytes?)), kind)
 }
 
 /// Parquet's INT96 and ORC's timestamps have a wider range than any one unit of Arrow's.

@@ -2,7 +2,7 @@
 
 /// Equal numbers are equal, however they were spelled.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub(super) struct Digits {
+pub(crate) struct Digits {
     is_negative: bool,
     /// With no zero at either end.
     significant: String,
@@ -12,7 +12,7 @@ pub(super) struct Digits {
 
 impl Digits {
     /// Takes a sign, a point and an exponent.
-    pub(super) fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
         let unsigned = number.strip_prefix(['+', '-']).unwrap_or(number);
         let (whole, fraction) = unsigned.split_once('.').unwrap_or((unsigned, ""));

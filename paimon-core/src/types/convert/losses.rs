@@ -131,7 +131,7 @@ fn lost_in_float(given: &ArrayRef, converted: &ArrayRef) -> Result<Loss> {
 }
 
 /// What a date, time, timestamp or decimal lacks of the text that it was parsed from.
-pub(super) fn lost_from_text(text: &str, kind: &TypeKind) -> Option<&'static str> {
+pub(crate) fn lost_from_text(text: &str, kind: &TypeKind) -> Option<&'static str> {
     let has_digits = |text: &str| text.contains(|c| matches!(c, '1'..='9'));
     let after_date = text.trim().split_once([' ', 'T', 't']).map_or("", |(_, rest)| rest);
     let holds = match kind {

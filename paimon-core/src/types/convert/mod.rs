@@ -19,7 +19,9 @@ use arrow::compute::{cast, take};
 use arrow::datatypes::{DataType as ArrowType, Field as ArrowField};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use atomic::{INT96_WIDTH, to_int96};
+pub(crate) use atomic::{INT96_WIDTH, int96_nanos, misfit, to_int96};
+pub(crate) use digits::Digits;
+pub(crate) use losses::lost_from_text;
 pub(crate) use unchanged::check_unchanged;
 
 use super::{DataType, Field, TypeKind};

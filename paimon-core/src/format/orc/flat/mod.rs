@@ -8,9 +8,9 @@ mod stream;
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, BinaryViewArray, Date32Array, Float32Array, Float64Array, Int16Array,
-    Int32Array, Int64Array, LargeBinaryArray, LargeStringArray, StringViewArray, UInt32Array,
-    new_null_array,
+    Array, ArrayRef, BinaryViewArray, Date32Array, Decimal128Array, Float32Array, Float64Array,
+    Int16Array, Int32Array, Int64Array, LargeBinaryArray, LargeStringArray, StringViewArray,
+    UInt32Array, new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, OffsetBuffer};
 use arrow::compute::{cast, take};
@@ -20,6 +20,7 @@ use orc_rust::proto::column_encoding::Kind as Encoding;
 use orc_rust::proto::stream::Kind;
 use orc_rust::schema::DataType as OrcType;
 use runs::Integers;
+pub(super) use runs::total_length;
 pub(super) use stream::Stream;
 
 use super::{ORC_EPOCH, damage};
@@ -32,7 +33,11 @@ pub(super) enum Shape {
     Integer(ArrowType),
     Float,
     Double,
-    Bytes { is_text: bool, dictionary: Option<usize> },
+    Bytes {
+        is_text: bool,
+        dictionary: Option<usize>,
+    },
+    /// As a decimal it has the nanoseconds of any year.
     Timestamp(ArrowType),
 }
 
@@ -59,7 +64,9 @@ impl Shape {
             column,
             OrcType::String { .. } | OrcType::Varchar { .. } | OrcType::Char { .. }
         );
-        let timestamp = || stored.timestamp_precision().map(|_| Self::Timestamp(stored.to_arrow()));
+        let is_timestamp =
+            stored.timestamp_precision().is_some() || *stored == TypeKind::Decimal(38, 9);
+        let timestamp = || is_timestamp.then(|| Self::Timestamp(stored.to_arrow()));
         Some(match (column, encoding.kind()) {
             (OrcType::Float { .. }, _) => Self::Float,
             (OrcType::Double { .. }, _) => Self::Double,
@@ -183,6 +190,11 @@ impl Values {
                 }
                 take(dictionary, &Int64Array::from(codes), None)?
             }
+            Self::Timestamps { seconds, nanos, target: wide @ ArrowType::Decimal128(..) } => {
+                let instants = seconds.take(count)?.into_iter().zip(nanos.take(count)?);
+                let nanos = instants.map(|(seconds, fraction)| in_steps::<1>(seconds, fraction));
+                Arc::new(Decimal128Array::from_iter_values(nanos).with_data_type(wide.clone()))
+            }
             Self::Timestamps { seconds, nanos, target } => {
                 let mut values = seconds.take(count)?;
                 let step =
@@ -217,17 +229,21 @@ fn fixed<T, const N: usize>(
 
 /// Turns seconds into steps of `STEP` nanoseconds since 1970, and says whether all fit.
 fn add_fractions<const STEP: i64>(seconds: &mut [i64], fractions: &[i64]) -> bool {
-    /// The low three bits of a fraction say how many zeros it ended in.
-    const SCALES: [i64; 8] = [1, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
     let mut fits = true;
     for (value, fraction) in seconds.iter_mut().zip(fractions) {
-        let nanos = (fraction >> 3).wrapping_mul(SCALES[*fraction as usize % 8]);
-        let whole = i128::from(*value) + i128::from(ORC_EPOCH);
-        // Java's writer rounds a time before 1970 up to its second.
-        let whole = whole - i128::from(whole < 0 && nanos > 999_999);
-        let steps = whole * i128::from(1_000_000_000 / STEP) + i128::from(nanos.div_euclid(STEP));
+        let steps = in_steps::<STEP>(*value, *fraction);
         fits &= i64::try_from(steps).is_ok();
         *value = steps as i64;
     }
     fits
+}
+
+fn in_steps<const STEP: i64>(seconds: i64, fraction: i64) -> i128 {
+    /// The low three bits of a fraction say how many zeros it ended in.
+    const SCALES: [i64; 8] = [1, 100, 1_000, 10_000, 100_000, 1_000_000, 10_000_000, 100_000_000];
+    let nanos = (fraction >> 3).wrapping_mul(SCALES[fraction as usize % 8]);
+    let whole = i128::from(seconds) + i128::from(ORC_EPOCH);
+    // Java's writer rounds a time before 1970 up to its second.
+    let whole = whole - i128::from(whole < 0 && nanos > 999_999);
+    whole * i128::from(1_000_000_000 / STEP) + i128::from(nanos.div_euclid(STEP))
 }

@@ -50,6 +50,37 @@ impl Integers {
     }
 }
 
+/// The sum of a stream of lengths, in either version of the encoding.
+pub(in crate::format::orc) fn total_length(
+    mut stream: Stream,
+    is_first_version: bool,
+) -> Result<u64> {
+    let (mut total, mut lengths) = (0_u64, Vec::new());
+    while !stream.has_ended()? {
+        stream.parse(LONGEST_RUN_BYTES, |input| match is_first_version {
+            true => first_version_run(input, &mut lengths),
+            false => run(input, false, &mut lengths),
+        })?;
+        total = lengths.drain(..).fold(total, |sum, length| sum.saturating_add(length as u64));
+    }
+    Ok(total)
+}
+
+fn first_version_run(input: &mut &[u8], out: &mut Vec<i64>) -> Option<()> {
+    match byte(input)? {
+        repeats @ ..128 => {
+            let (step, first) = (i64::from(byte(input)? as i8), varint(input)?);
+            out.extend((0..repeats as i64 + 3).map(|steps| first.wrapping_add(steps * step)));
+        }
+        negated => {
+            for _ in negated..256 {
+                out.push(varint(input)?);
+            }
+        }
+    }
+    Some(())
+}
+
 fn run(input: &mut &[u8], is_signed: bool, out: &mut Vec<i64>) -> Option<()> {
     let signed = |value: i64| if is_signed { unzigzag(value) } else { value };
     let (header, start) = (byte(input)?, out.len());

@@ -1,0 +1,161 @@
+//! The rows of CSV text, with what the `csv` crate hides: quotes and empty lines.
+
+use std::io::{self, BufRead};
+use std::{fmt, mem};
+
+use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
+
+use crate::limits::TEXT_ROW_BYTES;
+
+/// Why a row cannot be read. It reads as the end of a sentence that starts with the row's line.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum CsvFault {
+    /// The text itself cannot be read.
+    Io(io::Error),
+    /// A field is not UTF-8.
+    NotUtf8,
+    /// The text ends inside quotes.
+    OpenQuote,
+    /// The escape character stands before one that needs none.
+    StrayEscape,
+    /// The row is too large to hold.
+    TooLong,
+}
+
+impl fmt::Display for CsvFault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Io(error) => write!(f, "cannot be read: {error}"),
+            Self::NotUtf8 => f.write_str("is not UTF-8"),
+            Self::OpenQuote => f.write_str("has a quote that is never closed"),
+            Self::StrayEscape => f.write_str(
+                "has an escape character that escapes nothing; if the file has no escapes, set \
+                 'csv.escape-character' to the quote character",
+            ),
+            Self::TooLong => write!(f, "exceeds the limit of {} MiB", TEXT_ROW_BYTES >> 20),
+        }
+    }
+}
+
+/// Reads one row at a time. An empty line is a row of one empty field.
+pub struct CsvRows<R> {
+    input: R,
+    parser: Reader,
+    quote: u8,
+    escape: Option<u8>,
+    /// The fields of the current row, one after another.
+    text: String,
+    /// Where each ends in `text`, and whether it was in quotes.
+    fields: Vec<(u32, bool)>,
+    /// The bytes that were read before the current row, and with it.
+    start: u64,
+    end: u64,
+    last_byte: u8,
+}
+
+impl<R: BufRead> CsvRows<R> {
+    /// Inside quotes, a quote is doubled or follows `escape`.
+    pub fn new(input: R, delimiter: u8, quote: u8, escape: Option<u8>) -> Self {
+        let escape = escape.filter(|escape| *escape != quote);
+        let parser = ReaderBuilder::new().delimiter(delimiter).quote(quote).escape(escape).build();
+        let (text, fields) = Default::default();
+        Self { input, parser, quote, escape, text, fields, start: 0, end: 0, last_byte: 0 }
+    }
+
+    /// Moves to the next row, and says whether there is one.
+    pub fn advance(&mut self) -> Result<bool, CsvFault> {
+        let mut bytes = mem::take(&mut self.text).into_bytes();
+        self.fields.clear();
+        if self.last_byte == b'\r' && self.peek()? == Some(b'\n') {
+            self.consume(1, b'\n');
+        }
+        self.start = self.end;
+        let mut filled = 0;
+        match self.peek()? {
+            None => return Ok(false),
+            Some(end @ (b'\r' | b'\n')) => {
+                self.consume(1, end);
+                self.fields.push((0, false));
+            }
+            Some(_) => while !self.read_field(&mut bytes, &mut filled)? {},
+        }
+        bytes.truncate(filled);
+        self.text = String::from_utf8(bytes).map_err(|_| CsvFault::NotUtf8)?;
+        match self.fields.iter().all(|(end, _)| self.text.is_char_boundary(*end as usize)) {
+            true => Ok(true),
+            false => Err(CsvFault::NotUtf8),
+        }
+    }
+
+    /// Adds a field to the `filled` part of `bytes`, and says whether it ends the row.
+    fn read_field(&mut self, bytes: &mut Vec<u8>, filled: &mut usize) -> Result<bool, CsvFault> {
+        let (is_quoted, mut is_escaped) = (self.peek()? == Some(self.quote), false);
+        loop {
+            if *filled + self.fields.len() * size_of::<(u32, bool)>() >= TEXT_ROW_BYTES {
+                return Err(CsvFault::TooLong);
+            }
+            if *filled == bytes.len() {
+                bytes.resize(*filled + (*filled).clamp(64, 1 << 20), 0);
+            }
+            let rest = self.input.fill_buf().map_err(CsvFault::Io)?;
+            // A line end completes the last row, unless that is inside quotes.
+            let (has_ended, input) =
+                if rest.is_empty() { (true, &b"\n"[..]) } else { (false, rest) };
+            let (outcome, read, written) = self.parser.read_field(input, &mut bytes[*filled..]);
+            let read = &input[..read];
+            if let Some(escape) = self.escape.filter(|_| is_quoted) {
+                // The parser would drop the backslash of "C:\dir".
+                for byte in read {
+                    if is_escaped && ![escape, self.quote].contains(byte) {
+                        return Err(CsvFault::StrayEscape);
+                    }
+                    is_escaped = !is_escaped && *byte == escape;
+                }
+            }
+            *filled += written;
+            if let (false, length, Some(last)) = (has_ended, read.len(), read.last().copied()) {
+                self.consume(length, last);
+            }
+            match outcome {
+                ReadFieldResult::Field { record_end } => {
+                    self.fields.push((*filled as u32, is_quoted));
+                    return Ok(record_end);
+                }
+                _ if has_ended => return Err(CsvFault::OpenQuote),
+                _ => {}
+            }
+        }
+    }
+
+    fn peek(&mut self) -> Result<Option<u8>, CsvFault> {
+        Ok(self.input.fill_buf().map_err(CsvFault::Io)?.first().copied())
+    }
+
+    fn consume(&mut self, bytes: usize, last_byte: u8) {
+        self.input.consume(bytes);
+        (self.end, self.last_byte) = (self.end + bytes as u64, last_byte);
+    }
+
+    /// The fields of the current row, each with whether it was in quotes.
+    pub fn fields(&self) -> impl ExactSizeIterator<Item = (&str, bool)> {
+        (0..self.fields.len()).map(|at| self.field(at))
+    }
+
+    /// One of [`fields`](Self::fields), which must exist.
+    pub(crate) fn field(&self, at: usize) -> (&str, bool) {
+        let start = at.checked_sub(1).map_or(0, |before| self.fields[before].0);
+        let (end, is_quoted) = self.fields[at];
+        (&self.text[start as usize..end as usize], is_quoted)
+    }
+
+    /// The bytes before the current row.
+    pub fn offset(&self) -> u64 {
+        self.start
+    }
+
+    /// Whether the current row ends in a carriage return.
+    pub fn has_carriage_return(&self) -> bool {
+        self.last_byte == b'\r'
+    }
+}
