@@ -96,3 +96,34 @@ def test_flags_that_contradict_the_table_are_refused(paimon):
     paimon.write("a.csv", "id,v\n1,a\n")
     paimon.run("import", "default.t", "a.csv", "--primary-key", "id")
     assert "exists with (id)" in paimon.error("import", "default.t", "a.csv", "--primary-key", "v")
+
+
+@pytest.mark.parametrize(
+    ("name", "contents"),
+    [
+        ("a.csv", "id,amount\n1,11\n"),
+        ("a.jsonl", '{"id":2,"city":"Rome","amount":20}\n{"id":1,"amount":11}\n'),
+    ],
+)
+def test_an_upsert_erases_columns_only_when_allowed(paimon, name, contents):
+    columns = "id INT PRIMARY KEY NOT ENFORCED, city STRING, amount INT"
+    paimon.rows(f"""CREATE TABLE t ({columns}); INSERT INTO t VALUES (1, 'Oslo', 10);
+        CREATE TABLE p ({columns}) WITH ('merge-engine' = 'partial-update');
+        INSERT INTO p SELECT * FROM t""")
+    paimon.write(name, contents)
+    message = paimon.error("import", "default.t", name)
+    assert all(word in message for word in [name, "`city`", "--allow-missing-columns"]), message
+    assert paimon.rows("SELECT * FROM t") == [(1, "Oslo", 10)]
+    paimon.run("import", "default.t", name, "--allow-missing-columns")
+    assert paimon.rows("SELECT * FROM t WHERE id = 1") == [(1, None, 11)]
+    paimon.run("import", "default.p", name)
+    assert paimon.rows("SELECT * FROM p WHERE id = 1") == [(1, "Oslo", 11)]
+
+
+def test_a_key_is_enough_to_delete(paimon):
+    paimon.rows("""CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, city STRING NOT NULL);
+        INSERT INTO t VALUES (1, 'Oslo'), (2, 'Rome')""")
+    paimon.write("a.csv", "rowkind,id\n-D,1\n")
+    paimon.write("b.jsonl", '{"rowkind":"-D","id":2}\n{"rowkind":"+I","id":3,"city":"Bern"}\n')
+    paimon.run("import", "default.t", "a.csv", "b.jsonl")
+    assert paimon.rows("SELECT * FROM t") == [(3, "Bern")]

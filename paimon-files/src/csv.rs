@@ -1,46 +1,44 @@
 //! The rows of a CSV file.
 
 use std::collections::HashSet;
-use std::io::Read;
+use std::io::BufRead;
 use std::mem::discriminant;
 
-use csv::{ErrorKind, ReaderBuilder, StringRecord};
 use paimon_core::Result;
+use paimon_core::foreign::{CsvFault, CsvRows};
 
 use crate::guess::Guess;
 use crate::layout::Layout;
 use crate::profile::guess;
-use crate::text::{NOT_UTF8, Place, Source};
-use crate::{invalid, quoted};
-
-/// A last line added to every file. If it ends up inside a field, a quote was never closed.
-const END_LINE: &str = "\n\0end";
+use crate::quoted;
+use crate::text::{NOT_UTF8, Place, Source, io_error};
 
 pub(crate) const HEADER_ADVICE: &str = "`paimon import --header-line` says where the header is";
 
-/// The rows under the header, less the blank ones.
+/// The rows under the header.
 pub(crate) struct Records<'a> {
     source: &'a Source,
     layout: Layout,
-    reader: csv::Reader<Box<dyn Read>>,
+    rows: CsvRows<Box<dyn BufRead>>,
     pub names: Vec<String>,
     /// Whether the header has a space after each delimiter, which is then no part of a value.
     spaced: bool,
-    current: StringRecord,
+    /// Whether the file is so far as `paimon sql` prints one: with commas and line feeds, and
+    /// nothing but the header and rows. Spreadsheets and people write otherwise.
+    pub is_tidy: bool,
 }
 
 impl<'a> Records<'a> {
     pub(crate) fn open(source: &'a Source, layout: Layout) -> Result<Self> {
-        let text: Box<dyn Read> = Box::new(source.open(layout.header)?.chain(END_LINE.as_bytes()));
-        let mut builder = ReaderBuilder::new();
-        let reader =
-            builder.delimiter(layout.delimiter).has_headers(false).flexible(true).from_reader(text);
-        let current = StringRecord::new();
-        let mut records =
-            Self { source, layout, reader, names: Vec::new(), spaced: false, current };
-        records.next_filled()?;
-        records.spaced = records.current.iter().skip(1).all(|name| name.starts_with(' '));
-        records.names = records.cells().map(|name| name.trim().to_owned()).collect();
+        let text: Box<dyn BufRead> = Box::new(source.open(layout.header)?);
+        let rows = CsvRows::new(text, layout.delimiter, b'"', None);
+        let is_tidy = layout.delimiter == b',' && layout.header == 0;
+        let mut records = Self { source, layout, rows, names: Vec::new(), spaced: false, is_tidy };
+        while records.next_row()? && records.is_blank() {
+            records.is_tidy = false;
+        }
+        records.spaced = records.rows.fields().skip(1).all(|(name, _)| name.starts_with(' '));
+        records.names = records.fields().map(|(name, _)| name.trim().to_owned()).collect();
         // Some programs end every line with delimiters.
         while records.names.pop_if(|name| name.is_empty()).is_some() {}
         let mut seen = HashSet::new();
@@ -75,59 +73,76 @@ impl<'a> Records<'a> {
         )
     }
 
+    /// Moves to the next row that has the header's fields. It may be [blank](Self::is_blank).
     pub(crate) fn advance(&mut self) -> Result<bool> {
-        if !self.next_filled()? {
-            return Ok(false);
+        while self.next_row()? {
+            let (found, wanted) = (self.rows.fields().len(), self.names.len());
+            let is_space = |(cell, is_quoted): (&str, bool)| !is_quoted && !cell.is_empty();
+            if self.is_blank() && (found != wanted || self.fields().any(is_space)) {
+                self.is_tidy = false;
+                continue;
+            }
+            if found < wanted || self.fields().skip(wanted).any(|(cell, _)| !cell.trim().is_empty())
+            {
+                let header = self.source.line(self.layout.header);
+                let fault =
+                    format!("has {found} fields, but the header on line {header} has {wanted}");
+                return Err(self.source.fault(self.place(), fault));
+            }
+            return Ok(true);
         }
-        let (found, wanted) = (self.current.len(), self.names.len());
-        if found < wanted || self.current.iter().skip(wanted).any(|cell| !cell.trim().is_empty()) {
-            let header = self.source.line(self.layout.header);
-            let fault = format!("has {found} fields, but the header on line {header} has {wanted}");
-            return Err(self.source.fault(self.place(), fault));
-        }
-        self.current.truncate(wanted);
-        let names = self.cells().map(|cell| cell.trim_start_matches('\u{feff}').trim());
-        if wanted > 1 && names.eq(&self.names) {
-            return Err(self.source.fault(self.place(), "repeats the header"));
-        }
-        Ok(true)
+        Ok(false)
     }
 
-    fn next_filled(&mut self) -> Result<bool> {
-        loop {
-            let more =
-                self.reader.read_record(&mut self.current).map_err(|error| match error.kind() {
-                    ErrorKind::Utf8 { pos: Some(position), .. } => {
-                        self.source.fault(self.layout.header + position.byte(), NOT_UTF8)
-                    }
-                    _ => invalid(error.to_string()),
-                })?;
-            let text = self.current.as_slice();
-            if text.ends_with(END_LINE) {
-                return Err(self.source.fault(self.place(), "has a quote that is never closed"));
-            }
-            if !more || text == END_LINE.trim_start() {
-                self.current.clear();
-                return Ok(false);
-            }
-            if !text.trim().is_empty() {
+    /// Moves to the next row that is not blank.
+    pub(crate) fn advance_to_filled(&mut self) -> Result<bool> {
+        while self.advance()? {
+            if !self.is_blank() {
                 return Ok(true);
             }
         }
+        Ok(false)
+    }
+
+    fn next_row(&mut self) -> Result<bool> {
+        let more = self.rows.advance().map_err(|fault| match fault {
+            CsvFault::Io(error) => io_error(error),
+            CsvFault::NotUtf8 => self.source.fault(self.place(), NOT_UTF8),
+            other => self.source.fault(self.place(), other),
+        })?;
+        self.is_tidy &= !self.rows.has_carriage_return();
+        Ok(more)
+    }
+
+    /// Whether the row has nothing but spaces in its fields.
+    pub(crate) fn is_blank(&self) -> bool {
+        self.rows.fields().all(|(cell, _)| cell.trim().is_empty())
+    }
+
+    pub(crate) fn repeats_header(&self) -> bool {
+        let names = self.cells().map(|cell| cell.trim_start_matches('\u{feff}').trim());
+        self.names.len() > 1 && names.eq(&self.names)
     }
 
     pub(crate) fn cells(&self) -> impl Iterator<Item = &str> {
-        self.current.iter().enumerate().map(|(index, cell)| {
+        self.fields().take(self.names.len()).map(|(cell, _)| cell)
+    }
+
+    /// Each with whether it is in quotes.
+    pub(crate) fn fields(&self) -> impl Iterator<Item = (&str, bool)> {
+        self.rows.fields().enumerate().map(|(index, (cell, is_quoted))| {
             let Some(cell) = cell.strip_prefix(' ').filter(|_| self.spaced && index > 0) else {
-                return cell;
+                return (cell, is_quoted);
             };
             // After a space, the parser takes quotes for part of the value.
             let inner = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"'));
-            inner.filter(|inner| !inner.contains('"')).unwrap_or(cell)
+            inner
+                .filter(|inner| !inner.contains('"'))
+                .map_or((cell, is_quoted), |inner| (inner, true))
         })
     }
 
     pub(crate) fn place(&self) -> Place {
-        self.layout.header + self.current.position().map_or(0, csv::Position::byte)
+        self.layout.header + self.rows.offset()
     }
 }

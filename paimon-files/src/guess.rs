@@ -10,13 +10,16 @@ pub(crate) enum Guess {
     #[default]
     Nothing,
     Boolean,
-    /// The most digits before and after the point, and whether all fit in 64 bits.
+    /// The most digits before and after the point, and whether all fit a long, and a double.
     Exact {
         whole: usize,
         fraction: usize,
         is_long: bool,
+        is_double: bool,
     },
     Double,
+    /// NaN and the infinities as JSON strings, which are numbers only beside other numbers.
+    NotFinite,
     Date,
     Timestamp {
         digits: u8,
@@ -27,6 +30,8 @@ pub(crate) enum Guess {
 
 /// Every decimal of this many digits comes back from a double unchanged.
 const DOUBLE_DIGITS: usize = 15;
+/// A double prints with no more digits than this.
+const PRINTED_DIGITS: usize = 17;
 
 impl Guess {
     /// A leading zero or plus sign makes a code, not a number. So does an exponent as in `12E3`.
@@ -41,7 +46,14 @@ impl Guess {
             return if is_number && is_finite { Self::Double } else { Self::Text };
         }
         let is_long = plain.parse::<i64>().is_ok();
-        Self::Exact { whole: number.whole.len(), fraction: number.fraction.len(), is_long }
+        let (whole, fraction) = (number.whole.len(), number.fraction.len());
+        let is_double = whole + fraction <= DOUBLE_DIGITS || {
+            let digits = [number.whole, number.fraction].concat();
+            let is_exact = |whole: i64| whole as f64 as i128 == whole.into();
+            digits.trim_matches('0').len() <= PRINTED_DIGITS
+                && (whole <= DOUBLE_DIGITS || number.whole.parse().is_ok_and(is_exact))
+        };
+        Self::Exact { whole, fraction, is_long, is_double }
     }
 
     pub(crate) fn of_moment(moment: Moment) -> Self {
@@ -56,14 +68,17 @@ impl Guess {
         use Guess::*;
         match (self, other) {
             (Nothing, guess) | (guess, Nothing) => guess,
-            (Exact { whole, fraction, is_long }, Exact { whole: w, fraction: f, is_long: l }) => {
-                Exact { whole: whole.max(w), fraction: fraction.max(f), is_long: is_long && l }
-            }
-            (Exact { whole, .. }, Double) | (Double, Exact { whole, .. })
-                if whole <= DOUBLE_DIGITS =>
-            {
-                Double
-            }
+            (
+                Exact { whole, fraction, is_long, is_double },
+                Exact { whole: w, fraction: f, is_long: l, is_double: d },
+            ) => Exact {
+                whole: whole.max(w),
+                fraction: fraction.max(f),
+                is_long: is_long && l,
+                is_double: is_double && d,
+            },
+            (Exact { is_double: true, .. } | Double, Double | NotFinite)
+            | (Double | NotFinite, Exact { is_double: true, .. } | Double) => Double,
             (Timestamp { digits, is_zoned }, Timestamp { digits: d, is_zoned: z })
                 if is_zoned == z =>
             {
@@ -85,7 +100,7 @@ impl Guess {
             Self::Exact { whole, fraction, .. } if whole + fraction <= 38 => {
                 TypeKind::Decimal(if whole + fraction <= 12 { 18 } else { 38 }, fraction as u8)
             }
-            Self::Double => TypeKind::Double,
+            Self::Double | Self::Exact { is_double: true, .. } => TypeKind::Double,
             Self::Date => TypeKind::Date,
             Self::Timestamp { digits, is_zoned: false } => TypeKind::Timestamp(digits),
             Self::Timestamp { digits, is_zoned: true } => TypeKind::TimestampLtz(digits),

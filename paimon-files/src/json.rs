@@ -1,6 +1,7 @@
 //! JSON, read from its text so that no digit of a number is lost, and borrowed where it can be.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
 use std::io::BufRead;
 
@@ -93,6 +94,13 @@ pub(crate) fn for_each_object(
     Ok(())
 }
 
+fn repeats_a_key(entries: &[Value<'_>]) -> bool {
+    let mut seen = HashSet::new();
+    // Floats have no hash, but each value has one spelling here.
+    entries.len() > 1
+        && entries.iter().any(|entry| matches!(entry, Value::Parts(pair) if !seen.insert(format!("{:?}", pair.first()))))
+}
+
 impl<'a> Value<'a> {
     /// From one whole JSON value. A text column takes an array or an object as it is written.
     pub fn from_json(json: &'a str, kind: &TypeKind) -> Result<Self, Misfit> {
@@ -138,7 +146,7 @@ impl<'a> Value<'a> {
                 let entry = |key: Result<Self, Misfit>, json| {
                     Ok(Self::Parts(vec![key?, Self::json(json, value, spelling)?]))
                 };
-                if first == b'{' {
+                let entries: Result<Vec<Self>, Misfit> = if first == b'{' {
                     let name = |name| Self::spelled(name, &key.kind, spelling)?.checked(&key);
                     members()?.0.into_iter().map(|(k, json)| entry(name(k), json)).collect()
                 } else {
@@ -146,7 +154,11 @@ impl<'a> Value<'a> {
                         serde_json::from_str(json).map_err(malformed)?;
                     let pairs = pairs.into_iter().map(|pair| pair.map(RawValue::get));
                     pairs.map(|[k, json]| entry(Self::json(k, &key, spelling), json)).collect()
-                }
+                };
+                entries.and_then(|entries| match repeats_a_key(&entries) {
+                    true => Err(misfit("a key comes twice")),
+                    false => Ok(entries),
+                })
             }
             (
                 _,

@@ -54,7 +54,7 @@ impl Layout {
         let most = if header_line.is_some() { 1 } else { SAMPLE_ROWS };
         let candidates = delimiter.or(named).map_or(DELIMITERS.to_vec(), |only| vec![only]);
         let tables = candidates.into_iter().map(|mark| (mark, rows(&sample[start..], mark, most)));
-        let best = tables.max_by_key(|(_, rows)| splits(rows));
+        let best = tables.max_by_key(|(_, rows)| (is_even(rows), splits(rows)));
         let Some((delimiter, rows)) = best.filter(|(_, rows)| !rows.is_empty()) else {
             return Err(invalid("it is empty; the first row must name the columns"));
         };
@@ -87,6 +87,14 @@ fn rows(sample: &[u8], delimiter: u8, most: usize) -> Vec<Row> {
         })
     };
     reader.into_byte_records().flatten().filter_map(row).take(most).collect()
+}
+
+/// Whether the rows all split alike, but for the last, which the sample may have cut short.
+///
+/// That beats any count, since under another delimiter each line of a value is a row.
+fn is_even(rows: &[Row]) -> bool {
+    let whole = if rows.len() > 2 { &rows[..rows.len() - 1] } else { rows };
+    whole.len() > 1 && whole.iter().all(|row| row.fields > 1 && row.fields == whole[0].fields)
 }
 
 /// How many rows have the most common number of fields above one, and that number.

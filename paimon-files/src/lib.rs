@@ -1,6 +1,6 @@
-//! Reads CSV and JSON Lines, as people save them, into Paimon's types.
+//! Reads Parquet, CSV and JSON Lines, as people save them, into Paimon's types.
 //!
-//! A [`TextFile`] is read twice. The first pass finds out how each column is spelled and what type
+//! A text [`InputFile`] is read twice. The first pass finds out how each column is spelled and what type
 //! holds all of it; the second converts. No value is changed to make it fit: it is refused, with its
 //! line and column. [`Value`] and [`Column`] do the converting, and serve change streams too.
 
@@ -11,6 +11,7 @@ mod column;
 mod csv;
 mod file;
 mod guess;
+mod input;
 mod json;
 mod layout;
 mod moment;
@@ -22,7 +23,9 @@ mod value;
 mod widen;
 
 pub use column::Column;
-pub use file::{Format, ReadOptions, TextFile};
+use file::TextFile;
+pub use file::{Format, ReadOptions};
+pub use input::{FolderColumn, InputFile, Role, common_columns, files_at, files_matching};
 pub use json::{Members, Text, json_fault};
 pub use moment::DateOrder;
 pub use number::DecimalMark;
@@ -33,6 +36,10 @@ pub use widen::{type_of_text, wider};
 
 fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
+}
+
+fn in_file(error: Error, path: &std::path::Path) -> Error {
+    Error::new(error.kind(), format!("file '{}': {error}", path.display()))
 }
 
 /// A value as a message shows it: in quotes, on one line, and not too long.

@@ -60,6 +60,13 @@ impl Profile {
         self.shape.kind(mark)
     }
 
+    /// Whether it has numbers that are not whole, under the decimal mark that its values suggest.
+    pub(crate) fn has_fractions(&self) -> bool {
+        let mark = self.clues.marks.reading(Some(0)).unwrap_or(0);
+        let has_them = |guess| matches!(guess, Guess::Double | Guess::Exact { fraction: 1.., .. });
+        matches!(self.shape, Shape::Scalar(guesses) if has_them(guesses[mark]))
+    }
+
     pub(crate) fn is_text(&self) -> bool {
         matches!(self.shape, Shape::Scalar([Guess::Text, _]))
     }
@@ -171,9 +178,13 @@ impl Shape {
             (_, b'{' | b'[') => false,
             (shape, b'"') => {
                 let text = Text::of(json).ok_or("it has a broken escape")?;
-                // An empty string is a value, which only text keeps.
-                let found = clues.look_at(&text, place, false);
-                shape.add(if found[0] == Guess::Nothing { [Guess::Text; 2] } else { found })
+                if matches!(&*text, "NaN" | "Infinity" | "-Infinity") {
+                    shape.add([Guess::NotFinite; 2])
+                } else {
+                    // An empty string is a value, which only text keeps.
+                    let found = clues.look_at(&text, place, false);
+                    shape.add(if found[0] == Guess::Nothing { [Guess::Text; 2] } else { found })
+                }
             }
             (shape, _) => {
                 clues.typed += 1;

@@ -100,7 +100,13 @@ impl<'a> Value<'a> {
                 }
                 Err("it is too long")
             }
-            Binary(_) | VarBinary(_) => return Self::from_bytes(text.into_owned().into(), kind),
+            Binary(_) | VarBinary(_) if spelling.mark.is_none() => {
+                return Self::from_bytes(text.into_owned().into(), kind);
+            }
+            Binary(_) | VarBinary(_) => match hex::decode(trimmed) {
+                Ok(bytes) => return Self::from_bytes(bytes, kind),
+                Err(_) => Err("bytes are written in hexadecimal"),
+            },
             _ if trimmed.is_empty() => Ok(Value::Null),
             Boolean => truth(trimmed),
             Date | Timestamp(_) | TimestampLtz(_) => moment(trimmed, kind, spelling),
@@ -180,6 +186,7 @@ fn numeric(text: &str, kind: &TypeKind, spelling: Spelling) -> Fitted<Value<'sta
             let is_exact = exact(0).is_ok_and(|whole| whole == value as i128);
             is_exact.then_some(Value::Float(value)).ok_or("its last digits would be lost")
         }
+        Some(0.0) if number.unscaled(0).is_err() => Err("it is too small"),
         _ => value.filter(|value| value.is_finite()).map(Value::Float).ok_or("it is too large"),
     };
     match kind {

@@ -1,67 +1,71 @@
 //! Which column of the table each column of a file goes into.
 
-use anyhow::{Context, Result, bail, ensure};
-use paimon_core::{DataType, Field, RowKind, Schema, TypeKind};
+use anyhow::{Result, bail, ensure};
+use paimon_core::{DataType, Error, Field, RowKind, Schema, TypeKind};
+use paimon_files::{InputFile, Role};
 
-use super::source::Source;
-use crate::flags::column_named;
+use crate::flags::{TableFlags, column_named};
 
-/// The columns of all files, in types that hold the values of all.
-pub(super) fn of_new_table(sources: &[Source], as_text: &[String]) -> Result<Schema> {
-    let text_field = |name: &String| Field::new(name, DataType::new(TypeKind::STRING));
-    let mut schema = Schema::default();
-    for source in sources {
-        source.confirm_names()?;
-        let new: Vec<_> =
-            source.names.iter().filter(|name| column_named(&schema, name).is_none()).collect();
-        schema.fields.extend(new.into_iter().map(text_field));
-    }
-    let as_text = as_text.iter().map(|name| {
-        column_named(&schema, name)
-            .with_context(|| format!("--text names `{name}`, which no file has"))
-    });
-    let as_text = as_text.collect::<Result<Vec<_>>>()?;
-    let mut kinds: Vec<Option<TypeKind>> = vec![None; schema.fields.len()];
-    for source in sources {
-        for (index, name) in source.names.iter().enumerate() {
-            let Some(column) = column_named(&schema, name).filter(|at| !as_text.contains(at))
-            else {
-                continue;
-            };
-            kinds[column] = match (kinds[column].take(), source.kind(index)?) {
-                (Some(known), Some(kind)) => paimon_files::wider(&known, &kind).or_else(|| {
-                    tracing::warn!(
-                        "{}: column `{name}` is {kind} after {known}, so it becomes text",
-                        source.label
-                    );
-                    Some(TypeKind::STRING)
-                }),
-                (known, kind) => known.or(kind),
-            };
+/// The columns of all files, in types that hold the values of all, with the flags' keys.
+pub(super) fn of_new_table(
+    files: &[InputFile],
+    definition: &TableFlags,
+    as_text: &[String],
+) -> Result<Schema> {
+    let role = |schema: &Schema, column: usize| {
+        let is_among =
+            |names: &[String]| names.iter().any(|name| column_named(schema, name) == Some(column));
+        let options = definition.table_conf.iter();
+        let of_options =
+            options.filter(|(key, _)| ["primary-key", "partition"].contains(&key.as_str()));
+        let of_options =
+            Vec::from_iter(of_options.flat_map(|(_, names)| names.split(',').map(Into::into)));
+        if is_among(as_text) {
+            Role::Text
+        } else if [&definition.primary_key, &definition.partition_by, &of_options]
+            .iter()
+            .any(|names| is_among(names))
+        {
+            Role::Key
+        } else {
+            Role::Value
         }
+    };
+    let refuse = |doubt: Error| {
+        Err(Error::new(doubt.kind(), format!("{doubt}; --text keeps a column as it is written")))
+    };
+    let schema = paimon_files::common_columns(files, column_named, role, refuse)?;
+    if let Some(name) = as_text.iter().find(|name| column_named(&schema, name).is_none()) {
+        bail!("--text names `{name}`, which no file has");
     }
-    for (field, kind) in schema.fields.iter_mut().zip(kinds) {
-        field.data_type.kind = kind.unwrap_or(TypeKind::STRING);
-    }
-    Ok(schema)
+    ensure!(!schema.fields.is_empty(), "the files are empty, so they give a new table no columns");
+    Ok(definition.define(schema))
 }
 
 /// For each column of the file, the field that it fills. A field is `NOT NULL` if a value must be given.
 pub(super) fn targets(
-    source: &Source,
+    file: &InputFile,
     schema: &Schema,
     ignores_extra: bool,
 ) -> Result<Vec<Option<Field>>> {
-    let label = &source.label;
+    let label = format!("file '{}'", file.path().display());
+    // As a query without rows prints its JSON.
+    if file.names().is_empty() {
+        return Ok(Vec::new());
+    }
+    // A row that deletes needs only its key. The write refuses the nulls of other rows.
+    let may_delete = file.names().iter().any(|name| name == RowKind::COLUMN)
+        && column_named(schema, RowKind::COLUMN).is_none();
     let is_needed = |field: &Field| {
         field.default_value.is_none()
-            && (!field.data_type.nullable || schema.primary_keys.contains(&field.name))
+            && (!field.data_type.nullable && (!may_delete || field.name == RowKind::COLUMN)
+                || schema.primary_keys.contains(&field.name))
     };
     let mut targets: Vec<Option<Field>> = Vec::new();
     let has = |targets: &[Option<Field>], name: &str| {
         targets.iter().flatten().any(|field| field.name == name)
     };
-    for name in &source.names {
+    for name in file.names() {
         let mut field = match column_named(schema, name) {
             Some(column) => schema.fields[column].clone(),
             // As `paimon tail` prints it.
@@ -91,7 +95,7 @@ pub(super) fn targets(
             "{label}: it has no column `{}`, which cannot be null",
             field.name
         );
-        if field.default_value.is_none() {
+        if field.default_value.is_none() && schema.primary_keys.is_empty() {
             tracing::warn!(
                 "{label}: it has no column `{}`, so its rows have null there",
                 field.name

@@ -2,24 +2,23 @@
 
 mod columns;
 mod flags;
-mod source;
 
 use std::io::{self, Write as _};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use anyhow::Result;
-use paimon_core::{
-    Field, Identifier, TableAddress, Write, WriteMode, WriteRequest, unless_stopped,
-};
+use anyhow::{Result, anyhow};
+use paimon_core::{Field, Identifier, TableAddress, Write, WriteRequest, unless_stopped};
+use paimon_files::{InputFile, files_at};
 
 use crate::flags::{CatalogFlags, TableFlags, ensure_database, if_found, table_name};
 use crate::output::counted;
 use crate::progress::Progress;
 use crate::signals::{self, Cancelled};
 use flags::FileFlags;
-use source::Source;
+
+const BATCH_ROWS: usize = 16_384;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -36,12 +35,15 @@ pub(crate) struct Arguments {
     /// The table to load
     #[arg(value_name = "DB.TABLE", value_parser = table_name)]
     table: Identifier,
-    /// Parquet, CSV or JSON Lines files; of two rows with one key, the later wins
+    /// Parquet, CSV or JSON Lines files, or folders of them; of two rows with one key, the later wins
     #[arg(value_name = "FILE", required = true)]
     files: Vec<PathBuf>,
     /// Leave out the columns that the table lacks
     #[arg(long)]
     ignore_extra_columns: bool,
+    /// Let an upsert erase the stored values of columns that a file lacks
+    #[arg(long)]
+    allow_missing_columns: bool,
     #[command(flatten)]
     definition: TableFlags,
     /// Columns to create as text, whatever they look like
@@ -54,22 +56,39 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
-    let Arguments { table: name, files, ignore_extra_columns, definition, text, spelling, catalog } =
-        arguments;
+    let Arguments {
+        table: name,
+        files,
+        ignore_extra_columns,
+        allow_missing_columns,
+        definition,
+        text,
+        spelling,
+        catalog,
+    } = arguments;
     let catalog = catalog.open().await?;
     let existing = if_found(catalog.table(&name).await)?;
     if let Some(table) = &existing {
         definition.check(&name, table.schema())?;
     }
+    let files = files.iter().map(|path| files_at(path)).collect::<Result<Vec<_>, _>>()?.concat();
     let (done, total) =
         (Arc::new(AtomicU64::new(0)), files.iter().map(|path| spelling.work(path)).sum());
     let progress = Progress::bar("Importing", done.clone(), total);
-    let open = move || files.into_iter().map(|path| Source::open(path, &spelling, &done)).collect();
-    let sources: Result<Vec<Source>> = tokio::task::spawn_blocking(open).await?;
+    let mut options = spelling.options();
+    options.bytes_read = done;
+    options.shows_absent_keys = existing.is_some();
+    let open = move || {
+        let open = |path: PathBuf| {
+            Ok(InputFile::open(path.clone(), spelling.format(&path)?, options.clone())?)
+        };
+        files.into_iter().map(open).collect()
+    };
+    let sources: Result<Vec<InputFile>> = tokio::task::spawn_blocking(open).await?;
     let sources = sources?;
     let schema = match &existing {
         Some(table) => table.schema().clone(),
-        None => definition.define(columns::of_new_table(&sources, &text)?),
+        None => columns::of_new_table(&sources, &definition, &text)?,
     };
     let targets =
         sources.iter().map(|source| columns::targets(source, &schema, ignore_extra_columns));
@@ -78,17 +97,18 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let (stop, file_count) = (signals::stop_request()?, sources.len() as u64);
     let has_new_database = existing.is_none() && ensure_database(&*catalog, &name.database).await?;
     let load = async {
-        let mut write = match &existing {
-            Some(table) => table.begin_write(WriteMode::Append).await?,
+        let mut request = WriteRequest::default();
+        request.allow_missing_columns = allow_missing_columns;
+        let address = match &existing {
+            Some(table) => TableAddress::Open(table.clone()),
             None => {
-                let mut request = WriteRequest::default();
                 request.primary_key = schema.primary_keys.clone();
                 request.partition_by = schema.partition_keys.clone();
                 request.options = schema.options.clone();
-                let address = TableAddress::Named(catalog.clone(), name.clone());
-                address.begin_write(&schema.to_arrow(), request).await?
+                TableAddress::Named(catalog.clone(), name.clone())
             }
         };
+        let mut write = address.begin_write(&schema.to_arrow(), request).await?;
         if let Err(error) = feed(&mut write, sources.into_iter().zip(targets).collect()).await {
             write
                 .abort()
@@ -124,15 +144,24 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
 }
 
 /// Reads on one thread while the write sorts and encodes on the others.
-async fn feed(write: &mut Write, files: Vec<(Source, Vec<Option<Field>>)>) -> Result<()> {
+async fn feed(write: &mut Write, files: Vec<(InputFile, Vec<Option<Field>>)>) -> Result<()> {
     let (sender, mut batches) = tokio::sync::mpsc::channel(4);
+    let paths = Vec::from_iter(files.iter().map(|(file, _)| file.path().to_owned()));
     let reader = tokio::task::spawn_blocking(move || {
-        let consume = &mut |batch| sender.blocking_send(batch).is_ok();
-        let mut wanted = files.iter().take_while(|_| !sender.is_closed());
-        wanted.try_for_each(|(source, targets)| source.read(targets, consume))
+        let mut wanted = files.iter().enumerate().take_while(|_| !sender.is_closed());
+        wanted.try_for_each(|(number, (file, targets))| {
+            file.read(targets, BATCH_ROWS, &mut |batch| {
+                sender.blocking_send((number, batch)).is_ok()
+            })
+        })
     });
-    while let Some(batch) = batches.recv().await {
-        write.write(batch).await?;
+    while let Some((number, batch)) = batches.recv().await {
+        write.write(batch).await.map_err(|error| {
+            let error = error
+                .to_string()
+                .replace("set `allow_missing_columns`", "give --allow-missing-columns");
+            anyhow!("file '{}': {error}", paths[number].display())
+        })?;
     }
-    reader.await?
+    Ok(reader.await??)
 }

@@ -11,8 +11,9 @@ use super::value::Column;
 pub(super) async fn print(mut rows: Rows, out: &mut impl Write) -> Result<()> {
     // A query that fails at once prints nothing, not even its header.
     let mut next = rows.try_next().await?;
+    let width = rows.schema().fields().len();
     for (index, column) in rows.schema().fields().iter().enumerate() {
-        field(index, Some(column.name()), out)?;
+        field(index, width, Some(column.name()), out)?;
     }
     out.write_all(b"\n")?;
     let mut text = String::new();
@@ -22,7 +23,7 @@ pub(super) async fn print(mut rows: Rows, out: &mut impl Write) -> Result<()> {
             for (index, column) in columns.iter().enumerate() {
                 text.clear();
                 let value = (!column.is_null(row)).then(|| column.text(row, &mut text));
-                field(index, value.transpose()?.map(|()| text.as_str()), out)?;
+                field(index, width, value.transpose()?.map(|()| text.as_str()), out)?;
             }
             out.write_all(b"\n")?;
         }
@@ -31,14 +32,18 @@ pub(super) async fn print(mut rows: Rows, out: &mut impl Write) -> Result<()> {
     Ok(())
 }
 
-fn field(index: usize, text: Option<&str>, out: &mut impl Write) -> io::Result<()> {
+fn field(index: usize, width: usize, text: Option<&str>, out: &mut impl Write) -> io::Result<()> {
     if index > 0 {
         out.write_all(b",")?;
     }
-    let is_special = |byte| matches!(byte, b',' | b'"' | b'\n' | b'\r');
+    // With no commas to go by, a reader would take any of the usual delimiters for this file's.
+    let is_special = |byte| {
+        matches!(byte, b',' | b'"' | b'\n' | b'\r')
+            || width == 1 && matches!(byte, b';' | b'\t' | b'|')
+    };
     match text {
         None => Ok(()),
-        Some(text) if text.is_empty() || text.bytes().any(is_special) => {
+        Some(text) if text.trim().is_empty() || text.bytes().any(is_special) => {
             write!(out, "\"{}\"", text.replace('"', "\"\""))
         }
         Some(text) => out.write_all(text.as_bytes()),

@@ -4,6 +4,7 @@ use datafusion::logical_expr::LogicalPlan;
 use paimon_core::{Catalog, ErrorKind, Field, Identifier, Schema, WriteMode, block_on};
 
 use super::error::{Failure, Result, tolerate};
+use super::files::Typing;
 use super::insert::write_plan;
 use super::plan::with_distinct_names;
 use super::syntax::{CreateTable, Like};
@@ -17,7 +18,9 @@ impl SqlSession {
         }
         let mut rows = None;
         if let Some(query) = query {
-            let plan = rows.insert(with_distinct_names(self.plan_query(query).await?)?);
+            let plan = rows.insert(with_distinct_names(
+                self.plan_typed(query, Typing::of_new_table(&schema)).await?,
+            )?);
             if self.is_endless(plan)? {
                 return Err(Failure::unsupported("in streaming mode, CREATE TABLE AS"));
             }

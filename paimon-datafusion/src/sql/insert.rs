@@ -52,7 +52,7 @@ impl SqlSession {
         let mut targets = target_columns(&table, insert.columns, &fixed)?;
         let source = match plain_values(&insert.source).filter(|_| !insert.by_name) {
             Some(values) => self.plan_values(values, &targets)?,
-            None => self.plan_source(insert.source).await?,
+            None => self.plan_source(insert.source, &targets, insert.by_name).await?,
         };
         if insert.by_name {
             let names = source.schema().fields().iter().map(|column| column.name().clone());

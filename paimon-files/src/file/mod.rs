@@ -1,5 +1,6 @@
 //! A CSV or JSON Lines file, from its first pass to its batches.
 
+mod batches;
 mod survey;
 mod types;
 
@@ -7,22 +8,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
+use batches::Batches;
 use indexmap::IndexMap;
-use paimon_core::{Error, Field, Result, Schema};
+use paimon_core::{Error, Field, Result};
 
-use crate::csv::Records;
 use crate::layout::Layout;
 use crate::profile::Profile;
-use crate::spelling::Spelling;
-use crate::text::{Place, Source};
-use crate::{Column, DateOrder, DecimalMark, Encoding, Members, Misfit, Value, json};
+use crate::text::Source;
+use crate::{DateOrder, DecimalMark, Encoding};
 
 /// How the rows of a file are laid out.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
-    /// Not text, so not for a [`TextFile`].
+    /// Typed columns.
     Parquet,
     /// Delimited fields under a header.
     Csv,
@@ -58,26 +58,47 @@ pub struct ReadOptions {
     pub date_order: Option<DateOrder>,
     /// Fields of CSV that mean null, besides the empty one.
     pub nulls: Vec<String>,
+    /// The first row of JSON that lacks a key is a batch of its own, without that column, so that a
+    /// write can tell that from null.
+    pub shows_absent_keys: bool,
     /// Counts the bytes of both passes.
     pub bytes_read: Arc<AtomicU64>,
 }
 
 /// A text file that has been read once. Its errors name the file.
 #[derive(Debug)]
-pub struct TextFile {
+pub(crate) struct TextFile {
     source: Source,
     options: ReadOptions,
     /// Of CSV.
     layout: Option<Layout>,
+    /// Whether a CSV row without values is a row of nulls, and not a gap; see `Records::is_tidy`.
+    is_tidy: bool,
+    /// Whether `""` is empty text. It is null from a writer that quotes every field, numbers too.
+    has_empty_text: bool,
+    /// Why the first row may be no data, if that is left for known types to settle.
+    odd_first_row: Option<Error>,
     columns: IndexMap<String, Profile>,
 }
 
 impl TextFile {
     /// Reads the whole file, to learn its columns and how they are spelled.
-    pub fn open(path: impl Into<PathBuf>, format: Format, options: ReadOptions) -> Result<Self> {
+    pub(crate) fn open(
+        path: impl Into<PathBuf>,
+        format: Format,
+        options: ReadOptions,
+    ) -> Result<Self> {
         let (encoding, bytes_read) = (options.encoding, options.bytes_read.clone());
         let source = Source { path: path.into(), encoding, bytes_read };
-        let mut file = Self { source, options, layout: None, columns: IndexMap::new() };
+        let mut file = Self {
+            source,
+            options,
+            layout: None,
+            is_tidy: false,
+            has_empty_text: false,
+            odd_first_row: None,
+            columns: IndexMap::new(),
+        };
         let surveyed = match format {
             Format::Csv => file.survey_csv(),
             Format::JsonLines => file.survey_json(),
@@ -88,68 +109,24 @@ impl TextFile {
     }
 
     /// The columns' names.
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.columns.keys().map(String::as_str)
     }
 
     /// Hands over batches of at most `rows` rows, for as long as `consume` returns true.
     ///
     /// `targets` has for each of the file's columns the field that it fills, or none to leave it out.
-    pub fn read(
+    pub(crate) fn read(
         &self,
         targets: &[Option<Field>],
         rows: usize,
         consume: &mut dyn FnMut(RecordBatch) -> bool,
     ) -> Result<()> {
-        self.convert(targets, rows, consume).map_err(|error| self.blame(error))
+        Batches::read(self, targets, rows, consume).map_err(|error| self.blame(error))
     }
 
-    fn convert(
-        &self,
-        targets: &[Option<Field>],
-        rows: usize,
-        consume: &mut dyn FnMut(RecordBatch) -> bool,
-    ) -> Result<()> {
-        let mut filling = Vec::new();
-        for (index, field) in targets.iter().enumerate().take(self.columns.len()) {
-            let Some(field) = field else { continue };
-            let spelling = self.spelling(index, &field.data_type.kind)?;
-            filling.push(Filling { index, field, spelling, column: Column::new(&field.data_type) });
-        }
-        let mut batches = Batches { file: self, filling, taken: 0, rows, consume };
-        if let Some(layout) = self.layout {
-            let mut records = Records::open(&self.source, layout)?;
-            while records.advance()? {
-                let cells: Vec<_> = records.cells().collect();
-                let value =
-                    |to: &Filling| match cells.get(to.index).filter(|cell| !self.is_null(cell)) {
-                        Some(cell) => {
-                            Value::spelled((*cell).into(), &to.field.data_type.kind, to.spelling)
-                        }
-                        None => Ok(Value::Null),
-                    };
-                if !batches.add(records.place(), |to| value(to)?.checked(&to.field.data_type))? {
-                    return Ok(());
-                }
-            }
-        } else {
-            json::for_each_object(&self.source, |place, Members(members)| {
-                let mut cells = vec!["null"; self.columns.len()];
-                for (position, (key, json)) in members.into_iter().enumerate() {
-                    let index = self.position(&key, position);
-                    cells[index
-                        .ok_or_else(|| self.source.fault(place, "changed while it was read"))?] =
-                        json;
-                }
-                batches
-                    .add(place, |to| Value::json(cells[to.index], &to.field.data_type, to.spelling))
-            })?;
-        }
-        batches.hand_over().map(drop)
-    }
-
-    fn is_null(&self, cell: &str) -> bool {
-        cell.is_empty() || self.options.nulls.iter().any(|null| null == cell.trim())
+    fn is_named_null(&self, cell: &str) -> bool {
+        self.options.nulls.iter().any(|null| null == cell.trim())
     }
 
     /// Of a key, which is mostly where it was on the line before.
@@ -161,49 +138,6 @@ impl TextFile {
     }
 
     fn blame(&self, error: Error) -> Error {
-        Error::new(error.kind(), format!("file '{}': {error}", self.source.path.display()))
-    }
-}
-
-/// A column of the file on its way into a field.
-struct Filling<'a> {
-    index: usize,
-    field: &'a Field,
-    spelling: Spelling,
-    column: Column,
-}
-
-struct Batches<'a> {
-    file: &'a TextFile,
-    filling: Vec<Filling<'a>>,
-    taken: usize,
-    rows: usize,
-    consume: &'a mut dyn FnMut(RecordBatch) -> bool,
-}
-
-impl Batches<'_> {
-    /// Takes a row, and says whether more are wanted.
-    fn add<'v>(
-        &mut self,
-        place: Place,
-        value: impl Fn(&Filling) -> Result<Value<'v>, Misfit>,
-    ) -> Result<bool> {
-        for to in &mut self.filling {
-            let name = || self.file.names().nth(to.index).unwrap_or_default();
-            let value =
-                value(to).map_err(|misfit| self.file.source.cell_fault(place, name(), misfit))?;
-            to.column.push(&value);
-        }
-        self.taken += 1;
-        if self.taken < self.rows { Ok(true) } else { self.hand_over() }
-    }
-
-    fn hand_over(&mut self) -> Result<bool> {
-        let rows = std::mem::take(&mut self.taken);
-        let schema = Schema::new(self.filling.iter().map(|to| to.field.clone())).to_arrow();
-        let arrays = self.filling.iter_mut().map(|to| to.column.finish()).collect::<Result<_>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(rows == 0
-            || (self.consume)(RecordBatch::try_new_with_options(schema, arrays, &options)?))
+        crate::in_file(error, &self.source.path)
     }
 }

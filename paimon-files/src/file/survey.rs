@@ -20,17 +20,23 @@ impl TextFile {
         let mut records = Records::open(&self.source, layout)?;
         let mut profiles: Vec<_> = records.names.iter().map(|_| Profile::default()).collect();
         let is_guessed = self.options.header_line.is_none();
-        let mut more = records.advance()?;
+        let mut more = records.advance_to_filled()?;
         if is_guessed {
             records.check_header()?;
         }
         let is_wordy = |cell: &str| matches!(guess(cell), Guess::Text | Guess::Nothing);
         let wordy_first_row = (more && records.cells().all(is_wordy)).then(|| records.place());
-        let mut totals = None;
+        let (mut totals, mut quotes_all) = (None, true);
         while more {
             let place = records.place();
+            if is_guessed && records.repeats_header() {
+                return Err(self
+                    .source
+                    .fault(place, format_args!("repeats the header; {DATA_ADVICE}")));
+            }
+            quotes_all = quotes_all && records.fields().all(|(_, is_quoted)| is_quoted);
             for (profile, cell) in profiles.iter_mut().zip(records.cells()) {
-                if !self.is_null(cell) {
+                if !self.is_named_null(cell) {
                     profile.add_text(cell, place);
                 }
             }
@@ -39,7 +45,7 @@ impl TextFile {
             let is_total =
                 TOTALS.iter().any(|word| word.eq_ignore_ascii_case(label.trim_end_matches(':')));
             totals = is_total.then_some(place);
-            more = records.advance()?;
+            more = records.advance_to_filled()?;
         }
         if is_guessed
             && let Some(place) = totals.filter(|_| profiles.iter().any(|p| p.clues.typed > 1))
@@ -54,7 +60,12 @@ impl TextFile {
             let fault = format!(
                 "looks like units or a second header, since it has no value; {DATA_ADVICE}"
             );
-            return Err(self.source.fault(place, fault));
+            let fault = self.source.fault(place, fault);
+            // In a table's own output it is a row like any other, and the table's types will tell.
+            if !records.is_tidy {
+                return Err(fault);
+            }
+            self.odd_first_row = Some(fault);
         }
         if layout.has_title {
             let (path, line) = (self.source.path.display(), self.source.line(layout.header));
@@ -62,6 +73,10 @@ impl TextFile {
                 "file '{path}': the header is on line {line}; what is above it is left out"
             );
         }
+        let has_numbers =
+            profiles.iter().any(|profile| profile.clues.typed > 0 && !profile.is_text());
+        self.has_empty_text = !(self.is_named_null("") || quotes_all && has_numbers);
+        self.is_tidy = records.is_tidy;
         self.columns = records.names.into_iter().zip(profiles).collect();
         self.layout = Some(layout);
         Ok(())
@@ -70,6 +85,7 @@ impl TextFile {
     pub(super) fn survey_json(&mut self) -> Result<()> {
         let Self { source, columns, .. } = self;
         let mut last_seen: Vec<Option<Place>> = Vec::new();
+        let mut has_rows = false;
         json::for_each_object(source, |place, Members(members)| {
             for (key, json) in members {
                 let index = columns.get_index_of(&*key).unwrap_or_else(|| {
@@ -83,9 +99,13 @@ impl TextFile {
                     .add_json(json, place)
                     .map_err(|why| source.cell_fault(place, &key, why))?;
             }
+            has_rows = true;
             Ok(true)
         })?;
-        if columns.is_empty() { Err(invalid("it has no object with a key")) } else { Ok(()) }
+        match has_rows && columns.is_empty() {
+            true => Err(invalid("it has no object with a key")),
+            false => Ok(()),
+        }
     }
 }
 

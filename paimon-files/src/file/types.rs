@@ -15,12 +15,16 @@ impl TextFile {
     /// The type that holds every value of a column and loses nothing; `None` if it has no values.
     ///
     /// It fails if the values can be read in two ways. Text always holds them.
-    pub fn guess(&self, column: usize) -> Result<Option<TypeKind>> {
+    pub(crate) fn guess(&self, column: usize, is_key: bool) -> Result<Option<TypeKind>> {
+        // As a number, the key `3.10` would be `3.1`, whether that is in this file or in a later one.
+        if is_key && self.columns.get_index(column).is_some_and(|(_, p)| p.has_fractions()) {
+            return Ok(Some(TypeKind::STRING));
+        }
         self.guessed(column).map_err(|error| self.blame(error))
     }
 
     /// Fails if the header itself is a doubtful guess, which matters when nothing confirms its names.
-    pub fn confirm_header(&self) -> Result<()> {
+    pub(crate) fn confirm_header(&self) -> Result<()> {
         match self.layout {
             Some(layout)
                 if layout.touches_title && self.columns.values().all(|c| c.clues.typed == 0) =>
@@ -31,6 +35,11 @@ impl TextFile {
             }
             _ => Ok(()),
         }
+    }
+
+    /// Fails if the first row is too unlike the others to guess types from all of them.
+    pub(crate) fn confirm_first_row(&self) -> Result<()> {
+        self.odd_first_row.clone().map_or(Ok(()), |fault| Err(self.blame(fault)))
     }
 
     fn guessed(&self, column: usize) -> Result<Option<TypeKind>> {

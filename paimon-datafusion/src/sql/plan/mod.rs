@@ -97,10 +97,23 @@ impl SqlSession {
         self.plan_with(query, &Scope::default(), plans).await
     }
 
-    /// Plans the source of an `INSERT`. A text file that is copied whole keeps its text, since the
-    /// table's types are better than a guess.
-    pub(super) async fn plan_source(&self, query: Box<Query>) -> Result<LogicalPlan> {
-        let typing = if copies_one_table(&query) { Typing::Text } else { Typing::Guessed };
+    /// Plans the source of an `INSERT`. A text file that is copied whole is read in the types of
+    /// the `targets`, which are better than a guess.
+    pub(super) async fn plan_source(
+        &self,
+        query: Box<Query>,
+        targets: &[paimon_core::Field],
+        by_name: bool,
+    ) -> Result<LogicalPlan> {
+        let typing = copies_one_table(&query).then(|| Typing::of_copy(&query, targets, by_name));
+        self.plan_typed(query, typing.unwrap_or_default()).await
+    }
+
+    pub(super) async fn plan_typed(
+        &self,
+        query: Box<Query>,
+        typing: Typing,
+    ) -> Result<LogicalPlan> {
         self.plan_with(query, &Scope { typing, ..Scope::default() }, Vec::new()).await
     }
 

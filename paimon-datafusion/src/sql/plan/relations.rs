@@ -39,18 +39,13 @@ static SCANS: AtomicUsize = AtomicUsize::new(0);
 pub(super) struct Relations(Vec<LogicalPlan>);
 
 /// How the names in a query are read.
+#[derive(Default)]
 pub(in crate::sql) struct Scope {
     pub typing: Typing,
     /// For a stored query, the catalog and the database that it is in.
     pub home: Option<[String; 2]>,
     /// How many stored queries it is inside of.
     pub depth: usize,
-}
-
-impl Default for Scope {
-    fn default() -> Self {
-        Self { typing: Typing::Guessed, home: None, depth: 0 }
-    }
 }
 
 struct Reference {
@@ -104,7 +99,7 @@ impl SqlSession {
                         "{path} is a file, so it takes no options or version"
                     )));
                 }
-                files::open(&path.value, scope.typing, &self.state).await?
+                files::open(&path.value, &scope.typing, &self.state).await?
             }
             _ if !has_options
                 && let Some(Registered::Provider(provider)) = self.catalogs.registered(&parts) =>
