@@ -90,6 +90,26 @@ def test_the_way_out_that_the_refusal_names_works(paimon, definition):
     )[-2:] == [(1, 5), (2, 2)]
 
 
+def test_a_rollback_does_not_bring_back_values_that_the_type_cannot_hold(paimon):
+    paimon.rows(
+        """CREATE TABLE t (a BIGINT); INSERT INTO t VALUES (5000000000);
+        INSERT OVERWRITE t VALUES (5); ALTER TABLE t MODIFY a INT"""
+    )
+    back = "CALL sys.rollback_to(`table` => 'default.t', snapshot_id => 1); SELECT * FROM t"
+    assert "`a` has changed since then" in refusal(paimon, back)
+    assert paimon.rows("SELECT * FROM t") == [(5,)]
+    assert paimon.rows(f"ALTER TABLE t MODIFY a BIGINT; {back}")[-1] == (5000000000,)
+
+
+def test_a_partition_is_not_named_by_a_rounded_value(paimon):
+    paimon.rows(
+        "CREATE TABLE t (k INT, d DATE) PARTITIONED BY (d); INSERT INTO t VALUES (1, '2024-02-29')"
+    )
+    drop = "ALTER TABLE t DROP PARTITION (d = '2024-02-29 08:00:00')"
+    assert "time of day" in refusal(paimon, drop)
+    assert paimon.rows("SELECT k FROM t") == [(1,)]
+
+
 def test_a_new_row_type_must_keep_the_fields_that_hold_values(paimon):
     paimon.rows(
         """CREATE TABLE t (r ROW<x INT, y INT, z INT>); INSERT INTO t VALUES (ROW(1, 2, NULL));

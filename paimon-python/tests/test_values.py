@@ -123,6 +123,8 @@ def test_a_column_without_values_fits_every_type(table_of, kind):
         ("DATE", np.array([DAY], "datetime64[D]"), [DAY]),
         ("DATE", pa.array([DAY], pa.date64()), [DAY]),
         ("STRING", np.array(["a"]), ["a"]),
+        ("ARRAY<INT>", [np.ma.array([1, 2], mask=[False, True])], [[1, None]]),
+        ("ROW<a INT NOT NULL>", pa.array([{"a": "1"}, None]), [{"a": 1}, None]),
         ("ARRAY<INT>", np.array([[1, 2]]), [[1, 2]]),
         ("MAP<STRING, INT>", pl.Series([AB, None]), [list(AB.items()), None]),
         ("MAP<INT, INT>", pl.Series([[{"value": 2, "key": 1}]]), [[(1, 2)]]),
@@ -147,7 +149,8 @@ MISFITS = [
     ("BIGINT", 2**63, "does not fit"),
     ("DATE", NOON, "time of day"),
     ("DATE", "2024-02-29 12:00:00", "time of day"),
-    ("TIME(3)", "12:00:00.0001", "after the point"),
+    ("TIME(3)", "12:00:00.0001", "does not fit"),
+    ("TIME(3)", "0830", "does not fit"),
     ("TIME(3)", time(12, tzinfo=timezone.utc), "zone"),
     ("TIMESTAMP(0)", NOON.replace(microsecond=1000), "after the point"),
     ("TIMESTAMP(3)", "2024-02-29 12:00:00.0001", "after the point"),
@@ -182,6 +185,7 @@ def test_a_value_that_would_change_is_refused(table_of, kind, value, reason):
         ("BIGINT", pd.Series(pd.period_range("2024-01", periods=1, freq="M")), "periods"),
         ("BOOLEAN", pd.Series([np.nan, 0.5]), "DOUBLE does not fit BOOLEAN"),
         ("MAP<STRING, INT>", pa.array([{"a": 1}, {"b": 2}]), "absent key"),
+        ("MAP<STRING, INT>", pa.array([{"c0": 1, "c1": 2}]), "does not fit"),
         ("MAP<INT, INT>", pa.array([[(1, 1), (1, 2)]], pa.map_(pa.int32(), pa.int32())), "twice"),
     ],
 )
@@ -224,6 +228,24 @@ def test_a_float_is_the_decimal_that_it_prints_as(table_of, scale, width):
     table.sql("INSERT OVERWRITE self SELECT * FROM given", {"given": {"c": floats}})
     rounded = [value.scaleb(scale).to_integral_value(ROUND_HALF_UP) for value in printed]
     assert [value.scaleb(scale) for value in stored(table)] == rounded
+
+
+def test_a_write_that_began_before_a_type_changed_must_fit_the_new_type(tmp_path):
+    catalog = Catalog(tmp_path)
+    catalog.sql("CREATE TABLE t (c BIGINT)")
+
+    def write_across(change, value):
+        def batches():
+            catalog.sql(f"ALTER TABLE t MODIFY c {change}")
+            yield pa.record_batch({"c": [value]})
+
+        reader = pa.RecordBatchReader.from_batches(pa.schema({"c": pa.int64()}), batches())
+        write_paimon(catalog.table("t"), reader)
+
+    with pytest.raises(InvalidInputError, match=r"`c` changed during the write.*5000000000"):
+        write_across("INT", 5_000_000_000)
+    write_across("SMALLINT", 5)
+    assert stored(catalog.table("t")) == [5]
 
 
 def test_sql_assigns_by_its_own_rule(tmp_path):

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use super::SchemaChange;
 use super::evolution::Evolution;
-use super::stored_values::{check_stored_values, retyped};
 use crate::error::{Error, Result};
 use crate::format::file_index::IndexWriter;
 use crate::metadata::{Context, Selection, live_buckets, live_entries, snapshots};
 use crate::options::TableOptions;
+use crate::read::TypeChanges;
 use crate::spec::{Snapshot, TableSchema};
 use crate::types::Schema;
 use crate::validate;
@@ -37,10 +37,11 @@ pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -
         let time_millis = context.storage.ambient().now_millis();
         let new = TableSchema { id: old.id + 1, time_millis, definition, highest_field_id };
         context.with(Arc::new(new.clone()), context.dynamic_options.clone())?;
-        let columns = retyped(&old.definition, &new.definition);
-        check_stored_values(&context, latest.as_ref(), &columns, &left_out).await?;
-        if let Some(column) = columns.iter().find(|column| column.may_merge_differently(&context)) {
-            let subject = format!("the type of `{}`, by which rows merge,", column.new.name);
+        let mut retyped = TypeChanges::between(&old.definition, &new.definition);
+        retyped.left_out = &left_out;
+        retyped.check_snapshot(&context, latest.as_ref(), &cannot_change).await?;
+        if let Some(column) = retyped.column_that_merges_differently(&context) {
+            let subject = format!("the type of `{column}`, by which rows merge,");
             require_compacted(&context, latest.as_ref(), &subject).await?;
         }
         if context.publisher.store_schema(&context, &new, changes).await? {
@@ -48,6 +49,13 @@ pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -
         }
         context = context.refreshed().await?;
     }
+}
+
+fn cannot_change(column: &str, why: Error) -> String {
+    format!(
+        "column `{column}` cannot change: {why}; first change the rows that hold such values, and \
+         compact the table so that no file keeps them"
+    )
 }
 
 pub(super) fn check_defaults_and_indexes(schema: &Schema) -> Result<()> {

@@ -18,7 +18,6 @@ mod properties;
 #[cfg(feature = "rest")]
 mod rest;
 mod settings;
-mod stored_values;
 mod system;
 mod view;
 

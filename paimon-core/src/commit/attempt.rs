@@ -14,6 +14,7 @@ use crate::iceberg;
 use crate::metadata::manifests::{self, ManifestWriter};
 use crate::metadata::positions::{self, Advance};
 use crate::metadata::{Context, lineage, snapshots, strays};
+use crate::read::TypeChanges;
 use crate::runtime::sleep;
 use crate::spec::{BATCH_IDENTIFIER, CommitKind, IndexEntry, ManifestEntry, Snapshot};
 
@@ -249,7 +250,11 @@ async fn stage(
     };
     let merged = merged_base(context, writer, previous).await?;
     let (base_name, base_size) = writer.list(&merged)?;
-    let schema_id = context.refreshed().await?.stored.id;
+    let current = context.refreshed().await?;
+    let refusal = |column: &str, why| format!("column `{column}` changed during the write: {why}");
+    let retyped = TypeChanges::between(&context.schema, &current.schema);
+    retyped.check_files(context, &change.data, &refusal).await?;
+    let schema_id = current.stored.id;
     let same_schema = base.filter(|base| base.schema_id == schema_id);
     let mut properties: BTreeMap<_, _> = positions::after(base, change.advance.as_ref()).collect();
     properties.extend(lineage::after(context, base).into_iter().flatten());

@@ -3,11 +3,19 @@
 use super::delete_unreferenced;
 use crate::error::{Error, Result};
 use crate::metadata::{Context, changelogs, consumers, snapshots, tags};
+use crate::read::TypeChanges;
 use crate::spec::Snapshot;
 use crate::storage::Storage;
 
 /// Every step leaves a table that can be read, and running again finishes an interrupted one.
 pub(crate) async fn roll_back(context: &Context, target: &Snapshot) -> Result<()> {
+    // The table keeps its newest schema.
+    let then = context.schema_at(target.schema_id).await?;
+    let refusal = |column: &str, why| {
+        format!("column `{column}` has changed since then: {why}; first give it its old type again")
+    };
+    let retyped = TypeChanges::between(&then.definition, &context.schema);
+    retyped.check_snapshot(context, Some(target), &refusal).await?;
     if context.publisher.roll_back(context, target).await? {
         return Ok(());
     }

@@ -12,7 +12,7 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType as ArrowType, Decimal128Type, Float64Type, Int64Type};
 use arrow::util::display::array_value_to_string;
 
-use super::{Datum, Field, Fit, nanos_per};
+use super::{Datum, Field, Fit, TypeKind, nanos_per};
 use crate::error::Result;
 
 /// A constant in a filter or an argument.
@@ -102,6 +102,12 @@ impl Literal {
     }
 
     pub(crate) fn converted(&self, field: &Field, fit: Fit) -> Result<Datum> {
+        // Java spells a time in a partition's name or a default as milliseconds of the day.
+        if let (Self::String(text), TypeKind::Time(_)) = (self, field.kind())
+            && let Ok(millis @ ..86_400_000) = text.parse::<u32>()
+        {
+            return Ok(Datum::Int(millis.into()));
+        }
         let nullable = Field::new(&field.name, field.data_type.clone().with_nullable(true));
         Ok(Datum::at(&nullable.convert_with(&self.to_array()?, fit)?, 0))
     }

@@ -92,8 +92,9 @@ impl SqlSession {
         ensure_distinct(spec.iter().map(|(column, _)| column))?;
         spec.into_iter()
             .map(|(column, value)| {
-                let value = self.cell(value, &nullable(partition_column(table, &column)?))?;
-                Ok(PartitionValue { column, value })
+                // Rounded, the value would name another partition.
+                let field = nullable(partition_column(table, &column)?);
+                Ok(PartitionValue { column, value: self.cell(value, &field, Fit::Exact)? })
             })
             .collect()
     }
@@ -107,7 +108,8 @@ impl SqlSession {
                 .map_err(|e| e.at(start))?;
             for ((cells, cell), field) in columns.iter_mut().zip(&row.content).zip(targets) {
                 let place = || Some(cell.span().start).filter(|at| at.line > 0).unwrap_or(start);
-                cells.push(self.cell(cell.clone(), field).map_err(|e| e.at(place()))?);
+                let value = self.cell(cell.clone(), field, Fit::Assignment);
+                cells.push(value.map_err(|e| e.at(place()))?);
             }
         }
         let columns = columns.iter().zip(targets).map(|(cells, field)| {
@@ -118,7 +120,7 @@ impl SqlSession {
         Ok(LogicalPlanBuilder::scan("values", provider_as_source(Arc::new(rows)), None)?.build()?)
     }
 
-    fn cell(&self, cell: ast::Expr, field: &Field) -> Result<ArrayRef> {
+    fn cell(&self, cell: ast::Expr, field: &Field, fit: Fit) -> Result<ArrayRef> {
         let value = match &cell {
             // The write replaces a null by the column's default.
             cell if is_default(cell) => ScalarValue::Null,
@@ -126,7 +128,7 @@ impl SqlSession {
                 .constant(cell)
                 .map_err(|e| e.within(format_args!("column `{}`", field.name)))?,
         };
-        Ok(field.convert_with(&value.to_array()?, Fit::Assignment)?)
+        Ok(field.convert_with(&value.to_array()?, fit)?)
     }
 }
 

@@ -105,7 +105,7 @@ def _plain(value: Any, shape: str | None, keeps_nan: bool) -> Any:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, float | Decimal) or is_a(value, "numpy", "floating"):
         return value if keeps_nan or value == value else None  # noqa: PLR0124
-    return None if type(value).__name__ in ("NAType", "NaTType") else value
+    return None if type(value).__name__ in ("NAType", "NaTType", "MaskedConstant") else value
 
 
 def _lists(lists: Sequence[Collection[Any] | None], elements: pa.Array) -> pa.Array:
@@ -119,7 +119,8 @@ def _missing(values: Sequence[Any]) -> pa.Array:
 
 def _arrays(values: list[Any], element: Type | None, from_pandas: bool) -> pa.Array:
     present = [value for value in values if value is not None]
-    if all(is_a(value, "numpy", "ndarray") and value.ndim == 1 for value in present):
+    # Not a masked array, whose mask PyArrow would pass over.
+    if all(type(value).__name__ == "ndarray" and value.ndim == 1 for value in present):
         dtypes = {value.dtype for value in present}
         # Embeddings need not be taken apart.
         if len(dtypes) == 1 and dtypes.pop().kind in "biuf":

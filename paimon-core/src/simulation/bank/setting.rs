@@ -39,11 +39,13 @@ impl Setting {
                 ]),
             ),
         };
+        // Fixed buckets need a key that has the partition column.
+        let is_flat = engine == "primary-key=id" && buckets.starts_with("bucket=");
         let words = [
             engine,
             buckets,
             mode,
-            pick(&["", "partition=part"]),
+            pick(if is_flat { &[""] } else { &["", "partition=part"] }),
             pick(&["", "num-sorted-run.compaction-trigger=2"]),
             pick(&["", "manifest.merge-min-count=3"]),
         ];

@@ -13,7 +13,7 @@ use arrow::datatypes::{
 use arrow::util::display::{ArrayFormatter, FormatOptions, array_value_to_string};
 
 use super::digits::Digits;
-use super::losses::{first_changed, first_loss, first_row};
+use super::losses::{first_changed, first_loss, first_row, lost_from_text};
 use super::{Fit, mismatch};
 use crate::error::{Error, Result};
 use crate::types::columns::{bytes_at, fixed_width_values};
@@ -188,7 +188,15 @@ fn first_misfit(given: &ArrayRef, converted: &ArrayRef, kind: &TypeKind) -> Resu
             };
             let is_cut =
                 |row: usize| finer.as_ref().is_some_and(|(ticks, per)| ticks[row] % per != 0);
-            first_row(converted, |row| !(0..86_400_000).contains(&millis[row]) || is_cut(row))
+            // Arrow cuts text short too, and reads '0830' as a number of milliseconds.
+            let texts = given.data_type().is_string().then(|| cast(given, &ArrowType::Utf8View));
+            let texts = texts.transpose()?;
+            let is_misread = |row| {
+                let text = texts.as_ref().map(|texts| texts.as_string_view().value(row));
+                text.is_some_and(|text| !text.contains(':') || lost_from_text(text, kind).is_some())
+            };
+            let is_in_day = |row: usize| (0..86_400_000).contains(&millis[row]);
+            first_row(converted, |row| !is_in_day(row) || is_cut(row) || is_misread(row))
         }
         TypeKind::Float if *given.data_type() == ArrowType::Float64 => {
             let wide = given.as_primitive::<Float64Type>().values();

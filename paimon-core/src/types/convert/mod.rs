@@ -13,9 +13,11 @@ mod variant;
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, UInt32Array, new_null_array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, ListArray, UInt32Array, new_null_array,
+};
 use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::compute::{cast, take};
+use arrow::compute::{cast, nullif, take};
 use arrow::datatypes::{DataType as ArrowType, Field as ArrowField};
 use serde::{Deserialize, Serialize};
 
@@ -104,7 +106,9 @@ fn convert(
         (ArrowType::Struct(_), TypeKind::Row(fields)) => {
             rows::row(array.as_struct(), stored, fields, parent_nulls, fit)?
         }
-        (ArrowType::Struct(_), TypeKind::Map(..) | TypeKind::Multiset(_)) if stored.is_none() => {
+        (ArrowType::Struct(_), TypeKind::Map(..) | TypeKind::Multiset(_))
+            if stored.is_none() && !rows::are_made_up(&array.as_struct().column_names()) =>
+        {
             maps::of_fields(array.as_struct(), target, parent_nulls, fit)?
         }
         (ArrowType::Map(..), TypeKind::Map(..) | TypeKind::Multiset(_)) => {
@@ -135,7 +139,7 @@ fn convert(
         }
         (_, kind) => match stored {
             Some(stored) => atomic::from_file(array, &stored.kind, kind)?,
-            None => atomic::for_writing(array, kind, fit)?,
+            None => atomic::for_writing(&shown(array, parent_nulls, kind)?, kind, fit)?,
         },
     };
     let hidden = |nulls: &NullBuffer| parent_nulls.is_some_and(|parent| parent.contains(nulls));
@@ -143,6 +147,14 @@ fn convert(
         return Err(Error::invalid(format!("NULL does not fit {target}")));
     }
     Ok(converted)
+}
+
+/// A null row's fields hold fillers, such as empty text, which must not be judged.
+fn shown(array: &ArrayRef, parent_nulls: Option<&NullBuffer>, kind: &TypeKind) -> Result<ArrayRef> {
+    Ok(match parent_nulls.filter(|_| *array.data_type() != kind.to_arrow()) {
+        Some(parent) => nullif(array, &BooleanArray::new(!parent.inner(), None))?,
+        None => array.clone(),
+    })
 }
 
 fn mismatch(given: &ArrowType, kind: &TypeKind) -> Error {

@@ -47,6 +47,14 @@ pub(super) fn row(
     Ok(Arc::new(StructArray::try_new(fields, children, nulls)?))
 }
 
+pub(super) fn are_made_up(names: &[&str]) -> bool {
+    !names.is_empty() && MADE_UP_NAMES.into_iter().any(|style| are_numbered(names, style))
+}
+
+fn are_numbered(names: &[&str], (stem, first): (&str, usize)) -> bool {
+    names.iter().zip(first..).all(|(name, number)| *name == format!("{stem}{number}"))
+}
+
 /// For each field, which of the given ones fills it.
 ///
 /// They match by name, in any letter case that leaves no doubt. Made-up names go by position, and
@@ -60,13 +68,10 @@ fn positions(names: &[&str], fields: &[Field], fit: Fit) -> Result<Vec<Option<us
         })
     };
     let targets = Vec::from_iter(names.iter().map(|name| field_named(name)));
-    let are_numbered = |(stem, first): (&str, usize)| {
-        names.iter().zip(first..).all(|(name, number)| *name == format!("{stem}{number}"))
-    };
     let shares_none = targets.iter().all(Option::is_none);
     let by_position = match fit {
-        Fit::Assignment => shares_none || are_numbered(SQL_NAMES),
-        Fit::Exact => shares_none && MADE_UP_NAMES.into_iter().any(are_numbered),
+        Fit::Assignment => shares_none || are_numbered(names, SQL_NAMES),
+        Fit::Exact => shares_none && are_made_up(names),
     };
     if by_position && names.len() == fields.len() {
         return Ok((0..fields.len()).map(Some).collect());
@@ -77,7 +82,7 @@ fn positions(names: &[&str], fields: &[Field], fit: Fit) -> Result<Vec<Option<us
         let fault = match target {
             Some(target) if positions[target].replace(at).is_none() => continue,
             Some(target) => format!("field `{}` is given twice", fields[target].name),
-            None if MADE_UP_NAMES.into_iter().any(are_numbered) && shares_none => {
+            None if shares_none && are_made_up(names) => {
                 format!("a row of {} values does not fit {}", names.len(), kind())
             }
             None => {

@@ -40,8 +40,7 @@ pub(crate) fn check_unchanged(
                     }
                     None if left_out.contains(&field.id) && values.null_count() < values.len() => {
                         Err(Error::invalid(
-                            "the new type lacks it, so its stored values would be lost; \
-                             use DROP COLUMN or RENAME COLUMN for that",
+                            "the new type lacks it, and only DROP COLUMN gives up stored values",
                         ))
                     }
                     None => Ok(()),
@@ -57,8 +56,7 @@ pub(crate) fn check_unchanged(
             let Some(row) = changed else { return Ok(()) };
             let becomes = if after.is_null(row) { "NULL".to_owned() } else { quoted(after, row) };
             Err(Error::invalid(format!(
-                "the stored value {} would become {becomes} as {new}; change the rows that hold \
-                 such values, and compact the table so that no file keeps them",
+                "the stored value {} would become {becomes} as {new}",
                 quoted(before, row)
             )))
         }
