@@ -32,6 +32,8 @@ CONDITIONS = {
     "CASE WHEN id = 3 THEN NOW() ELSE until END > DATE '2025-01-01'": [1, 3],
     "GREATEST(until, day) = until": [1, 2],
     "until - day > INTERVAL '1' HOUR": [1],
+    "until - NOW() > INTERVAL '1' DAY": [1],
+    "id IN (SELECT id FROM t JOIN (SELECT day AS until FROM t) AS d USING (until))": [2],
     "until IN (SELECT text FROM t)": [1],
     "day IN (SELECT until FROM t)": [2],
     "id IN (SELECT a.id FROM t a JOIN t b ON a.until = b.text)": [1],

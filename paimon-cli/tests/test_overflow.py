@@ -94,3 +94,10 @@ def test_a_long_chain_is_checked_at_each_step(paimon):
     chain = "b" + " * 6 / 2 % 7" * 100 + " + id - 1" * 300
     assert paimon.rows(f"SELECT {chain} FROM t WHERE id = 2") == [(3**100 % 7 + 300,)]
     assert "overflows" in paimon.error("sql", "-c", f"SELECT b + 1{' - 1' * 20} FROM t")
+
+
+def test_numbers_compare_though_no_decimal_holds_both(paimon):
+    paimon.rows(TABLE)
+    tests = f"d > 1.5, d IN (0.5, 1), d BETWEEN 0.5 AND b, b > 1.{'0' * 30}1"
+    rows = paimon.rows(f"SELECT {tests} FROM t ORDER BY id")
+    assert rows == [(True, False, False, True), (False, True, True, False)]

@@ -121,7 +121,7 @@ fn widens(from: &DataType, to: &DataType) -> bool {
 }
 
 /// How many digits an exact numeric type has before and after the point.
-fn digits(data_type: &DataType) -> Option<(i8, i8)> {
+pub(crate) fn digits(data_type: &DataType) -> Option<(i8, i8)> {
     match data_type {
         DataType::Int8 => Some((3, 0)),
         DataType::Int16 => Some((5, 0)),

@@ -5,8 +5,8 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit, when};
 
-use super::period::{DAY, Period};
-use super::times::{constant, unit_of};
+use super::period::Period;
+use super::times::{DAY, constant, unit_of};
 
 pub(super) fn adapt_call(call: &ScalarFunction, schema: &DFSchema) -> Option<Expr> {
     let with = |position: usize, argument: Expr| {

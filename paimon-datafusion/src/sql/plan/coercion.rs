@@ -18,6 +18,7 @@ use datafusion::logical_expr::{
 use paimon_core::Field;
 
 use super::calls::adapt_call;
+use super::decimals::widen_compared;
 use super::times::{Meeting, as_timestamp, unify_times};
 use crate::convert::convert;
 
@@ -26,7 +27,7 @@ const UNIFYING: [&str; 6] = ["coalesce", "greatest", "least", "make_array", "nul
 
 pub(super) fn adapt_plan(plan: LogicalPlan) -> Result<LogicalPlan> {
     let adapted = plan.transform_up_with_subqueries(|node| {
-        let node = match node {
+        let node = match with_common_keys(node) {
             LogicalPlan::Union(union) => adapt_union(union)?,
             other => {
                 let (schema, names) = (merge_schema(&other.inputs()), NamePreserver::new(&other));
@@ -132,6 +133,9 @@ fn unify<'a>(
     if operands.iter().any(|operand| operand.get_type(schema).is_ok_and(|t| t.is_floating())) {
         return operands.into_iter().for_each(|operand| decimal_to_double(operand, schema));
     }
+    if meeting == Meeting::Compared {
+        widen_compared(&mut operands, schema);
+    }
     let mut parts = BTreeMap::<usize, Vec<&mut Expr>>::new();
     for operand in operands {
         // DataFusion plans `ROW(...)` as `struct(...)` under an alias.
@@ -179,6 +183,21 @@ fn adapt_union(union: Union) -> Result<LogicalPlan> {
     let types = |index| union.inputs.iter().map(|input| column_type(input, index)).collect();
     let inputs = union.inputs.iter().map(|input| with_common_types(input, types));
     Union::try_new_with_loose_types(inputs.collect::<Result<_>>()?).map(LogicalPlan::Union)
+}
+
+/// The columns of `USING` are paired by no operator.
+fn with_common_keys(mut node: LogicalPlan) -> LogicalPlan {
+    let LogicalPlan::Join(join) = &mut node else { return node };
+    for (left, right) in &mut join.on {
+        let types = [left.get_type(join.left.schema()), right.get_type(join.right.schema())];
+        let types = types.map(|known| known.unwrap_or(DataType::Null));
+        for (key, own) in [left, right].into_iter().zip(&types) {
+            if let Some(common) = common_type(own, &types) {
+                *key = cast(key.clone(), common);
+            }
+        }
+    }
+    node
 }
 
 fn column_type(plan: &LogicalPlan, index: usize) -> DataType {

@@ -2,6 +2,7 @@
 
 mod calls;
 mod coercion;
+mod decimals;
 mod join_sides;
 pub(crate) mod period;
 mod planners;

@@ -13,9 +13,7 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility, lit,
 };
 
-use super::times::nanoseconds_in;
-
-pub(super) const DAY: i64 = 86_400_000_000_000;
+use super::times::{DAY, nanoseconds_in};
 
 /// Periods are counted from 1970-01-01, in UTC.
 #[derive(Clone, Copy)]

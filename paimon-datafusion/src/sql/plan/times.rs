@@ -6,6 +6,8 @@ use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit};
 
+pub(super) const DAY: i64 = 86_400_000_000_000;
+
 /// What is done with some operands.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Meeting {
@@ -20,6 +22,15 @@ pub(super) fn unify_times(operands: &mut [&mut Expr], meeting: Meeting, schema: 
         operands.iter().map(|it| it.get_type(schema).unwrap_or(DataType::Null)).collect()
     };
     let given = types(operands);
+    if let Some(DataType::Duration(unit)) =
+        given.iter().find(|it| matches!(it, DataType::Duration(_)))
+    {
+        for operand in operands.iter_mut().filter(|_| meeting == Meeting::Compared) {
+            if let Some(duration) = as_duration(operand, *unit) {
+                **operand = lit(duration);
+            }
+        }
+    }
     let Some(DataType::Timestamp(_, zone)) = finest(&given) else { return };
     for (operand, own) in operands.iter_mut().zip(&given) {
         let value = constant(operand);
@@ -68,6 +79,18 @@ pub(super) fn as_timestamp(own: &DataType, others: &[DataType]) -> Option<DataTy
         _ => return None,
     };
     Some(DataType::Timestamp(unit, zone.clone()))
+}
+
+/// For an interval that is compared with the difference of two timestamps.
+fn as_duration(interval: &Expr, unit: TimeUnit) -> Option<ScalarValue> {
+    let ScalarValue::IntervalMonthDayNano(Some(parts)) = interval.as_literal()? else {
+        return None;
+    };
+    let step = nanoseconds_in(unit);
+    let ticks =
+        i64::from(parts.days).checked_mul(DAY / step)?.checked_add(parts.nanoseconds / step);
+    let is_exact = parts.months == 0 && parts.nanoseconds % step == 0;
+    ScalarValue::Int64(Some(ticks.filter(|_| is_exact)?)).cast_to(&DataType::Duration(unit)).ok()
 }
 
 fn unit(data_type: &DataType) -> Option<TimeUnit> {
