@@ -91,7 +91,7 @@ fn java_finds_nothing_missing_and_nothing_left_over_after_expiry() -> Result<()>
             let expected: Vec<_> =
                 (1..=8).map(|k| integers([k, turn as i64])).chain([integers([0, 7])]).collect();
             assert_eq!(difference(&expected, &JAVA.read(&table, &Query::default())?), None);
-            let oldest = ("scan.snapshot-id", "1");
+            let oldest = ("scan.snapshot-id", "0");
             let changes = consume(&table, oldest)?;
             assert!(changes.len() >= if number == 0 { 2 } else { 6 }, "{options}: {changes:?}");
             assert_eq!(tail(&table, oldest)?, changes, "{options}, turn {turn}");

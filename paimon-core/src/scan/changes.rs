@@ -180,8 +180,11 @@ async fn between_times(context: &Context, text: &str) -> Result<Range> {
     let is_diff = context.options.incremental_between_scan_mode() == IncrementalMode::Diff;
     let first = match at(start).await? {
         Some(first) => first.id,
-        // A start before all that is left stands for as much as can still be told.
         None => match history::ids(context).await?.first() {
+            Some(oldest @ 2..) if context.options.incremental_between_overwrites() => {
+                return Err(expired_before(*oldest));
+            }
+            // As in Flink, a start before all that is left stands for as much as can still be told.
             Some(oldest @ 2..) => oldest - i64::from(!is_diff),
             _ => 0,
         },
@@ -195,6 +198,14 @@ async fn range(context: &Context, start: i64, end: i64, is_diff: bool) -> Result
     }
     let before = if start == 0 { None } else { Some(history::read(context, start).await?.into()) };
     Ok(Range::States(before, history::read(context, end).await?.into()))
+}
+
+/// Java starts at the oldest that is left, and so loses changes without a word.
+pub(super) fn expired_before(oldest: i64) -> Error {
+    Error::not_found(format!(
+        "the changes before snapshot {oldest} have expired; start from that snapshot, or from the \
+         table's rows"
+    ))
 }
 
 fn ends(text: &str) -> Result<(&str, &str)> {

@@ -174,7 +174,11 @@ fn changelogs_outlive_their_snapshots() {
             "primary-key=k bucket=1 changelog-producer={producer} {SHORT} changelog.num-retained.max=4"
         ));
         (1..=5).for_each(|v| fixture.insert(&[row(1, 0, v)]));
-        let stream = || read(&reopened(&fixture, ""), "scan.snapshot-id=1").unwrap();
+        let stream = || read(&reopened(&fixture, ""), "scan.snapshot-id=0").unwrap();
+        for start in ["scan.snapshot-id=1", "scan.timestamp-millis=0"] {
+            let error = read(&reopened(&fixture, ""), start).unwrap_err().to_string();
+            assert!(error.contains("the changes before snapshot 3 have expired"), "{error}");
+        }
         // The sixth snapshot is a compaction.
         assert_eq!(stream(), "+I 1=3, +I 1=4, +I 1=5", "{producer}");
         assert!(texts(fixture.call("remove_orphan_files", &[now()]).unwrap()).is_empty());

@@ -1,8 +1,9 @@
 //! Where a stream begins, from its consumer or the `scan.*` options.
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, changelogs, consumers, history, snapshots};
 use crate::options::ScanMode;
+use crate::scan::changes::expired_before;
 use crate::scan::{chosen_snapshot, chosen_time, is_incremental};
 use crate::spec::Snapshot;
 
@@ -44,13 +45,15 @@ pub(super) async fn start(context: &Context) -> Result<Position> {
                 "there is no snapshot {id}; the next will be {upcoming}"
             )));
         }
-        // As in Java, a start that has expired stands for the oldest that is left.
         (_, Some(id), _) => {
             let oldest = match changelogs::ids(table).await?.first() {
                 Some(id) => Some(*id),
                 None => history::ids(context).await?.first().copied(),
             };
-            Position::Next(id.max(oldest.unwrap_or(1)))
+            match oldest.unwrap_or(1) {
+                oldest if (1..oldest).contains(&id) => return Err(expired_before(oldest)),
+                oldest => Position::Next(id.max(oldest)),
+            }
         }
         (_, None, Some(time)) => {
             Position::Next(first_since(context, time).await?.unwrap_or(upcoming))
@@ -62,10 +65,16 @@ async fn first_since(context: &Context, time: i64) -> Result<Option<i64>> {
     let table = &context.storage;
     let found = history::first_where(context, |snapshot| snapshot.time_millis >= time).await?;
     let Some(mut first) = found.map(|snapshot| snapshot.id) else { return Ok(None) };
-    while changelogs::find(table, first - 1)
-        .await?
-        .is_some_and(|earlier| earlier.time_millis >= time)
-    {
+    while first > 1 {
+        let earlier = match history::read(context, first - 1).await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                changelogs::find(table, first - 1).await?
+            }
+            found => Some(found?),
+        };
+        if earlier.ok_or_else(|| expired_before(first))?.time_millis < time {
+            break;
+        }
         first -= 1;
     }
     Ok(Some(first))
