@@ -163,7 +163,7 @@ impl Call<'_> {
         stop: impl Future<Output = ()>,
     ) -> Result<()> {
         let stop = futures::FutureExt::shared(stop);
-        let (mut fully_compacted, mut has_worked) = (0, false);
+        let mut fully_compacted = 0;
         loop {
             let round = async {
                 let Some(period) = period else { return self.compact("minor").await };
@@ -181,8 +181,8 @@ impl Call<'_> {
             };
             match unless_stopped(round, stop.clone()).await {
                 None => return Ok(()),
-                Some(Ok(())) => has_worked = true,
-                Some(Err(error)) if has_worked && may_pass(&error) => {
+                Some(Ok(())) => {}
+                Some(Err(error)) if error.downcast_ref().is_some_and(may_pass) => {
                     tracing::warn!("{error:#}; trying again")
                 }
                 Some(Err(error)) => return Err(error),
@@ -194,7 +194,7 @@ impl Call<'_> {
     }
 }
 
-fn may_pass(error: &anyhow::Error) -> bool {
-    let kind = error.downcast_ref().map(paimon_core::Error::kind);
-    matches!(kind, Some(ErrorKind::Conflict | ErrorKind::Storage | ErrorKind::OutcomeUnknown))
+/// Whether a watch should try again in its next round.
+pub(crate) fn may_pass(error: &paimon_core::Error) -> bool {
+    matches!(error.kind(), ErrorKind::Conflict | ErrorKind::Storage | ErrorKind::OutcomeUnknown)
 }

@@ -9,6 +9,7 @@ use futures::FutureExt;
 use paimon_core::{Catalog, Identifier, unless_stopped};
 use paimon_datafusion::{Refresh, SqlSession};
 
+use crate::compact::may_pass;
 use crate::flags::{CatalogFlags, table_name};
 use crate::output::counted;
 use crate::signals::{self, Cancelled};
@@ -59,7 +60,9 @@ pub(crate) async fn run(Arguments { tables, watch, catalog }: Arguments) -> Resu
                 }
                 Some(Ok(None)) if tables.is_empty() => SURVEY,
                 Some(Ok(None)) => bail!("{name} is not a materialized table"),
-                Some(Err(error)) if is_first_round && !tables.is_empty() => {
+                Some(Err(error))
+                    if is_first_round && !tables.is_empty() && !(watch && may_pass(&error)) =>
+                {
                     return Err(error.into());
                 }
                 Some(Err(error)) => {

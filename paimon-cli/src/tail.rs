@@ -4,7 +4,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use futures::TryStreamExt;
-use paimon_core::{Identifier, StreamEvent, StreamRequest};
+use paimon_core::{Identifier, Patience, StreamEvent, StreamRequest};
 
 use crate::flags::{CatalogFlags, key_and_value, table_name};
 use crate::output::{self, Format};
@@ -40,6 +40,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let Arguments { table, consumer_id, options, no_follow, catalog } = arguments;
     let table = catalog.open().await?.table(&table).await?;
     let mut request = StreamRequest::default();
+    request.patience = Patience::unlimited();
     // Java's ten seconds are too long for someone who is watching.
     if !table.schema().options.contains_key(INTERVAL) {
         request.options.insert(INTERVAL.into(), "500 ms".into());

@@ -47,11 +47,12 @@ pub use catalog::{Catalog, Identifier, View, open_catalog};
 pub use commit::{CommitMessage, unless_stopped};
 pub use edit::{Edit, EditRequest};
 pub use error::{Error, ErrorKind, Result, suggestion};
+pub use merge::{Accumulation, Deletion, MergeRules};
 pub use options::{parse_duration, parse_size};
 pub use predicate::{Comparison, Predicate};
 pub use procedure::{call_procedure, procedure_result};
 pub use read::ScanMetrics;
-pub use runtime::{block_on, engine_runtime};
+pub use runtime::{Patience, block_on, engine_runtime};
 pub use scan::stream::{ChangeForm, Checkpoint, StreamEvent, StreamRequest};
 pub use scan::{ColumnBounds, EditedRows, Scan, ScanRequest, ScanStatistics, Split};
 pub use secrets::{
@@ -61,3 +62,4 @@ pub use table::{CommitSummary, Table, TableAddress, Version, Write, WriteMode, W
 pub use types::{
     ColumnPosition, DataType, Field, Fit, Literal, RowKind, Schema, SchemaChange, TypeKind,
 };
+pub use write::Unchanged;

@@ -87,7 +87,7 @@ impl Statement {
         let has_only_keys = !schema.primary_keys.is_empty()
             && given().filter(|name| !keys().any(|key| key == *name)).eq([RowKind::COLUMN]);
         let names = schema.fields.iter().map(|field| &field.name);
-        let mut names = names.filter(|name| !has_only_keys || keys().any(|key| key == *name));
+        let mut names = names.filter(|name| !has_only_keys || schema.primary_keys.contains(name));
         match names.find(|name| self.columns.column_with_name(name).is_none()) {
             Some(name) => Err(invalid(format!(
                 "table {}: the rows lack its column `{name}`; ALLOW_MISSING_COLUMNS writes nulls \

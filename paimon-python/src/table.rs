@@ -128,6 +128,7 @@ impl Table {
     ) -> PyResult<Changes> {
         let mut request = StreamRequest::default();
         (request.columns, request.options) = (columns, options);
+        request.patience = paimon_core::Patience::unlimited();
         Ok(Changes::new(wait(py, self.0.stream(request))?, follow))
     }
 

@@ -55,7 +55,8 @@ pub(super) fn targets(
     }
     // A row that deletes needs only its key. The write refuses the nulls of other rows.
     let may_delete = file.names().iter().any(|name| name == RowKind::COLUMN)
-        && column_named(schema, RowKind::COLUMN).is_none();
+        && column_named(schema, RowKind::COLUMN).is_none()
+        || schema.options.contains_key("rowkind.field");
     let is_needed = |field: &Field| {
         field.default_value.is_none()
             && (!field.data_type.nullable && (!may_delete || field.name == RowKind::COLUMN)

@@ -88,7 +88,15 @@ impl WritePart {
                 chosen.iter().map(|column| Arc::clone(&columns[*column])).collect()
             };
             let buckets = match layout.mode {
-                BucketMode::CrossPartition => return Ok(vec![0; rows]),
+                // A delete by key alone may belong in any partition.
+                _ if layout.has_key()
+                    && layout
+                        .partition
+                        .iter()
+                        .any(|column| !layout.primary_key.contains(column)) =>
+                {
+                    return Ok(vec![0; rows]);
+                }
                 BucketMode::Fixed(count) => {
                     layout.buckets(&select(&layout.bucket_keys), rows, count)?
                 }

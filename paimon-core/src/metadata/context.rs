@@ -88,8 +88,9 @@ impl Context {
         Self::new(name, storage, self.publisher.clone(), stored, dynamic_options)
     }
 
-    pub(crate) fn with_small_cache(&self) -> Result<Arc<Self>> {
-        let (name, storage) = (self.name.clone(), self.storage.with_small_cache());
+    pub(crate) fn for_stream(&self, patience: crate::runtime::Patience) -> Result<Arc<Self>> {
+        let (name, mut storage) = (self.name.clone(), self.storage.with_small_cache());
+        storage.patience = patience;
         Self::new(
             name,
             storage,

@@ -6,6 +6,7 @@
 #[cfg(unix)]
 #[allow(unsafe_code)]
 mod fork;
+mod patience;
 mod pool;
 
 use std::pin::Pin;
@@ -14,6 +15,8 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
+pub use patience::Patience;
+pub(crate) use patience::wait_out;
 use pool::{CPU, ENGINE, IO, Pool};
 use tokio::runtime::Handle;
 use tokio::task::JoinHandle;

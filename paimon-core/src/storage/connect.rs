@@ -36,7 +36,14 @@ impl Storage {
     ) -> Self {
         let backend = Backend { store, origin, options, ambient, neighbours: Default::default() };
         let (backend, cache) = (Arc::new(backend), Cache::new(CACHE_BYTES));
-        Self { backend, prefix: String::new(), branch: None, lock: None, cache }
+        Self {
+            backend,
+            prefix: String::new(),
+            branch: None,
+            lock: None,
+            cache,
+            patience: Default::default(),
+        }
     }
 
     /// Another folder, anywhere that the same options reach.
@@ -51,7 +58,7 @@ impl Storage {
                 neighbours.entry(origin).or_insert(backend).clone()
             }
         };
-        Ok(Self { backend, prefix, branch: None, lock: None, cache: self.cache.clone() })
+        Ok(Self { backend, prefix, branch: None, lock: None, ..self.clone() })
     }
 
     /// A folder and a path in it, for a file whose path is relative to this folder or absolute.

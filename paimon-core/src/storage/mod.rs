@@ -38,7 +38,7 @@ pub(crate) use upload::Upload;
 
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::runtime::{Task, on_io};
+use crate::runtime::{Patience, Task, on_io, wait_out};
 
 pub(crate) const BRANCH_FOLDER: &str = "branch";
 pub(crate) const BRANCH_PREFIX: &str = "branch-";
@@ -56,6 +56,8 @@ pub(crate) struct Storage {
     branch: Option<Arc<str>>,
     lock: Option<Arc<dyn TableLock>>,
     cache: Arc<Cache>,
+    /// For reads of files.
+    pub(crate) patience: Patience,
 }
 
 struct Backend {
@@ -142,8 +144,10 @@ impl Storage {
         spans: Vec<Range<u64>>,
     ) -> Result<Vec<Bytes>> {
         let lengths: Vec<u64> = spans.iter().map(|span| span.end - span.start).collect();
-        let read =
-            self.look(path, |store, key| async move { store.get_ranges(&key, &spans).await });
+        let read = self.look(path, |store, key| {
+            let spans = spans.clone();
+            async move { store.get_ranges(&key, &spans).await }
+        });
         let parts = read.await?.ok_or_else(|| self.missing(path))?;
         if !parts.iter().map(|part| part.len() as u64).eq(lengths) {
             return Err(Error::corrupt("it is shorter than its recorded size"));
@@ -206,8 +210,21 @@ impl Storage {
         })
     }
 
-    /// A read, which gives `None` for a missing file. A local one is cheaper than changing threads.
+    /// A read, which gives `None` for a missing file.
     async fn look<T, F>(
+        &self,
+        path: &str,
+        call: impl Fn(Arc<dyn ObjectStore>, Path) -> F,
+    ) -> Result<Option<T>>
+    where
+        T: Send + 'static,
+        F: Future<Output = object_store::Result<T>> + Send + 'static,
+    {
+        wait_out!(self.patience, self.look_once(path, &call))
+    }
+
+    /// A local read is cheaper than changing threads.
+    async fn look_once<T, F>(
         &self,
         path: &str,
         call: impl FnOnce(Arc<dyn ObjectStore>, Path) -> F,

@@ -17,6 +17,7 @@ use crate::types::columns::Batch;
 pub(crate) struct SpillFile(Arc<Mutex<File>>);
 
 /// One batch in a [`SpillFile`].
+#[derive(Clone)]
 pub(crate) struct Spilled {
     file: SpillFile,
     offset: u64,

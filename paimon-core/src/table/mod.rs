@@ -2,6 +2,7 @@
 
 mod address;
 mod draft;
+mod long_write;
 mod lookup;
 mod name;
 mod views;
@@ -222,11 +223,11 @@ impl Table {
         &self,
         request: StreamRequest,
     ) -> Result<BoxStream<'static, Result<StreamEvent>>> {
-        let StreamRequest { columns, filter, options, form } = request;
+        let StreamRequest { columns, filter, options, form, patience } = request;
         let opened = async {
             self.data()?;
             let request = ScanRequest { columns, filter, ..ScanRequest::default() };
-            follow(&self.configured(options).await?.with_small_cache()?, request, form).await
+            follow(&self.configured(options).await?.for_stream(patience)?, request, form).await
         };
         opened.await.map_err(|error| self.context.blame(error))
     }

@@ -12,9 +12,10 @@ use crate::error::{Error, Result};
 use crate::folder_table::FolderWriter;
 use crate::format::Format;
 use crate::maintenance;
-use crate::metadata::{Context, Selection, snapshots};
+use crate::metadata::{Context, Selection};
 use crate::options::TableKind;
 use crate::predicate::Filter;
+use crate::runtime::Patience;
 use crate::scan::{is_incremental, travels_in_time};
 use crate::spec::BATCH_IDENTIFIER;
 use crate::storage::Scratch;
@@ -65,10 +66,12 @@ pub struct CommitSummary {
 /// later is the newer. Dropping it commits nothing, and deletes its files.
 pub struct Write {
     pub(crate) context: Arc<Context>,
-    author: Author,
+    pub(super) author: Author,
     pub(crate) input: Input,
     pub(crate) scratch: Arc<Scratch>,
-    writer: Writer,
+    pub(super) writer: Writer,
+    /// The writer has it only once a failure of storage can be taken for an outage.
+    pub(super) patience: Patience,
     pub(crate) replace: Replace,
     /// Those that an overwrite's `PARTITION` clause names.
     pub(crate) named_partitions: Filter,
@@ -130,6 +133,7 @@ impl Write {
             input: Input::new(&context, Purpose::Insert(named_partitions.clone()))?,
             writer: Writer::new(&context, &scratch, view),
             context,
+            patience: Patience::default(),
             compactor: Compactor::default(),
             rows: 0,
             is_torn: false,
@@ -159,16 +163,26 @@ impl Write {
 
     /// Adds rows. Columns match by name and are converted as by [`Field::convert`](crate::Field);
     /// missing ones are null. A batch with a bad value is refused whole, and the write can go on.
+    ///
+    /// A `-D` row needs only its key. What else the table needs is taken from the row that it
+    /// deletes, among those that are committed or were written since the last checkpoint.
     pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
         let written = async {
             let accepted = self.input.accept(&batch)?;
             if self.protects_columns {
                 refuse_erasure(&self.context, batch.schema_ref(), &accepted)?;
             }
-            self.write_accepted(accepted, batch.num_rows()).await
+            self.write_given(accepted, batch.num_rows()).await
         };
         let result = written.await;
         result.map_err(|error| self.context.blame(error))
+    }
+
+    async fn write_given(&mut self, rows: Batch, given: usize) -> Result<()> {
+        if !self.input.key_deletes.incomplete(&rows)?.is_empty() {
+            self.writer.key_deletes = Some(self.input.key_deletes.clone());
+        }
+        self.write_accepted(rows, given).await
     }
 
     /// `given` is what they add to [`CommitSummary::rows`].
@@ -205,7 +219,7 @@ impl Write {
         self.commit_as(|message| message.with_position(source, from, to)).await
     }
 
-    fn require_snapshots(&self) -> Result<()> {
+    pub(super) fn require_snapshots(&self) -> Result<()> {
         match self.folder {
             Some(_) => Err(Error::unsupported("a format table has no checkpoints or positions")),
             None => Ok(()),
@@ -229,50 +243,6 @@ impl Write {
         if let Err(error) = self.delete_files().await {
             tracing::warn!("uncommitted files stay behind: {error}");
         }
-        result.map_err(|error| self.context.blame(error))
-    }
-
-    /// Ends a checkpoint of a long-lived write: makes the rows so far durable, but not visible.
-    ///
-    /// Identifiers must rise. The write can take more rows at once.
-    pub async fn prepare_commit(&mut self, identifier: i64) -> Result<CommitMessage> {
-        let prepared = async {
-            self.require_snapshots()?;
-            if !matches!(self.replace, Replace::Nothing) {
-                return Err(Error::invalid("only an appending write has checkpoints"));
-            }
-            if identifier <= self.author.identifier || identifier == BATCH_IDENTIFIER {
-                return Err(Error::invalid(format!(
-                    "commit identifier {identifier} is out of order"
-                )));
-            }
-            let latest = snapshots::latest(&self.context.storage).await?;
-            let message = self.checkpoint(identifier).await?;
-            let table = self.context.schema_at(0).await?.time_millis;
-            self.scratch.release();
-            Ok(CommitMessage {
-                prepared_after: latest.map_or(0, |latest| latest.id),
-                table,
-                ..message
-            })
-        };
-        let result = prepared.await;
-        result.map_err(|error| self.context.blame(error))
-    }
-
-    /// Commits a checkpoint, of this write or of an earlier one. A message that is committed
-    /// already is not committed again.
-    ///
-    /// Compaction goes on in the background, and lands with a later checkpoint or with
-    /// [`Write::commit`].
-    pub async fn commit_prepared(&mut self, message: CommitMessage) -> Result<CommitSummary> {
-        let committed = async {
-            if message.table != self.context.schema_at(0).await?.time_millis {
-                return Err(Error::invalid("the commit message is for another table"));
-            }
-            self.publish(message, None).await
-        };
-        let result = committed.await;
         result.map_err(|error| self.context.blame(error))
     }
 
@@ -326,7 +296,7 @@ impl Write {
     }
 
     /// `own_files` is given for a message that nobody can commit again.
-    fn publish(
+    pub(super) fn publish(
         &mut self,
         message: CommitMessage,
         own_files: Option<Vec<String>>,

@@ -92,6 +92,16 @@ impl Batch {
     }
 }
 
+/// An array of zeros, empty texts or empty lists, with no null at any depth.
+pub(crate) fn zeros(kind: &ArrowType, rows: usize) -> Result<ArrayRef> {
+    let mut data = arrow::array::ArrayData::new_null(kind, rows).into_builder().nulls(None);
+    if let ArrowType::Struct(fields) = kind {
+        let fields = fields.iter().map(|field| Ok(zeros(field.data_type(), rows)?.to_data()));
+        data = data.child_data(fields.collect::<Result<_>>()?);
+    }
+    Ok(arrow::array::make_array(data.build()?))
+}
+
 pub(crate) fn concat_column(batches: &[Batch], column: usize) -> Result<ArrayRef> {
     let arrays: Vec<&dyn Array> = batches.iter().map(|b| b.columns[column].as_ref()).collect();
     Ok(arrow::compute::concat(&arrays)?)

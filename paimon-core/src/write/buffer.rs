@@ -25,7 +25,7 @@ pub(super) struct Buffer {
 }
 
 /// One bucket's rows as sorted pieces. The spilled ones are the older.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Buffered {
     pub spilled: Vec<Spilled>,
     pub pieces: Vec<Batch>,
@@ -65,6 +65,13 @@ impl Buffer {
         self.settle(0).await?;
         self.bytes = 0;
         Ok(self.buckets.drain(..).enumerate().filter(|(_, bucket)| bucket.rows > 0).collect())
+    }
+
+    /// The spilled pieces, and those in memory, all of which stay.
+    pub(super) async fn pieces(&mut self) -> Result<(Vec<Spilled>, Vec<Batch>)> {
+        self.settle(0).await?;
+        let spilled = self.buckets.iter().flat_map(|bucket| bucket.spilled.clone()).collect();
+        Ok((spilled, self.buckets.iter().flat_map(|bucket| bucket.pieces.clone()).collect()))
     }
 
     /// Gives back a drained bucket whose rows are now all spilled.

@@ -6,23 +6,18 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int8Array};
-use futures::TryStreamExt;
 use hashbrown::HashMap;
 
 use super::dynamic::Filling;
+use super::probe::Probe;
 use super::router::Router;
 use crate::error::Result;
-use crate::lsm::sections;
 use crate::merge::{Column, Projection, RowRef, gather};
-use crate::metadata::{Context, FileStats, LiveBucket};
+use crate::metadata::{Context, LiveBucket};
 use crate::options::MergeEngine;
-use crate::predicate::Filter;
-use crate::read::{Section, SectionReader};
-use crate::runtime::{cores, in_parallel};
-use crate::types::binary_row::BinaryRows;
+use crate::types::RowKind;
 use crate::types::columns::Batch;
 use crate::types::hash::hash_rows;
-use crate::types::{Datum, RowKind};
 
 /// For each row of the primary-key columns `keys`: the first row with the same key, and the bucket
 /// among `buckets` where that key is live.
@@ -40,44 +35,14 @@ async fn probe_buckets(
     keys: &Batch,
     counts_retractions: bool,
 ) -> Result<Vec<(usize, Option<usize>)>> {
-    let layout = &context.layout;
-    let encoded = BinaryRows::encode(&keys.columns, keys.rows)?;
-    let mut first_rows: HashMap<Box<[u64]>, usize> = HashMap::new();
-    let firsts: Vec<usize> = (0..keys.rows)
-        .map(|row| *first_rows.entry(encoded.row(row).into()).or_insert(row))
-        .collect();
-    let first_rows = Arc::new(first_rows);
-
-    let leading =
-        layout.primary_key.iter().position(|column| *column == layout.keys[0]).unwrap_or(0);
-    let values = (0..keys.rows).map(|row| Datum::at(&keys.columns[leading], row));
-    let hint = Filter::one_of(layout.keys[0], values);
-    let files = buckets.iter().flat_map(|bucket| &bucket.files);
-    let schema_ids = files.map(|file| file.meta.schema_id).collect();
-    let stats = FileStats::load(context, schema_ids).await?;
-    let mut reader = SectionReader { hint, ..SectionReader::new(context, &layout.primary_key) };
-    reader.output.extend(counts_retractions.then_some(Column::Kind));
-    let (reader, width) = (Arc::new(reader), layout.primary_key.len());
-    let probe = |bucket: &LiveBucket| {
-        let files = bucket.files.iter().filter(|file| stats.may_match(&file.meta, &reader.hint));
-        let sections = sections(files.cloned().collect()).into_iter();
-        let mut batches = reader.read(sections.map(|f| Section::new(&bucket.folder, f)).collect());
-        let first_rows = first_rows.clone();
-        async move {
-            let mut found: Vec<usize> = Vec::new();
-            while let Some(batch) = batches.try_next().await? {
-                let live = BinaryRows::encode(&batch.columns[..width], batch.rows)?;
-                found.extend((0..batch.rows).filter_map(|row| first_rows.get(live.row(row))));
-            }
-            Ok(found)
-        }
-    };
-    let probes = buckets.iter().map(probe).collect();
+    let probe = Probe::new(context, keys)?;
+    let kind = Vec::from_iter(counts_retractions.then_some(Column::Kind));
+    let found = probe.read(buckets, kind, |_, found| Ok(found)).await?;
     let mut homes = vec![None; keys.rows];
-    for (bucket, found) in in_parallel(probes, cores() * 4).await?.into_iter().enumerate() {
-        found.into_iter().for_each(|row| homes[row] = Some(bucket));
+    for (bucket, found) in found.into_iter().enumerate() {
+        found.into_iter().flatten().for_each(|(_, first)| homes[first] = Some(bucket));
     }
-    Ok(firsts.into_iter().map(|first| (first, homes[first])).collect())
+    Ok(probe.firsts.into_iter().map(|first| (first, homes[first])).collect())
 }
 
 /// Gives the rows to write for `batch`, and the slot of each. `live` must include the files that

@@ -143,7 +143,7 @@ impl PartitionIndex {
 
     /// Writes the changed buckets, after which `files` is the whole index again.
     pub(crate) async fn save(&mut self, context: &Context, scratch: &Scratch) -> Result<()> {
-        let changed: Vec<u16> = std::mem::take(&mut self.changed).into_iter().collect();
+        let changed: Vec<u16> = self.changed.iter().copied().collect();
         for pass in changed.chunks(FILES_PER_PASS) {
             let mut lists = vec![Vec::new(); pass.len()];
             for (hash, bucket) in self.hashes.entries() {
@@ -161,6 +161,7 @@ impl PartitionIndex {
                 self.files.push(file);
             }
         }
+        self.changed.clear();
         self.files.sort_by_key(|entry| entry.bucket.bucket);
         Ok(())
     }

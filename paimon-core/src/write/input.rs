@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, Int8Array, NullArray, RecordBatch, Scalar, make_array,
+    Array, ArrayRef, AsArray, BooleanArray, Int8Array, NullArray, RecordBatch, Scalar, make_array,
 };
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::is_null;
 use arrow::compute::kernels::zip::zip;
+use arrow::compute::{filter, is_null};
 use arrow::datatypes::{DataType as ArrowType, Int8Type};
 
+use super::key_deletes::KeyDeletes;
 use crate::error::{Error, Result};
 use crate::limits::VALUE_BYTES;
 use crate::merge::{self, Column, Projection};
@@ -27,6 +28,8 @@ pub(crate) enum Purpose {
     Update,
     /// Whole old rows.
     Delete,
+    /// Rows that are to be filled in, and are judged only when they are written.
+    Draft,
 }
 
 pub(crate) struct Input {
@@ -36,6 +39,7 @@ pub(crate) struct Input {
     pub fit: Fit,
     /// Of each column, as an array of one value.
     defaults: Vec<Option<ArrayRef>>,
+    pub(crate) key_deletes: KeyDeletes,
 }
 
 /// The columns of buffered rows.
@@ -57,10 +61,12 @@ impl Input {
             fit: if matches!(purpose, Purpose::Insert(_)) { Fit::Exact } else { Fit::Assignment },
             purpose,
             defaults,
+            key_deletes: KeyDeletes::new(context)?,
         })
     }
 
-    /// The table's columns, in its types and with its defaults.
+    /// The table's columns, in its types and with its defaults. Those that a delete can do without
+    /// still have their nulls.
     pub(crate) fn columns(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
         let Context { schema, options, .. } = self.context.as_ref();
         let names: Vec<_> = batch.schema_ref().fields().iter().map(|field| field.name()).collect();
@@ -73,13 +79,15 @@ impl Input {
         }
         let rows = batch.num_rows();
         let absent: ArrayRef = Arc::new(NullArray::new(rows));
-        let given = |field: &Field| {
+        let given = |(position, field): (usize, &Field)| {
             let array = batch.column_by_name(&field.name).unwrap_or(&absent);
             let mut lenient = field.clone();
-            lenient.data_type.nullable |= field.default_value.is_some();
+            lenient.data_type.nullable |=
+                field.default_value.is_some() || self.is_optional(position);
             lenient.convert_with(array, self.fit)
         };
-        let mut columns = schema.fields.iter().map(given).collect::<Result<Vec<_>>>()?;
+        let mut columns =
+            schema.fields.iter().enumerate().map(given).collect::<Result<Vec<_>>>()?;
         for (field, column) in schema.fields.iter().zip(&columns) {
             let longest = longest_value(column);
             if longest > VALUE_BYTES {
@@ -92,21 +100,70 @@ impl Input {
         }
         match &self.purpose {
             Purpose::Delete => columns = merge::rows_to_delete(schema, options, &columns)?,
-            Purpose::Insert(_) | Purpose::Update => {}
+            Purpose::Insert(_) | Purpose::Update | Purpose::Draft => {}
         }
-        for (column, default) in columns.iter_mut().zip(&self.defaults) {
+        for (position, column) in columns.iter_mut().enumerate() {
             let is_missing = column.null_count() > 0 && matches!(self.purpose, Purpose::Insert(_));
-            if let Some(default) = default.as_ref().filter(|_| is_missing) {
+            if let Some(default) = &self.defaults[position]
+                && is_missing
+                && !self.is_optional(position)
+            {
                 *column = zip(&is_null(column)?, &Scalar::new(default), column)?;
             }
         }
         Ok(columns)
     }
 
+    /// Whether some rows may leave the column null, whatever its type and its default.
+    fn is_optional(&self, column: usize) -> bool {
+        match self.purpose {
+            Purpose::Insert(_) => self.key_deletes.columns.contains(&column),
+            Purpose::Update | Purpose::Delete => false,
+            Purpose::Draft => true,
+        }
+    }
+
+    /// Applies defaults and `NOT NULL` to the optional columns, in all rows but deletes.
+    fn require_values(&self, columns: &mut [ArrayRef], kinds: &Int8Array) -> Result<()> {
+        for (position, column) in columns.iter_mut().enumerate() {
+            if column.null_count() == 0 || !self.is_optional(position) {
+                continue;
+            }
+            let is_missing = BooleanBuffer::collect_bool(column.len(), |row| {
+                kinds.value(row) != RowKind::Delete as i8 && column.is_null(row)
+            });
+            let (is_missing, field) =
+                (BooleanArray::new(is_missing, None), &self.context.schema.fields[position]);
+            match &self.defaults[position] {
+                Some(default) => *column = zip(&is_missing, &Scalar::new(default), column)?,
+                None if field.data_type.nullable => {}
+                None => drop(field.convert(&filter(column, &is_missing)?)?),
+            }
+        }
+        Ok(())
+    }
+
+    /// Every row of the batch, in the [`write_projection`].
+    pub(crate) fn arrange(&self, batch: &RecordBatch) -> Result<Batch> {
+        let columns = self.columns(batch)?;
+        Ok(self.arranged(&columns, self.kinds(batch, &columns)?))
+    }
+
+    fn arranged(&self, columns: &[ArrayRef], kinds: Int8Array) -> Batch {
+        let kinds: ArrayRef = Arc::new(kinds);
+        let arrange = |column: &Column| match column {
+            Column::Table(position) => columns[*position].clone(),
+            _ => kinds.clone(),
+        };
+        Batch::new(self.projection.columns.iter().map(arrange).collect(), kinds.len())
+    }
+
     /// The batch in the [`write_projection`], less the rows that the table ignores.
     pub(crate) fn accept(&self, batch: &RecordBatch) -> Result<Batch> {
         let Context { schema, merger, .. } = self.context.as_ref();
-        let (columns, rows) = (self.columns(batch)?, batch.num_rows());
+        let (mut columns, rows) = (self.columns(batch)?, batch.num_rows());
+        let kinds = self.kinds(batch, &columns)?;
+        self.require_values(&mut columns, &kinds)?;
         if let Purpose::Insert(partition) = &self.purpose
             && partition.evaluate(rows, &schema.fields, &|c| Ok(&columns[c]))?.count_set_bits()
                 < rows
@@ -118,14 +175,8 @@ impl Input {
         if let Some(folder) = merger.folder() {
             folder.check_values(&columns)?;
         }
-        let kinds = self.kinds(batch, &columns)?;
         let keep = self.admit(kinds.values())?;
-        let kinds: ArrayRef = Arc::new(kinds);
-        let arrange = |column: &Column| match column {
-            Column::Table(position) => columns[*position].clone(),
-            _ => kinds.clone(),
-        };
-        Batch::new(self.projection.columns.iter().map(arrange).collect(), rows).filter(keep)
+        self.arranged(&columns, kinds).filter(keep)
     }
 
     fn kinds(&self, batch: &RecordBatch, columns: &[ArrayRef]) -> Result<Int8Array> {

@@ -3,14 +3,19 @@
 mod buffer;
 mod cross_partition;
 mod dynamic;
+mod earlier;
 mod file_summary;
 mod flush;
 mod hash_index;
 mod input;
+mod key_deletes;
 mod missing_columns;
+mod probe;
 mod renumber;
 mod rolling;
 mod router;
+mod unchanged;
+mod view;
 mod writer;
 
 pub(crate) use cross_partition::find_keys;
@@ -19,4 +24,6 @@ pub(crate) use input::{Input, Purpose, default_value, write_projection};
 pub(crate) use missing_columns::refuse_erasure;
 pub(crate) use renumber::renumber;
 pub(crate) use rolling::{Destination, Numbering, RollingWriter};
-pub(crate) use writer::{View, Writer, Written};
+pub use unchanged::Unchanged;
+pub(crate) use view::View;
+pub(crate) use writer::{Writer, Written};

@@ -2,15 +2,19 @@
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use hashbrown::{HashMap, HashSet};
 
 use super::buffer::{Buffer, Buffered};
+use super::earlier::Beneath;
+use super::key_deletes::KeyDeletes;
 use super::router::Router;
-use super::{Destination, cross_partition, flush, write_projection};
+use super::unchanged::{self, Filled, Unchanged};
+use super::{Destination, View, cross_partition, flush, write_projection};
 use crate::error::{Error, Result};
 use crate::merge::Projection;
-use crate::metadata::{BucketMode, Context, Selection, live_buckets, live_entries, snapshots};
-use crate::runtime::{cores, in_parallel, in_waves};
+use crate::metadata::{BucketMode, Context, Selection, live_buckets, live_entries};
+use crate::runtime::{Patience, cores, in_parallel, in_waves, wait_out};
 use crate::spec::{BucketId, FileSource, IndexEntry, ManifestEntry, Snapshot};
 use crate::storage::{Scratch, SpillFile};
 use crate::types::columns::Batch;
@@ -22,15 +26,6 @@ const FLUSH_SHARE: usize = 32;
 /// Flushing small buckets is mostly waiting for storage.
 const SMALL_FLUSHES: usize = 32;
 const SMALL_FLUSH_BYTES: usize = 4 << 20;
-
-/// The state of the table that a writer builds on.
-#[derive(Debug, Clone)]
-pub(crate) enum View {
-    Latest,
-    At(Option<Box<Snapshot>>),
-    /// An overwrite starts from nothing, and leaves no changelog.
-    Replacing,
-}
 
 /// Files that are durable but not committed.
 #[derive(Debug, Clone, Default)]
@@ -52,6 +47,9 @@ pub(crate) struct Writer {
     scratch: Arc<Scratch>,
     view: View,
     pub budget: usize,
+    pub patience: Patience,
+    /// Set while a staged delete needs values of the row that it deletes.
+    pub key_deletes: Option<KeyDeletes>,
     staged: Vec<Batch>,
     staged_rows: usize,
     staged_bytes: usize,
@@ -65,27 +63,6 @@ pub(crate) struct Writer {
     is_index_stale: bool,
 }
 
-impl View {
-    pub(super) async fn snapshot(&self, context: &Context) -> Result<Option<Snapshot>> {
-        match self {
-            Self::Latest => snapshots::latest(&context.storage).await,
-            Self::At(snapshot) => Ok(snapshot.as_deref().cloned()),
-            Self::Replacing => Ok(None),
-        }
-    }
-
-    pub(super) async fn read<T, F: Future<Output = Result<T>>>(
-        &self,
-        context: &Context,
-        read: impl Fn(Option<Snapshot>) -> F,
-    ) -> Result<T> {
-        match self {
-            Self::Latest => snapshots::on_latest(&context.storage, read).await,
-            _ => read(self.snapshot(context).await?).await,
-        }
-    }
-}
-
 impl Writer {
     pub(crate) fn new(context: &Arc<Context>, scratch: &Arc<Scratch>, view: View) -> Self {
         Self {
@@ -94,6 +71,8 @@ impl Writer {
             scratch: scratch.clone(),
             view,
             budget: context.options.write_buffer_size() as usize,
+            patience: Patience::default(),
+            key_deletes: None,
             staged: Vec::new(),
             staged_rows: 0,
             staged_bytes: 0,
@@ -110,14 +89,16 @@ impl Writer {
     /// Takes rows in the [`write_projection`].
     pub(crate) async fn write(&mut self, batch: Batch) -> Result<()> {
         let row_bytes = batch.footprint().div_ceil(batch.rows.max(1)).max(1);
-        let (most_rows, most_bytes) = match self.context.layout.mode {
-            // Each probe reads from every partition, so few large ones are cheapest.
-            BucketMode::CrossPartition => (usize::MAX, self.budget / 4),
-            _ => (CHUNK_ROWS, self.budget / 16),
-        };
+        let key_deletes = self.key_deletes.clone();
+        let probes =
+            key_deletes.is_some() || self.context.layout.mode == BucketMode::CrossPartition;
+        // A probe may read from every partition, so few large ones are cheapest.
+        let (most_rows, most_bytes) =
+            if probes { (usize::MAX, self.budget / 4) } else { (CHUNK_ROWS, self.budget / 16) };
         let stride = (most_bytes / row_bytes).clamp(1, CHUNK_ROWS);
         for start in (0..batch.rows).step_by(stride) {
             let rows = stride.min(batch.rows - start);
+            self.key_deletes.clone_from(&key_deletes);
             self.staged.push(batch.slice(start, rows));
             self.staged_rows += rows;
             self.staged_bytes += rows * row_bytes;
@@ -129,6 +110,20 @@ impl Writer {
             }
         }
         Ok(())
+    }
+
+    /// Finds the `values` of a batch that is yet to be written.
+    pub(crate) async fn fill(&mut self, batch: &Batch, values: &[Unchanged]) -> Result<Filled> {
+        let patience = self.patience.clone();
+        let beneath = self.beneath().await?;
+        wait_out!(patience, unchanged::fill(&beneath, batch, values))
+    }
+
+    async fn beneath(&mut self) -> Result<Beneath<'_>> {
+        let (spilled, mut in_memory) = self.buffer.pieces().await?;
+        in_memory.extend(self.staged.iter().cloned());
+        let Self { context, view, written, .. } = self;
+        Ok(Beneath { context, view, files: &written.data, spilled, in_memory })
     }
 
     /// Flushes everything, and hands over the files since the last call.
@@ -147,7 +142,8 @@ impl Writer {
             }
             if let Some(index) = &mut partition.index {
                 written.index_before.extend(index.files.iter().cloned());
-                saves.push(index.save(&self.context, &self.scratch));
+                let (context, scratch, patience) = (&self.context, &self.scratch, &self.patience);
+                saves.push(async move { wait_out!(patience, index.save(context, scratch)) });
             }
         }
         in_waves(saves).await?;
@@ -173,23 +169,37 @@ impl Writer {
     }
 
     async fn route_staged(&mut self) -> Result<()> {
-        let (batches, bytes) = (std::mem::take(&mut self.staged), self.staged_bytes);
+        let (mut batches, bytes) = (std::mem::take(&mut self.staged), self.staged_bytes);
         if batches.is_empty() {
             return Ok(());
         }
         let mut slots = Vec::with_capacity(self.staged_rows);
         (self.staged_rows, self.staged_bytes) = (0, 0);
+        let patience = self.patience.clone();
+        if let Some(key_deletes) = self.key_deletes.take() {
+            let (batch, beneath) = (Batch::concat(&batches)?, self.beneath().await?);
+            batches = vec![wait_out!(patience, key_deletes.complete(&beneath, &batch).boxed())?];
+            if batches[0].rows == 0 {
+                return Ok(());
+            }
+        }
         if self.context.layout.mode == BucketMode::CrossPartition {
-            return self.route_across_partitions(Batch::concat(&batches)?, bytes).await;
+            let batch = Batch::concat(&std::mem::take(&mut batches))?;
+            let (batch, slots) = wait_out!(patience, self.route_across_partitions(batch.clone()))?;
+            self.buffer.add(vec![batch], slots, self.projection.keys, bytes).await?;
+            // At once, so that the next probe finds these rows in files.
+            return self.flush(false).await;
         }
         for batch in &batches {
-            slots.extend(self.router.route(&self.projection, batch, &self.view).await?);
+            slots.extend(wait_out!(
+                patience,
+                self.router.route(&self.projection, batch, &self.view)
+            )?);
         }
         self.buffer.add(batches, slots, self.projection.keys, bytes).await
     }
 
-    /// Flushes at once, so that the next probe finds these rows in files.
-    async fn route_across_partitions(&mut self, batch: Batch, bytes: usize) -> Result<()> {
+    async fn route_across_partitions(&mut self, batch: Batch) -> Result<(Batch, Vec<u32>)> {
         let context = self.context.clone();
         let snapshot = match self.probed.clone() {
             Some(snapshot) => snapshot,
@@ -204,7 +214,7 @@ impl Writer {
         let live = live_buckets(&context, snapshot.as_ref(), entries).await?;
         let retracting = self.written.data.iter().filter(|entry| entry.file.may_hold_retractions());
         let retracted = live_buckets(&context, None, retracting.cloned().collect()).await?;
-        let (batch, slots) = cross_partition::route(
+        cross_partition::route(
             &context,
             &mut self.router,
             &self.projection,
@@ -212,9 +222,7 @@ impl Writer {
             &retracted,
             batch,
         )
-        .await?;
-        self.buffer.add(vec![batch], slots, self.projection.keys, bytes).await?;
-        self.flush(false).await
+        .await
     }
 
     async fn flush(&mut self, may_spill: bool) -> Result<()> {
@@ -242,7 +250,7 @@ impl Writer {
     async fn write_files(&mut self, buckets: Vec<(usize, Buffered)>) -> Result<()> {
         let ids: Vec<BucketId> =
             buckets.iter().map(|(slot, _)| self.router.slots[*slot].clone()).collect();
-        self.catch_up_sequences(&ids).await?;
+        wait_out!(self.patience, self.catch_up_sequences(&ids))?;
         let is_small = buckets.iter().all(|(_, bucket)| bucket.bytes <= SMALL_FLUSH_BYTES);
         let mut jobs = Vec::new();
         for ((_, bucket), id) in buckets.into_iter().zip(&ids) {
@@ -250,13 +258,17 @@ impl Writer {
             let first = std::mem::replace(next, *next + bucket.rows as i64);
             let destination = Destination::for_flush(&self.context, &self.scratch, id)?;
             let keeps_changelog = !matches!(self.view, View::Replacing);
-            jobs.push(flush::flush(
-                destination,
-                self.projection.clone(),
-                bucket,
-                first,
-                keeps_changelog,
-            ));
+            let (projection, patience) = (self.projection.clone(), self.patience.clone());
+            let flush = move |rows: Buffered| {
+                flush::flush(destination.clone(), projection.clone(), rows, first, keeps_changelog)
+            };
+            jobs.push(async move {
+                // Only a write that may have to try again holds its rows until they are stored.
+                match patience.waits() {
+                    true => wait_out!(patience, flush(bucket.clone())),
+                    false => flush(bucket).await,
+                }
+            });
         }
         let flushed = in_parallel(jobs, if is_small { SMALL_FLUSHES } else { cores() + 1 }).await?;
         let total_buckets = self.context.layout.total_buckets();

@@ -11,6 +11,7 @@ mod nested_partial;
 mod numbers;
 mod picks;
 mod plan;
+mod rules;
 mod script;
 mod statements;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use arrow::compute::take;
 
 use function::{Function, Pick};
 use plan::{Column, Deletes, SequenceGroup};
+pub use rules::{Accumulation, Deletion, MergeRules};
 use script::{Script, Scripts};
 pub(crate) use statements::{check_delete, check_update, check_updated_rows, rows_to_delete};
 

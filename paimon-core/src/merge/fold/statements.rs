@@ -5,10 +5,11 @@ use std::cmp::Ordering;
 use arrow::array::{Array, ArrayRef, make_comparator, new_null_array};
 use arrow::compute::SortOptions;
 
-use super::Folder;
 use super::function::{Function, Pick};
+use super::{Accumulation, Folder};
 use crate::error::{Error, Result};
 use crate::options::{MergeEngine, SortOrder, TableOptions};
+use crate::types::columns::zeros;
 use crate::types::{RowKind, Schema};
 
 /// Refuses an `UPDATE` of `columns` that the table's engine would swallow or distort.
@@ -162,12 +163,15 @@ pub(crate) fn rows_to_delete(
     needed.extend(schema.indices_of(schema.primary_keys.iter().chain(&schema.partition_keys))?);
     needed.extend(schema.indices_of(options.sequence_field())?);
     let cleared = |(position, array): (usize, &ArrayRef)| {
-        if needed.contains(&position) || !folder.columns[position].nullable {
-            return array.clone();
+        let column = &folder.columns[position];
+        match column.accumulation() {
+            _ if needed.contains(&position) => Ok(array.clone()),
+            _ if column.nullable => Ok(new_null_array(array.data_type(), array.len())),
+            Accumulation::Sum => zeros(array.data_type(), array.len()),
+            _ => Ok(array.clone()),
         }
-        new_null_array(array.data_type(), array.len())
     };
-    Ok(rows.iter().enumerate().map(cleared).collect())
+    rows.iter().enumerate().map(cleared).collect()
 }
 
 const OWN_KINDS: &str = "the table takes each row's kind from its 'rowkind.field'; insert rows \

@@ -6,6 +6,7 @@ use futures::lock::Mutex;
 
 use crate::error::Result;
 use crate::metadata::{Context, consumers};
+use crate::runtime::wait_out;
 
 /// A place between two snapshots of a stream.
 #[derive(Debug, Clone)]
@@ -37,6 +38,10 @@ impl Checkpoint {
     /// Says that all changes before this have been dealt with. With a `consumer-id`, a stream will
     /// resume here, and earlier snapshots may expire. It never moves a consumer back.
     pub async fn acknowledge(&self) -> Result<()> {
+        wait_out!(self.progress.context.storage.patience, self.store())
+    }
+
+    pub(super) async fn store(&self) -> Result<()> {
         let Progress { context, stored } = &*self.progress;
         let Some((id, next)) = context.options.consumer_id().zip(self.next_snapshot) else {
             return Ok(());

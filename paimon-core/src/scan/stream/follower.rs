@@ -12,7 +12,7 @@ use super::start::{Position, start};
 use super::{ChangeForm, Checkpoint, StreamEvent};
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, changelogs, snapshots, strays};
-use crate::runtime::sleep;
+use crate::runtime::{sleep, wait_out};
 use crate::scan::ScanRequest;
 use crate::spec::Snapshot;
 
@@ -53,9 +53,10 @@ pub(crate) fn follow(
             is_caught_up: false,
         };
         // From here on the consumer holds back expiry, and a restart begins no later than this.
-        follower.checkpoint().acknowledge().await?;
+        follower.checkpoint().store().await?;
         let steps = stream::try_unfold(follower, |mut follower| async move {
-            let Some(changes) = follower.step().await? else { return Ok::<_, Error>(None) };
+            let step = wait_out!(follower.context.storage.patience, follower.step());
+            let Some(changes) = step? else { return Ok::<_, Error>(None) };
             let end = stream::iter([Ok(StreamEvent::Checkpoint(follower.checkpoint()))]);
             Ok(Some((changes.map_ok(StreamEvent::Changes).chain(end), follower)))
         });

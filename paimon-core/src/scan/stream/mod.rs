@@ -12,6 +12,7 @@ pub use checkpoint::Checkpoint;
 pub(crate) use follower::follow;
 
 use crate::predicate::Predicate;
+use crate::runtime::Patience;
 
 /// What to follow. Start from `StreamRequest::default()`, which gives the rows and then all changes.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +26,8 @@ pub struct StreamRequest {
     pub options: BTreeMap<String, String>,
     /// How the changes of a table with a primary key are told.
     pub form: ChangeForm,
+    /// Whether the stream and its checkpoints wait when storage fails. No change then comes twice.
+    pub patience: Patience,
 }
 
 /// How a stream tells the changes of a table with a primary key.

@@ -7,7 +7,7 @@ use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::logical_expr::LogicalPlan;
 use futures::{StreamExt, TryStreamExt};
-use paimon_core::{ChangeForm, RowKind, Table, WriteMode};
+use paimon_core::{ChangeForm, Patience, RowKind, Table, WriteMode};
 
 use super::error::{Failure, Result};
 use super::plan::tables_in;
@@ -51,6 +51,7 @@ impl SqlSession {
         let has_key = !sink.schema().primary_keys.is_empty();
         let form = if has_key { ChangeForm::RetractionsFirst } else { ChangeForm::Complete };
         let mut write = crate::write::begin_insert(&sink, WriteMode::Append).await?;
+        write.set_patience(Patience::unlimited());
         let _buffer = reserve_buffer(&mut write, &self.state.task_ctx())?;
         let mut steps = steps::start(plan, schema, form, self.state.clone()).await?;
         let (mut rows, mut committed, mut commits) = (0, 0, 0);

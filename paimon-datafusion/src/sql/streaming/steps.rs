@@ -13,7 +13,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Volatility};
 use datafusion::physical_plan::collect;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
-use paimon_core::{ChangeForm, Checkpoint, Predicate, StreamEvent, StreamRequest};
+use paimon_core::{ChangeForm, Checkpoint, Patience, Predicate, StreamEvent, StreamRequest};
 
 use super::plan::{ChangePlan, Changes, KIND, ORDER};
 use crate::filter::translate;
@@ -35,6 +35,7 @@ struct Runner {
     plan: ChangePlan,
     schema: SchemaRef,
     state: SessionState,
+    patience: Patience,
 }
 
 pub(super) async fn start(
@@ -53,8 +54,11 @@ pub(super) async fn start(
     if !options.contains_key(INTERVAL) {
         request.options.insert(INTERVAL.into(), "500 ms".into());
     }
+    let patience = Patience::unlimited();
+    request.patience = patience.clone();
     let events = table.stream(request).await?;
-    let groups = stream::try_unfold(Runner { events, plan, schema, state }, |mut runner| async {
+    let runner = Runner { events, plan, schema, state, patience };
+    let groups = stream::try_unfold(runner, |mut runner| async {
         let steps = runner.next_steps().await?;
         Ok::<_, Failure>(steps.map(|steps| (stream::iter(steps).map(Ok), runner)))
     });
@@ -116,10 +120,15 @@ impl Runner {
 
     async fn run(&mut self, group: Vec<RecordBatch>) -> Result<Vec<RecordBatch>> {
         self.state.mark_start_execution();
-        self.plan.changes.load(group);
-        let physical = self.state.create_physical_plan(&self.plan.plan).await?;
+        let (plan, state, group) = (&self.plan, &self.state, &group);
+        // It reads the tables that the query joins.
+        let attempt = || async move {
+            plan.changes.load(group.clone());
+            let physical = state.create_physical_plan(&plan.plan).await.map_err(Failure::from)?;
+            Ok(collect(physical, state.task_ctx()).await.map_err(Failure::from)?)
+        };
         let mut batches = Vec::new();
-        for batch in collect(physical, self.state.task_ctx()).await? {
+        for batch in self.patience.wait_out(attempt).await? {
             // The planner may settle on other types than the query first showed.
             let columns = batch.columns().iter().zip(self.schema.fields());
             let columns = columns.map(|(column, field)| cast(column, field.data_type()));
