@@ -5,22 +5,8 @@ import json
 import signal
 
 import pytest
+from change_events import DEBEZIUM, create, event, ingest, lines, with_schema
 from command_support import wait_for
-
-DEBEZIUM = ["ingest", "default.t", "--format", "debezium-json", "--primary-key", "id"]
-
-
-def lines(*events):
-    return "".join(json.dumps(event) + "\n" for event in events)
-
-
-def event(op, after=None, before=None):
-    return {"before": before, "after": after, "op": op}
-
-
-def with_schema(fields, payload):
-    rows = [{"type": "struct", "field": side, "fields": fields} for side in ["before", "after"]]
-    return {"schema": {"type": "struct", "fields": rows}, "payload": payload}
 
 
 def test_debeziums_logical_types_are_decoded(paimon):
@@ -156,3 +142,38 @@ def test_a_quiet_stream_is_committed_on_time_and_a_signal_ends_it(paimon):
     run.terminate()
     assert run.wait(60) == 0
     assert paimon.rows("SELECT * FROM t") == [(1,)]
+
+
+def test_a_date_or_time_goes_into_a_text_column_as_text(paimon):
+    create(paimon, "dt STRING, at STRING, noon STRING")
+    names = {"dt": "Date", "at": "MicroTimestamp", "noon": "MicroTime"}
+    fields = [{"field": "id", "type": "int32"}] + [
+        {"field": field, "type": "int64", "name": f"io.debezium.time.{name}"}
+        for field, name in names.items()
+    ]
+    row = {"id": 1, "dt": 20454, "at": 1767225600000001, "noon": 43200000001}
+    assert ingest(paimon, [with_schema(fields, event("c", row))]) == [
+        (1, "2026-01-01", "2026-01-01 00:00:00.000001", "12:00:00.000001")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [
+        ("TIME(3)", '"12:00:00.000001"'),
+        ("TIME(0)", '"12:00:00.5"'),
+        ("DOUBLE", "9007199254740993"),
+        ("DOUBLE", "0.12345678901234567890"),
+    ],
+)
+def test_a_value_is_refused_and_not_rounded(paimon, kind, value):
+    create(paimon, f"v {kind}")
+    given = f'{{"op": "c", "after": {{"id": 1, "v": {value}}}}}'
+    assert "column `v`" in paimon.error(*DEBEZIUM, given=given)
+
+
+def test_a_float_column_widens_for_a_double(paimon):
+    create(paimon, "v FLOAT")
+    ingest(paimon, [event("c", {"id": 1, "v": 1.2345678})])
+    assert paimon.types("t")["v"] == "FLOAT"
+    assert ingest(paimon, [event("c", {"id": 1, "v": 0.123456789012})]) == [(1, "0.123456789012")]

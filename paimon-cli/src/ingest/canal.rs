@@ -1,13 +1,14 @@
 //! Canal's flat messages, whose values are all text, and the MySQL types that come with them.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use paimon_core::TypeKind;
 use paimon_files::{Members, Text};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::decode::Encoding;
-use super::event::{Change, Declared, Event, decimal, parse, truncation, utf8};
+use super::event::{Change, Connector, Declared, Event, decimal, parse, truncation, utf8};
+use super::sources::SourceTable;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object")]
@@ -15,6 +16,10 @@ struct Message<'a> {
     #[serde(borrow, rename = "type")]
     operation: Option<Text<'a>>,
     is_ddl: Option<bool>,
+    #[serde(borrow)]
+    database: Option<&'a RawValue>,
+    #[serde(borrow)]
+    table: Option<&'a RawValue>,
     #[serde(borrow)]
     data: Option<Vec<Members<'a>>>,
     /// For each row of an update, the old values of the columns that changed.
@@ -26,28 +31,37 @@ struct Message<'a> {
     pk_names: Option<&'a RawValue>,
 }
 
-pub(super) fn event(line: &[u8]) -> Result<Event<'_>> {
-    let Message { operation, is_ddl, data, old, mysql_type, pk_names } = parse(utf8(line)?)?;
+pub(super) fn event(line: &[u8]) -> Result<Option<Event<'_>>> {
+    let Message { operation, is_ddl, database, table, data, old, mysql_type, pk_names } =
+        parse(utf8(line)?)?;
     let Text(operation) = operation.context("it has no `type`, so it is not a Canal message")?;
     let rows = || data.context("it has no rows in `data`").map(Vec::into_iter);
     let changes = match &*operation {
-        "TRUNCATE" => return Err(truncation()),
+        "TRUNCATE" => Err(truncation()),
         // The next row brings the new columns with it.
-        _ if is_ddl == Some(true) => return Ok(Event::default()),
-        "QUERY" | "TIDB_WATERMARK" => return Ok(Event::default()),
-        "INSERT" | "INIT" => rows()?.map(Change::Insert).collect(),
-        "DELETE" => rows()?.map(Change::Delete).collect(),
+        _ if is_ddl == Some(true) => return Ok(None),
+        "QUERY" | "TIDB_WATERMARK" => return Ok(None),
+        "INSERT" | "INIT" => rows().map(|rows| rows.map(Change::Insert).collect()),
+        "DELETE" => rows().map(|rows| rows.map(Change::Delete).collect()),
         "UPDATE" => {
             let mut old = old.into_iter().flatten();
-            rows()?
-                .map(|row| Change::Update(old.next().flatten().map(|old| overlaid(&row, old)), row))
-                .collect()
+            let update =
+                |row| Change::Update(old.next().flatten().map(|old| overlaid(&row, old)), row);
+            rows().map(|rows| rows.map(update).collect())
         }
-        other => {
-            bail!("`type` is {}, and not INSERT, UPDATE or DELETE", paimon_files::quoted(other))
-        }
+        other => Err(anyhow!(
+            "`type` is {}, and not INSERT, UPDATE or DELETE",
+            paimon_files::quoted(other)
+        )),
     };
-    Ok(Event { types: mysql_type.map(RawValue::get), key: pk_names.map(RawValue::get), changes })
+    Ok(Some(Event {
+        table: SourceTable([database, None, table].map(|name| name.map(RawValue::get))),
+        connector: Connector::LogsWholeRows,
+        log_position: None,
+        types: mysql_type.map(RawValue::get),
+        key: pk_names.map(RawValue::get),
+        changes,
+    }))
 }
 
 fn overlaid<'a>(row: &Members<'a>, Members(old): Members<'a>) -> Members<'a> {
@@ -61,7 +75,7 @@ fn overlaid<'a>(row: &Members<'a>, Members(old): Members<'a>) -> Members<'a> {
 pub(super) fn columns(types: &str) -> Result<Vec<Declared>> {
     let declare = |(name, json): (std::borrow::Cow<str>, _)| {
         let (kind, encoding) = column(&Text::of(json).context("`mysqlType` must hold text")?);
-        Ok(Declared { name: name.into(), kind, encoding })
+        Ok(Declared { name: name.into(), kind, encoding, default: None })
     };
     parse::<Members>(types)?.0.into_iter().map(declare).collect()
 }

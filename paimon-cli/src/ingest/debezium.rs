@@ -1,15 +1,19 @@
 //! Debezium's JSON envelopes and the Kafka Connect schemas in front of them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow};
 use paimon_core::{DataType, TypeKind};
 use paimon_files::{Members, Text};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::decode::{Encoding, MICRO, MILLI, NANO};
-use super::event::{Change, Declared, Event, decimal, parse, truncation, utf8};
+use super::event::{Change, Connector, Declared, Event, decimal, parse, truncation, utf8};
+use super::sources::SourceTable;
 
 /// The outer object or its payload, since a converter without schemas sends the payload alone.
 #[derive(Deserialize)]
@@ -25,6 +29,50 @@ struct Envelope<'a> {
     before: Option<Members<'a>>,
     #[serde(borrow)]
     after: Option<Members<'a>>,
+    #[serde(borrow, default, deserialize_with = "if_object")]
+    source: Source<'a>,
+}
+
+#[derive(Default, Deserialize)]
+struct Source<'a> {
+    #[serde(borrow)]
+    connector: Option<&'a RawValue>,
+    #[serde(borrow)]
+    db: Option<&'a RawValue>,
+    /// Vitess and Cassandra have this for a schema.
+    #[serde(borrow, alias = "keyspace")]
+    schema: Option<&'a RawValue>,
+    #[serde(borrow, alias = "collection")]
+    table: Option<&'a RawValue>,
+    #[serde(borrow)]
+    lsn: Option<&'a RawValue>,
+}
+
+/// Programs that imitate Debezium may put a mere label there.
+fn if_object<'de, D: Deserializer<'de>>(value: D) -> Result<Source<'de>, D::Error> {
+    struct Lenient;
+
+    impl<'de> Visitor<'de> for Lenient {
+        type Value = Source<'de>;
+
+        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+            f.write_str("an object")
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
+            Source::deserialize(MapAccessDeserializer::new(map))
+        }
+
+        fn visit_str<E>(self, _: &str) -> Result<Self::Value, E> {
+            Ok(Source::default())
+        }
+
+        fn visit_unit<E>(self) -> Result<Self::Value, E> {
+            Ok(Source::default())
+        }
+    }
+
+    value.deserialize_any(Lenient)
 }
 
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
@@ -34,7 +82,7 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
 }
 
 /// `known` is the schema of the event before, which is most of each line and need not be parsed again.
-pub(super) fn event<'a>(line: &'a [u8], known: Option<&'a str>) -> Result<Event<'a>> {
+pub(super) fn event<'a>(line: &'a [u8], known: Option<&'a str>) -> Result<Option<Event<'a>>> {
     if let Some(payload) = known.and_then(|schema| payload_after(line, schema))
         && let Ok(Ok(envelope)) = str::from_utf8(payload).map(serde_json::from_str)
     {
@@ -45,7 +93,7 @@ pub(super) fn event<'a>(line: &'a [u8], known: Option<&'a str>) -> Result<Event<
             changes(*payload, schema.map(RawValue::get))
         }
         // A tombstone, which follows a deletion for Kafka's sake.
-        None | Some(Envelope { payload: Some(None), op: None, .. }) => Ok(Event::default()),
+        None | Some(Envelope { payload: Some(None), op: None, .. }) => Ok(None),
         Some(envelope) => changes(envelope, None),
     }
 }
@@ -58,19 +106,31 @@ fn payload_after<'a>(line: &'a [u8], schema: &str) -> Option<&'a [u8]> {
         .strip_suffix(b"}")
 }
 
-fn changes<'a>(envelope: Envelope<'a>, types: Option<&'a str>) -> Result<Event<'a>> {
-    let Envelope { op, before, after, .. } = envelope;
+fn changes<'a>(envelope: Envelope<'a>, types: Option<&'a str>) -> Result<Option<Event<'a>>> {
+    let Envelope { op, before, after, source, .. } = envelope;
     let Text(op) = op.context("it has no `op`, so it is not a Debezium event")?;
     let after = || after.context("it has no row in `after`");
     let change = match &*op {
-        "c" | "r" => Change::Insert(after()?),
-        "u" => Change::Update(before, after()?),
-        "d" => Change::Delete(before.context("it has no row in `before`")?),
-        "m" => return Ok(Event::default()),
-        "t" => return Err(truncation()),
-        other => bail!("`op` is {}, and not c, r, u or d", paimon_files::quoted(other)),
+        "c" | "r" => after().map(Change::Insert),
+        "u" => after().map(|after| Change::Update(before, after)),
+        "d" => before.context("it has no row in `before`").map(Change::Delete),
+        "m" => return Ok(None),
+        "t" => Err(truncation()),
+        other => Err(anyhow!("`op` is {}, and not c, r, u or d", paimon_files::quoted(other))),
     };
-    Ok(Event { types, key: None, changes: vec![change] })
+    let Source { connector, db, schema, table, lsn } = source;
+    Ok(Some(Event {
+        table: SourceTable([db, schema, table].map(|name| name.map(RawValue::get))),
+        connector: match connector.map(|name| name.get().trim_matches('"')) {
+            Some("postgresql") => Connector::Postgres,
+            Some("mysql" | "mariadb" | "sqlserver") => Connector::LogsWholeRows,
+            _ => Connector::Other,
+        },
+        log_position: lsn.and_then(|lsn| lsn.get().parse().ok()),
+        types,
+        key: None,
+        changes: change.map(|change| vec![change]),
+    }))
 }
 
 #[derive(Deserialize)]
@@ -80,6 +140,7 @@ struct ConnectSchema {
     /// The logical type.
     name: Option<String>,
     field: Option<String>,
+    default: Option<Box<RawValue>>,
     parameters: Option<BTreeMap<String, String>>,
     fields: Option<Vec<ConnectSchema>>,
     items: Option<Box<ConnectSchema>>,
@@ -94,7 +155,7 @@ pub(super) fn columns(schema: &str) -> Result<Vec<Declared>> {
     let declare = |field: ConnectSchema| {
         let name = field.field.clone().context("a column of its `schema` has no name")?;
         let (kind, encoding) = column(&field).with_context(|| format!("the schema of `{name}`"))?;
-        Ok(Declared { name, kind, encoding })
+        Ok(Declared { name, kind, encoding, default: field.default.map(|json| json.get().into()) })
     };
     fields.into_iter().map(declare).collect()
 }

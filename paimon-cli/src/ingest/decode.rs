@@ -15,9 +15,9 @@ pub(super) const MICRO: i64 = 1_000;
 pub(super) const MILLI: i64 = 1_000_000;
 const DAY: i64 = 86_400_000 * MILLI;
 
-/// What Debezium sends for a large value that an update left alone, as text and as bytes.
-const UNAVAILABLE: [&str; 2] =
-    ["\"__debezium_unavailable_value\"", "\"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==\""];
+/// A double prints with no more digits than this.
+const DOUBLE_DIGITS: usize = 17;
+const TOO_FINE: &str = "it has too many digits after the point; a STRING column would keep them";
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Encoding {
@@ -63,7 +63,7 @@ impl From<Misfit> for Refusal {
 type Decoded<'a> = Result<Value<'a>, Refusal>;
 
 pub(super) fn decode<'a>(json: &'a str, encoding: &Encoding, kind: &TypeKind) -> Decoded<'a> {
-    use TypeKind::{Array, Binary, Date, Time, Timestamp, TimestampLtz, VarBinary};
+    use TypeKind::{Array, Binary, Char, Date, Time, Timestamp, TimestampLtz, VarBinary, VarChar};
     let refuse = |why: &str| Refusal::from(Misfit::new(json.trim_matches('"'), kind, why));
     let count = || json.parse::<i64>().ok();
     let text = || Text::of(json);
@@ -76,9 +76,6 @@ pub(super) fn decode<'a>(json: &'a str, encoding: &Encoding, kind: &TypeKind) ->
         |count: i64, unit: i64| Ok(Value::from_nanos(i128::from(count) * i128::from(unit), kind)?);
     if json == "null" {
         return Ok(Value::Null);
-    }
-    if UNAVAILABLE.contains(&json) {
-        return Err(refuse("the source left the value out; give its table REPLICA IDENTITY FULL"));
     }
     match (encoding, kind) {
         (Encoding::Decimal(scale), _) if json.starts_with('"') => {
@@ -116,14 +113,31 @@ pub(super) fn decode<'a>(json: &'a str, encoding: &Encoding, kind: &TypeKind) ->
             }
             instant(count, unit)
         }
-        (Encoding::Time(unit), Time(_)) if let Some(count) = count() => {
+        (Encoding::Days | Encoding::Instant(_) | Encoding::Time(_), Char(_) | VarChar(_))
+            if let Some(count) = count() =>
+        {
+            from_text(
+                spelled(count, encoding).ok_or_else(|| refuse("it is out of range"))?.into(),
+                kind,
+            )
+        }
+        (Encoding::Time(unit), Time(digits)) if let Some(count) = count() => {
             match count.checked_mul(*unit) {
+                Some(nanos) if nanos % 10_i64.pow(9 - u32::from(*digits.min(&3))) != 0 => {
+                    Err(refuse(TOO_FINE))
+                }
                 Some(nanos @ 0..DAY) => Ok(Value::Int(nanos / MILLI)),
                 _ => Err(refuse("it is no time of day")),
             }
         }
         (Encoding::Undeclared, Time(_)) if count().is_some() => {
             Err(refuse("without a schema its unit is unknown"))
+        }
+        (_, Time(digits)) if decimals(json) > usize::from(*digits.min(&3)) => Err(refuse(TOO_FINE)),
+        // The column got its type from another value, so this one may not be a float at all.
+        (Encoding::Undeclared, TypeKind::Float | TypeKind::Double) if is_rounded(json, kind) => {
+            let needs = (!is_rounded(json, &TypeKind::Double)).then_some(TypeKind::Double);
+            Err(Refusal { needs, ..refuse("its last digits would be lost") })
         }
         (Encoding::Base64 | Encoding::Undeclared, Binary(_) | VarBinary(_)) => {
             bytes(base64()?, kind)
@@ -177,17 +191,55 @@ pub(super) fn decode<'a>(json: &'a str, encoding: &Encoding, kind: &TypeKind) ->
 
 /// The type of a new column that has no schema but this value.
 pub(super) fn kind_of(json: &str) -> TypeKind {
-    /// A double prints with no more digits than this.
-    const DOUBLE_DIGITS: usize = 17;
-    let mantissa =
-        json.split(['e', 'E']).next().unwrap_or(json).trim_start_matches(['-', '0', '.']);
-    let is_short = mantissa.bytes().filter(u8::is_ascii_digit).count() <= DOUBLE_DIGITS;
+    let is_short = digits(json) <= DOUBLE_DIGITS;
     match json.bytes().next() {
         Some(b't' | b'f') => TypeKind::Boolean,
         Some(b'"' | b'[' | b'{') => TypeKind::STRING,
         _ if is_short && json.contains(['.', 'e', 'E']) => TypeKind::Double,
         _ => type_of_text(json, &TypeKind::BigInt).unwrap_or(TypeKind::STRING),
     }
+}
+
+/// The significant digits of a number.
+fn digits(json: &str) -> usize {
+    let mantissa = json.split(['e', 'E']).next().unwrap_or(json).trim_matches(['-', '0', '.']);
+    mantissa.bytes().filter(u8::is_ascii_digit).count()
+}
+
+/// The digits after the point, less the zeros at their end.
+fn decimals(json: &str) -> usize {
+    let fraction = json.split_once('.').map_or("", |(_, fraction)| fraction);
+    let digits = fraction.split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default();
+    digits.trim_end_matches('0').len()
+}
+
+/// Whether a number is not what any float of this type prints as.
+fn is_rounded(json: &str, kind: &TypeKind) -> bool {
+    let (sure, most) = if *kind == TypeKind::Float { (6, 9) } else { (15, DOUBLE_DIGITS) };
+    let number = json.trim_matches('"');
+    if number.len() <= sure || digits(number) <= sure {
+        return false;
+    }
+    let Ok(double) = number.parse::<f64>() else { return false };
+    let stored = if *kind == TypeKind::Float { f64::from(double as f32) } else { double };
+    match number.parse::<i128>() {
+        Ok(whole) => whole != stored as i128 && number != stored.to_string(),
+        Err(_) => digits(number) > DOUBLE_DIGITS || digits(number) > most && stored != double,
+    }
+}
+
+/// A date, a time or a timestamp as text.
+fn spelled(count: i64, encoding: &Encoding) -> Option<String> {
+    let (unit, format) = match encoding {
+        Encoding::Instant(unit) => (*unit, "%F %T%.f"),
+        Encoding::Time(unit) if (0..DAY / unit).contains(&count) => (*unit, "%T%.f"),
+        Encoding::Days => (DAY, "%F"),
+        _ => return None,
+    };
+    let (nanos, second) = (i128::from(count) * i128::from(unit), 1_000_000_000);
+    let seconds = i64::try_from(nanos.div_euclid(second)).ok()?;
+    let time = chrono::DateTime::from_timestamp(seconds, nanos.rem_euclid(second) as u32)?;
+    Some(time.format(format).to_string())
 }
 
 fn number_for(json: &str, labels: &[String]) -> Option<u64> {

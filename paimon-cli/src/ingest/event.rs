@@ -5,6 +5,7 @@ use paimon_core::TypeKind;
 use paimon_files::{Members, json_fault};
 
 use super::decode::Encoding;
+use super::sources::SourceTable;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Format {
@@ -14,14 +15,28 @@ pub(super) enum Format {
     CanalJson,
 }
 
-#[derive(Default)]
+/// A message that changes rows.
 pub(super) struct Event<'a> {
+    pub table: SourceTable<'a>,
+    pub connector: Connector,
+    /// Its place in the source's log.
+    pub log_position: Option<u64>,
     /// The JSON that gives the columns' types. It seldom differs from the previous event's.
     pub types: Option<&'a str>,
     /// The JSON that names the primary key.
     pub key: Option<&'a str>,
-    /// None for a message that changes no row.
-    pub changes: Vec<Change<'a>>,
+    /// A fault here does not matter if the table is skipped.
+    pub changes: Result<Vec<Change<'a>>>,
+}
+
+/// How much of a deleted row the source tells.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) enum Connector {
+    LogsWholeRows,
+    /// By default, only the key.
+    Postgres,
+    #[default]
+    Other,
 }
 
 pub(super) enum Change<'a> {
@@ -36,6 +51,8 @@ pub(super) struct Declared {
     pub name: String,
     pub kind: TypeKind,
     pub encoding: Encoding,
+    /// As JSON.
+    pub default: Option<String>,
 }
 
 pub(super) fn parse<'a, T: serde::Deserialize<'a>>(json: &'a str) -> Result<T> {

@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use futures::Stream;
 
+use super::ledger::FileId;
+
 const BLOCK: usize = 256 << 10;
 const CHUNK: usize = 2 << 20;
 /// How long the first event of a chunk waits for company.
@@ -21,10 +23,15 @@ pub(super) struct Input {
     pub name: String,
     /// Of a regular file. Nothing else can be read again, so nothing else has a position.
     pub length: Option<u64>,
-    /// Comes from the file's first event, so it survives a move and not a rotation.
-    pub identity: Option<String>,
+    pub file: Option<FileId>,
     path: Option<PathBuf>,
     pub text: Box<dyn Read + Send>,
+}
+
+enum Block {
+    Read(io::Result<Vec<u8>>),
+    End,
+    Stop,
 }
 
 impl Input {
@@ -38,14 +45,18 @@ impl Input {
             };
             let metadata = path.metadata()?;
             let text = || paimon_files::decoded(File::open(path)?, None);
-            let regular = metadata
-                .is_file()
-                .then(|| Ok::<_, io::Error>((metadata.len(), identity(text()?)?)));
+            let file = || FileId::new(path, &metadata, first_event(text()?)?);
+            let regular = metadata.is_file().then(|| Ok::<_, io::Error>((metadata.len(), file()?)));
             Ok((text()?, regular.transpose()?))
         };
         let (text, regular) = open().with_context(|| format!("cannot read {name}"))?;
-        let (length, identity) = regular.unzip();
-        Ok(Self { name, length, identity, path, text })
+        let (length, file) = regular.unzip();
+        Ok(Self { name, length, file, path, text })
+    }
+
+    pub(super) fn rewind(&mut self) -> Result<()> {
+        self.text = Self::open(self.path.clone())?.text;
+        Ok(())
     }
 
     pub(super) fn ensure_other_than(&self, rejects: &Path) -> Result<()> {
@@ -57,11 +68,20 @@ impl Input {
         Ok(())
     }
 
-    /// Only the last chunk can end without a line break.
-    pub(super) fn chunks(self) -> impl Stream<Item = io::Result<Vec<u8>>> {
+    /// Only the last chunk can end without a line break. After `stop` they end with the whole lines
+    /// that have been read, since a pipe will not give those again.
+    pub(super) fn chunks(
+        self,
+        stop: impl Future<Output = ()> + Send + 'static,
+    ) -> impl Stream<Item = io::Result<Vec<u8>>> {
         // A read cannot time out, so one thread reads and another decides when a chunk is due.
         let (blocks, arrivals) = mpsc::sync_channel(16);
         let (chunks, mut ready) = tokio::sync::mpsc::channel(2);
+        let stopper = blocks.clone();
+        thread::spawn(move || {
+            paimon_core::block_on(stop);
+            stopper.send(Block::Stop).is_ok()
+        });
         thread::spawn(move || read_blocks(self.text, &blocks));
         thread::spawn(move || {
             let sent = gather(&arrivals, |chunk| chunks.blocking_send(Ok(chunk)).is_ok());
@@ -71,33 +91,32 @@ impl Input {
     }
 }
 
-fn identity(text: impl Read) -> io::Result<String> {
+/// Its checksum and length.
+fn first_event(text: impl Read) -> io::Result<String> {
     let mut lines = BufReader::new(text.take(LONGEST_LINE as u64)).split(b'\n');
     let is_event = |line: &io::Result<Vec<u8>>| {
         line.as_ref().map_or(true, |line| line.trim_ascii().starts_with(b"{"))
     };
     let first = lines.find(is_event).transpose()?.unwrap_or_default();
-    Ok(format!("ingest-{:08x}-{}", crc32fast::hash(first.trim_ascii()), first.trim_ascii().len()))
+    Ok(format!("{:08x}-{}", crc32fast::hash(first.trim_ascii()), first.trim_ascii().len()))
 }
 
-fn read_blocks(mut text: impl Read, blocks: &SyncSender<io::Result<Vec<u8>>>) {
+fn read_blocks(mut text: impl Read, blocks: &SyncSender<Block>) {
     let mut buffer = vec![0; BLOCK];
     loop {
         let block = match text.read(&mut buffer) {
-            Ok(0) => return,
+            Ok(0) => Block::End,
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            read => read.map(|length| buffer[..length].to_vec()),
+            read => Block::Read(read.map(|length| buffer[..length].to_vec())),
         };
-        if blocks.send(block).is_err() {
+        let is_last = matches!(block, Block::End);
+        if blocks.send(block).is_err() || is_last {
             return;
         }
     }
 }
 
-fn gather(
-    blocks: &Receiver<io::Result<Vec<u8>>>,
-    send: impl Fn(Vec<u8>) -> bool,
-) -> io::Result<()> {
+fn gather(blocks: &Receiver<Block>, send: impl Fn(Vec<u8>) -> bool) -> io::Result<()> {
     let mut pending = Vec::new();
     // The length of the whole lines in `pending`, and when they are due.
     let (mut whole, mut due): (usize, Option<Instant>) = (0, None);
@@ -107,7 +126,7 @@ fn gather(
             None => blocks.recv().map_err(Into::into),
         };
         match block {
-            Ok(block) => {
+            Ok(Block::Read(block)) => {
                 let block = block?;
                 if let Some(end) = memchr::memrchr(b'\n', &block) {
                     whole = pending.len() + end + 1;
@@ -116,7 +135,12 @@ fn gather(
                 pending.extend(block);
             }
             Err(RecvTimeoutError::Timeout) => {}
-            Err(RecvTimeoutError::Disconnected) => {
+            Ok(Block::Stop) => {
+                pending.truncate(whole);
+                send(pending);
+                return Ok(());
+            }
+            Ok(Block::End) | Err(RecvTimeoutError::Disconnected) => {
                 send(pending);
                 return Ok(());
             }

@@ -5,39 +5,51 @@
 //! `sink` takes the chunks in order, deals with such events, and commits rows and position together.
 
 mod canal;
+mod changes;
 mod convert;
 mod debezium;
 mod decode;
+mod destination;
 mod event;
 mod input;
+mod ledger;
+mod placeholders;
 mod position;
+mod reader;
 mod rejects;
+mod resume;
 mod sink;
+mod sources;
 mod target;
+mod unchanged;
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use futures::{Stream, StreamExt};
-use paimon_core::Identifier;
+use futures::{FutureExt, Stream, StreamExt};
+use paimon_core::{Error, ErrorKind, Identifier};
 use tokio::time::{Instant, sleep};
 
 use crate::flags::{self, CatalogFlags, TableFlags};
 use crate::progress::{self, Progress};
 use crate::{output, signals};
 use convert::{Converted, convert};
+use destination::Destination;
 use event::Format;
 use input::Input;
 use sink::Sink;
+use sources::SourceFlags;
 
 const EXAMPLES: &str = "\
 Examples:
   paimon ingest shop.customers --format debezium-json --primary-key id changes.jsonl
   paimon ingest shop.customers --format debezium-json --rejects bad.jsonl < changes.jsonl
   paimon ingest shop.items --format canal-json --commit-interval 1s canal.jsonl
+  paimon ingest shop.orders --format canal-json --including_tables 'orders_[0-9]+' canal.jsonl
 
 The table is created at the first event, and gains and widens columns as the source does.
 Run again on the same file, it goes on after the last event that was committed.";
@@ -63,6 +75,8 @@ pub(crate) struct Arguments {
     #[arg(long, requires = "file")]
     from_start: bool,
     #[command(flatten)]
+    sources: SourceFlags,
+    #[command(flatten)]
     definition: TableFlags,
     #[command(flatten)]
     catalog: CatalogFlags,
@@ -76,24 +90,24 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         commit_interval,
         rejects,
         from_start,
+        sources,
         definition,
         catalog,
     } = arguments;
     let mut input = Input::open(file.filter(|path| path.as_os_str() != "-"))?;
-    let mut sink = Sink::open(catalog.open().await?, table, definition, input.name.clone()).await?;
+    let destination = Destination::open(catalog.open().await?, table, definition, sources).await?;
+    let bytes_read = Arc::new(AtomicU64::new(0));
     let progress = match input.length {
-        Some(length) => Progress::bar("Ingesting", sink.bytes_read.clone(), length),
+        Some(length) => Progress::bar("Ingesting", bytes_read.clone(), length),
         None => Progress::spinner("Ingesting"),
     };
-    if let Some(source) = input.identity.clone() {
-        sink.resume(source, &mut input, from_start).await?;
-    }
+    let mut sink = Sink::new(destination, &mut input, from_start, bytes_read).await?;
     if let Some(path) = rejects {
         input.ensure_other_than(&path)?;
         sink.reject_to(path)?;
     }
 
-    let target = sink.target.clone();
+    let target = sink.destination.target.clone();
     let start = move |chunk: io::Result<Vec<u8>>| {
         let target = Arc::clone(&target.lock());
         tokio::task::spawn_blocking(move || {
@@ -102,7 +116,9 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     let name = input.name.clone();
-    let chunks = input.chunks().map(start).buffered(cores + 2);
+    let patience = sink.destination.patience.clone();
+    let stop = signals::stop_request()?.map(move |()| patience.end());
+    let chunks = input.chunks(stop).map(start).buffered(cores + 2);
     let chunks = chunks.map(|done| done?.with_context(|| format!("cannot read {name}")));
     let pumped = pump(chunks, &mut sink, format, commit_interval).await;
     // What came before a bad event is applied, so that the table shows where the stream stands.
@@ -113,23 +129,25 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         (Err(error), Err(later)) => {
             Err(error.context(format!("the last events are not committed ({later})")))
         }
-        (Err(error), _) | (_, Err(error)) => Err(error),
+        (Err(error), _) | (_, Err(error)) => match error.downcast_ref().map(Error::kind) {
+            Some(ErrorKind::Storage) => Err(error.context("the last events are not committed")),
+            _ => Err(error),
+        },
     }
 }
 
-/// Runs until the input ends or a signal comes.
+/// Runs until the chunks end.
 async fn pump(
     chunks: impl Stream<Item = Result<(Converted, Vec<u8>)>>,
     sink: &mut Sink,
     format: Format,
     interval: Duration,
 ) -> Result<()> {
-    let (mut chunks, mut stop) = (std::pin::pin!(chunks), signals::stop_request()?);
+    let mut chunks = std::pin::pin!(chunks);
     let mut last_commit = Instant::now();
     loop {
         tokio::select! {
             biased;
-            () = &mut stop => return Ok(()),
             next = chunks.next() => {
                 let Some((converted, chunk)) = next.transpose()? else { return Ok(()) };
                 sink.apply(&chunk, converted, format).await?;

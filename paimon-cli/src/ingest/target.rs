@@ -1,28 +1,35 @@
 //! The table as the converters see it.
 
-use anyhow::{Result, ensure};
-use paimon_core::{RowKind, Schema, TypeKind};
+use anyhow::{Result, anyhow, ensure};
+use paimon_core::{Accumulation, MergeRules, RowKind, Schema, TypeKind};
+
+use super::sources::SourceFlags;
 
 /// It has no columns while there is no table.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Target {
     pub schema: Schema,
+    /// For each column, whether it is of the primary key.
+    pub in_key: Vec<bool>,
     /// For each column, whether it is of the key or a partition column. No such one can be retyped,
     /// and a change in one moves the row.
     pub places_row: Vec<bool>,
-    /// Whether the table keeps an update's old row, or subtracts it.
-    pub keeps_before: bool,
-    pub needs_before: bool,
+    pub rules: MergeRules,
+    /// Whether some column would count an update's old and new value both.
+    pub accumulates: bool,
+    pub sources: SourceFlags,
+    /// The source table, once an event has named it.
+    pub followed: Option<String>,
 }
 
 /// Columns to add, or to give a wider type.
 pub(super) type Growth = Vec<(String, TypeKind)>;
 
 impl Target {
-    pub(super) fn of(schema: &Schema) -> Result<Self> {
-        let option = |key: &str| schema.options.get(key).map(|value| value.to_ascii_lowercase());
+    /// The same source, for a table with this schema.
+    pub(super) fn with_schema(&self, schema: &Schema) -> Result<Self> {
         ensure!(
-            option("rowkind.field").is_none(),
+            !schema.options.contains_key("rowkind.field"),
             "a table with 'rowkind.field' would ignore what events do"
         );
         ensure!(
@@ -30,17 +37,19 @@ impl Target {
             "a column named `{}` is not supported",
             RowKind::COLUMN
         );
-        let places_row =
-            |name| schema.primary_keys.contains(name) || schema.partition_keys.contains(name);
-        let engine = option("merge-engine").unwrap_or("deduplicate".into());
-        let needs_before = engine == "aggregation";
-        let logs_input =
-            engine == "deduplicate" && option("changelog-producer").is_some_and(|p| p == "input");
+        let among = |lists: &[&Vec<String>]| -> Vec<bool> {
+            let is_listed = |name| lists.iter().any(|list| list.contains(name));
+            schema.fields.iter().map(|field| is_listed(&field.name)).collect()
+        };
+        let rules = MergeRules::of(schema)?;
         Ok(Self {
             schema: schema.clone(),
-            places_row: schema.fields.iter().map(|field| places_row(&field.name)).collect(),
-            keeps_before: needs_before || logs_input,
-            needs_before,
+            in_key: among(&[&schema.primary_keys]),
+            places_row: among(&[&schema.primary_keys, &schema.partition_keys]),
+            accumulates: rules.accumulations.iter().any(|rule| *rule != Accumulation::None),
+            rules,
+            sources: self.sources.clone(),
+            followed: self.followed.clone(),
         })
     }
 
@@ -50,5 +59,13 @@ impl Target {
         let wider = paimon_files::wider(&field.data_type.kind, kind)?;
         (wider != field.data_type.kind && !self.places_row[column])
             .then(|| (field.name.clone(), wider))
+    }
+
+    pub(super) fn no_stored_value(&self, column: usize) -> anyhow::Error {
+        anyhow!(
+            "column `{}`: the source left the value out as unchanged, and the table has no row to \
+             take it from; load that row first, or give the source table REPLICA IDENTITY FULL",
+            self.schema.fields[column].name
+        )
     }
 }
