@@ -24,6 +24,8 @@ class MockStore(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), handler or Handler)
         self.guard, self.lock = GUARDS.get(kind), threading.Lock()
         self.objects: dict[str, bytes] = {}
+        self.read_only: str | None = None
+        """Keys with this in them cannot be written."""
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -65,6 +67,8 @@ class Handler(BaseHTTPRequestHandler):
             deleted = "".join(f"<Deleted><Key>{name}</Key></Deleted>" for name in keys)
             return 200, f"<DeleteResult>{deleted}</DeleteResult>".encode()
         if self.command == "PUT":
+            if self.server.read_only and self.server.read_only in key:
+                return 403, b"<Error><Code>AccessDenied</Code></Error>"
             if guard and self.headers.get(guard[0]) == guard[1] and key in objects:
                 return guard[2], b"<Error><Code>FileAlreadyExists</Code></Error>"
             source = self.headers.get("x-amz-copy-source") or self.headers.get("x-goog-copy-source")

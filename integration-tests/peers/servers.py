@@ -107,7 +107,13 @@ def postgres(folder: Path) -> Server:
     )
 
 
-def mariadb(folder: Path) -> Server:
+def psql(server: Server, script: str) -> str:
+    url = f"postgresql://paimon@127.0.0.1:{server.port}/postgres"
+    command = [str(PEERS / "postgres/bin/psql"), "-XAt", url, "-c", script]
+    return subprocess.check_output(command, env={"PGPASSWORD": SECRET}, text=True)
+
+
+def mariadb(folder: Path, *settings: str) -> Server:
     server, root = Server(folder), PEERS / "mariadb" / "usr"
     server.environment["LD_LIBRARY_PATH"] = os.pathsep.join(map(str, root.parent.glob("**/lib/*-linux-gnu")))
     shared = ["--no-defaults", f"--basedir={root}", f"--datadir={folder}/data", "--skip-name-resolve"]
@@ -119,7 +125,7 @@ def mariadb(folder: Path) -> Server:
     )
     return server.start(
         *[root / "sbin" / "mariadbd", *shared, "--bind-address=127.0.0.1", f"--port={server.port}"],
-        *["--socket=socket", f"--init-file={folder}/start.sql"],
+        *["--socket=socket", f"--init-file={folder}/start.sql", *settings],
         says="ready for connections",
     )
 

@@ -124,7 +124,7 @@ def test_a_page_runs_from_top_to_bottom(paimon, page):
 
 def test_the_examples_of_help_run(paimon):
     pq.write_table(pa.table({"id": [1], "name": ["Ada"]}), paimon.folder / "names.parquet")
-    paimon.write("daily.sql", "SHOW TABLES")
+    paimon.write("daily.sql", "CREATE DATABASE shop")
     subcommands = "help sql import ingest compact refresh info check completions tail"
     for subcommand in subcommands.split():
         if subcommand == "refresh":

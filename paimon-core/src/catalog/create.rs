@@ -1,8 +1,10 @@
 //! The first schema of a table, in a catalog or out of one.
 
+use std::collections::BTreeMap;
+
 use super::alter::check_defaults_and_indexes;
+use super::table_folder::check_unused;
 use crate::error::{Error, Result};
-use crate::metadata::schemas;
 use crate::options::TableKind;
 use crate::spec::TableSchema;
 use crate::storage::Storage;
@@ -16,8 +18,17 @@ pub(crate) async fn first_schema(
     schema: Schema,
 ) -> Result<TableSchema> {
     super::given::check_reach(folder, &schema, &Default::default())?;
-    check_no_remains(folder).await?;
-    Ok(TableSchema::first(checked_definition(name, schema)?, folder.ambient().now_millis()))
+    let definition = checked_definition(name, schema)?;
+    if let Some(path) = definition.options.get("path")
+        && TableKind::of(&definition.options).has_snapshots()
+        && folder.at(path)?.url() != folder.url()
+    {
+        return Err(Error::unsupported(format!(
+            "table {name}: its folder is {folder:?}; only a Hive or REST catalog takes another 'path'"
+        )));
+    }
+    check_unused(folder, &definition).await?;
+    Ok(TableSchema::first(definition, folder.ambient().now_millis()))
 }
 
 /// A definition as it is to be stored.
@@ -30,14 +41,25 @@ pub(super) fn checked_definition(name: &str, schema: Schema) -> Result<Schema> {
     checked.map_err(|error| error.within(format_args!("table {name}")))
 }
 
-/// Files left by a half-dropped table would become part of a new one.
-pub(super) async fn check_no_remains(folder: &Storage) -> Result<()> {
-    // In this order, a table that a rival is creating has its schema by the time that is looked for.
-    if !folder.list("snapshot").await?.files.is_empty() && schemas::ids(folder).await?.is_empty() {
-        let location = folder.locate("");
-        return Err(Error::invalid(format!(
-            "{location} holds snapshots but no schema; remove it first"
-        )));
-    }
-    Ok(())
+/// Whether a stored table has these columns, keys and options. It may have more options.
+pub(super) fn is_as_defined(found: &Schema, given: &Schema) -> bool {
+    let is_set = |(key, value): (&String, _)| {
+        key == "path" || is_external_key(key) || found.options.get(key) == Some(value)
+    };
+    (&given.fields, &given.primary_keys, &given.partition_keys)
+        == (&found.fields, &found.primary_keys, &found.partition_keys)
+        && given.options.iter().all(is_set)
+}
+
+/// Whether the options ask that dropping the table leave its files.
+pub(super) fn asks_for_external(options: &BTreeMap<String, String>) -> Result<bool> {
+    let Some((key, value)) = options.iter().rfind(|(key, _)| is_external_key(key)) else {
+        return Ok(false);
+    };
+    let parsed = value.to_ascii_lowercase().parse();
+    parsed.map_err(|_| Error::invalid(format!("'{key}' must be true or false, not '{value}'")))
+}
+
+fn is_external_key(key: &str) -> bool {
+    matches!(key, "external" | "EXTERNAL")
 }

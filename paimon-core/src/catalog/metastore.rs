@@ -7,12 +7,11 @@ use async_trait::async_trait;
 
 use super::{Identifier, View, view};
 use crate::error::{Error, Result};
-use crate::metadata::{SnapshotPublisher, schemas};
+use crate::metadata::SnapshotPublisher;
 use crate::storage::Storage;
 use crate::types::Schema;
 
 pub(super) const DEFAULT_DATABASE: &str = "default";
-pub(super) const DATABASE_SUFFIX: &str = ".db";
 
 /// A table that the catalog knows of.
 pub(super) struct Entry {
@@ -32,8 +31,18 @@ pub(super) trait Metastore: Send + Sync + fmt::Debug {
 
     async fn create_database(&self, name: &str) -> Result<()>;
 
+    /// Is asked before any of its tables is dropped.
+    async fn check_droppable(&self, _database: &str, _cascade: bool) -> Result<()> {
+        Ok(())
+    }
+
     /// Its tables and views are gone.
-    async fn drop_database(&self, name: &str) -> Result<()>;
+    async fn drop_database(&self, name: &str, cascade: bool) -> Result<()>;
+
+    /// Whether it honours the table option `external`.
+    fn has_external_tables(&self) -> bool {
+        false
+    }
 
     async fn tables(&self, database: &str) -> Result<Vec<String>>;
 
@@ -74,14 +83,6 @@ pub(super) fn taken(name: &Identifier) -> Error {
     Error::already_exists(format!("table {name} already exists"))
 }
 
-pub(super) fn table_folder(warehouse: &Storage, name: &Identifier) -> Storage {
-    warehouse.child(&format!("{}{DATABASE_SUFFIX}/{}", name.database, name.table))
-}
-
-pub(super) async fn has_schema(folder: &Storage) -> Result<bool> {
-    Ok(folder.exists(&schemas::path(0)).await? || !schemas::ids(folder).await?.is_empty())
-}
-
 /// Stores a table's first schema, before a metastore hears of the table. An equal one with no rows
 /// is what an interrupted attempt leaves, and serves as well.
 #[cfg(any(feature = "hive", feature = "jdbc"))]
@@ -90,20 +91,14 @@ pub(super) async fn store_first(
     folder: &Storage,
     schema: Schema,
 ) -> Result<crate::spec::TableSchema> {
+    use crate::metadata::{schemas, snapshots};
+
     let first = super::first_schema(&name.to_string(), folder, schema).await?;
     if schemas::create(folder, &first).await? {
         return Ok(first);
     }
-    match (schemas::latest(folder).await?, crate::metadata::snapshots::ids(folder).await?) {
+    match (schemas::latest(folder).await?, snapshots::ids(folder).await?) {
         (Some(found), ids) if found.definition == first.definition && ids.is_empty() => Ok(found),
-        _ => Err(Error::already_exists(format!("table {name}: {folder:?} holds another table"))),
+        _ => Err(super::table_folder::holds_another_table(folder)),
     }
-}
-
-/// In this order, an interruption leaves an empty table or none, and never a damaged one.
-pub(super) async fn delete_table_files(folder: &Storage) -> Result<()> {
-    for part in ["snapshot", "schema", ""] {
-        folder.delete_folder(part).await?;
-    }
-    Ok(())
 }

@@ -19,6 +19,7 @@ mod properties;
 mod rest;
 mod settings;
 mod system;
+mod table_folder;
 mod view;
 
 use std::collections::BTreeMap;
@@ -79,7 +80,7 @@ mod sealed {
 /// [`open_catalog`] gives one. The trait is sealed, so that it can gain methods.
 #[async_trait]
 pub trait Catalog: sealed::Sealed + Send + Sync + fmt::Debug {
-    /// The databases' names, sorted.
+    /// The databases' names, sorted. A warehouse's folder that does not exist gives `NotFound`.
     async fn list_databases(&self) -> Result<Vec<String>>;
 
     /// Creates an empty database.
@@ -94,10 +95,11 @@ pub trait Catalog: sealed::Sealed + Send + Sync + fmt::Debug {
     /// Creates a table. Field ids are assigned here.
     async fn create_table(&self, name: &Identifier, schema: Schema) -> Result<Table>;
 
-    /// The table that [`Catalog::create_table`] would make, with nothing stored. It serves
-    /// [`TableAddress::begin_write`](crate::TableAddress::begin_write), which creates it last.
+    /// The table that [`Catalog::create_table`] would make, for one [`Table::begin_write`]. That
+    /// write creates it as it commits, so one that fails or is killed leaves no table.
     ///
-    /// A REST server chooses the folder, so there the table is created at once.
+    /// A REST server chooses the folder, so there the table is created at once. A table that a
+    /// killed write has left empty counts as missing, if it has this definition.
     async fn draft_table(&self, name: &Identifier, schema: Schema) -> Result<Table>;
 
     /// Opens a table.
@@ -109,7 +111,7 @@ pub trait Catalog: sealed::Sealed + Send + Sync + fmt::Debug {
     /// Renames a table. Nothing may write to it meanwhile.
     async fn rename_table(&self, from: &Identifier, to: &Identifier) -> Result<()>;
 
-    /// Drops a table and deletes its files.
+    /// Drops a table and deletes its files. Other files in its folder stay.
     async fn drop_table(&self, name: &Identifier) -> Result<()>;
 
     /// The names of a database's views, sorted.

@@ -6,13 +6,15 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::alter::alter;
-use super::create::first_schema;
+use super::create::{asks_for_external, checked_definition, first_schema, is_as_defined};
 use super::metastore::{DEFAULT_DATABASE, Entry, Metastore, taken};
 use super::system::{self, ShownOptions};
+use super::table_folder::check_no_rows;
 use super::{Catalog, Identifier, SchemaChange, View, view};
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, ErrorKind, Result, suggestion};
+use crate::options::TableKind;
 use crate::spec::TableSchema;
-use crate::table::{Table, TableName};
+use crate::table::{Home, Progress, Table, TableName};
 use crate::types::Schema;
 use crate::validate;
 
@@ -54,7 +56,12 @@ impl NamedTables {
     async fn missing(&self, name: &Identifier) -> Error {
         match self.list_tables(&name.database).await {
             Ok(tables) if tables.contains(&name.table) => {
-                Error::corrupt(format!("table {name} is in the catalog, but has no schema file"))
+                let entry = self.metastore.find(name).await.ok().flatten();
+                let place =
+                    entry.map(|entry| format!(" in {:?}", entry.folder)).unwrap_or_default();
+                Error::corrupt(format!(
+                    "table {name} is in the catalog, but has no schema file{place}"
+                ))
             }
             Ok(tables) => {
                 let hint = suggestion(&name.table, tables.iter().map(String::as_str));
@@ -82,11 +89,51 @@ impl NamedTables {
         }
     }
 
-    fn with_defaults(&self, mut schema: Schema) -> Schema {
+    /// A rival that has just taken the name explains an error better than the state of its folder.
+    async fn explained(&self, name: &Identifier, error: Error) -> Error {
+        match error.kind() == ErrorKind::InvalidInput
+            && self.metastore.has(name).await.unwrap_or(false)
+        {
+            true => taken(name),
+            false => error,
+        }
+    }
+
+    fn with_defaults(&self, name: &Identifier, mut schema: Schema) -> Result<Schema> {
         for (key, value) in &self.table_defaults {
             schema.options.entry(key.clone()).or_insert_with(|| value.clone());
         }
-        schema
+        let options = &schema.options;
+        let keeps_files = self.metastore.has_external_tables()
+            || options.contains_key("path")
+            || TableKind::of(options) == TableKind::ListedObjects;
+        if asks_for_external(options)? && !keeps_files {
+            return Err(Error::unsupported(format!(
+                "table {name}: 'external' needs a Hive catalog; here, dropping a table deletes its files"
+            )));
+        }
+        Ok(schema)
+    }
+
+    /// The table of that name, if a killed write has left it empty.
+    async fn unfilled(&self, name: &Identifier, schema: Schema) -> Result<Option<Table>> {
+        let Ok(table) = self.table(name).await else { return Ok(None) };
+        if !table.is_unfilled().await? {
+            return Ok(None);
+        }
+        match is_as_defined(table.schema(), &checked_definition(&name.to_string(), schema)?) {
+            true => Ok(Some(table)),
+            false => Err(Error::invalid(format!(
+                "table {name} has another definition, and the statement that created it has not \
+                 filled it; drop it first"
+            ))),
+        }
+    }
+
+    async fn unstored(&self, name: &Identifier, entry: Entry, schema: Schema) -> Result<Table> {
+        let schema = first_schema(&name.to_string(), &entry.folder, schema).await?;
+        check_no_rows(&entry.folder).await?;
+        Table::under(name.to_string(), entry.folder, entry.publisher, schema)
     }
 }
 
@@ -102,7 +149,12 @@ impl Catalog for NamedTables {
         if check_name(name)? == SYSTEM_DATABASE {
             return Err(Error::invalid(format!("the database name `{name}` is reserved")));
         }
-        if self.list_databases().await?.iter().any(|known| known == name) {
+        let known = match self.metastore.databases().await {
+            // The first database starts the warehouse.
+            Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
+            other => other?,
+        };
+        if name == DEFAULT_DATABASE || known.iter().any(|known| known == name) {
             return Err(Error::already_exists(format!("database {name} already exists")));
         }
         self.metastore.create_database(name).await
@@ -116,13 +168,14 @@ impl Catalog for NamedTables {
                 "database {name} still has {kind} {first}; drop its {kind}s first, or use CASCADE"
             )));
         }
+        self.metastore.check_droppable(name, cascade).await?;
         for view in views {
             self.metastore.drop_view(&Identifier::new(name, view)).await?;
         }
         for table in tables {
             self.metastore.drop_table(check_names(&Identifier::new(name, table))?).await?;
         }
-        self.metastore.drop_database(name).await
+        self.metastore.drop_database(name, cascade).await
     }
 
     async fn list_tables(&self, database: &str) -> Result<Vec<String>> {
@@ -132,19 +185,29 @@ impl Catalog for NamedTables {
 
     async fn create_table(&self, name: &Identifier, schema: Schema) -> Result<Table> {
         self.require_free(name).await?;
-        self.metastore.create(name, self.with_defaults(schema)).await?;
+        if let Err(error) = self.metastore.create(name, self.with_defaults(name, schema)?).await {
+            return Err(self.explained(name, error).await);
+        }
         self.table(name).await
     }
 
     async fn draft_table(&self, name: &Identifier, schema: Schema) -> Result<Table> {
-        self.check_new_name(name).await?;
-        let schema = self.with_defaults(schema);
-        let Some(Entry { folder, publisher, .. }) = self.metastore.place(name, &schema).await?
-        else {
-            return self.create_table(name, schema).await;
+        let schema = self.with_defaults(name, schema)?;
+        let home = Home::Catalog(Arc::new(self.clone()), name.clone(), schema.clone());
+        let (table, progress) = match self.require_free(name).await {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                (self.unfilled(name, schema).await?.ok_or(error)?, Progress::Created)
+            }
+            Err(error) => return Err(error),
+            Ok(()) => match self.metastore.place(name, &schema).await? {
+                Some(entry) => match self.unstored(name, entry, schema).await {
+                    Ok(table) => (table, Progress::Missing),
+                    Err(error) => return Err(self.explained(name, error).await),
+                },
+                None => (self.create_table(name, schema).await?, Progress::Provisional),
+            },
         };
-        let schema = first_schema(&name.to_string(), &folder, schema).await?;
-        Table::under(name.to_string(), folder, publisher, schema)
+        table.into_draft(home, progress).await
     }
 
     async fn table(&self, name: &Identifier) -> Result<Table> {

@@ -89,6 +89,7 @@ impl TableView {
     pub(super) fn of(context: &Context) -> Result<Self> {
         let (mut schema, mut dynamic) =
             ((*context.stored).clone(), context.dynamic_options.clone());
+        schema.definition.options.extend(context.publisher.options());
         for options in [&mut schema.definition.options, &mut dynamic] {
             options.retain(|key, value| !is_secret_option(key, value) && !is_storage_option(key));
         }

@@ -15,5 +15,5 @@ pub(crate) use guard::Guard;
 pub use message::CommitMessage;
 pub(crate) use removal::{Removal, Touched};
 pub(crate) use rows::{Replace, RowsCommit};
-pub(crate) use stopping::finishing;
 pub use stopping::unless_stopped;
+pub(crate) use stopping::{even_if_dropped, finishing};

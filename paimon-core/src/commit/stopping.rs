@@ -4,6 +4,11 @@ use std::cell::Cell;
 use std::future::poll_fn;
 use std::pin::pin;
 use std::task::Poll;
+use std::thread;
+
+use futures::future::BoxFuture;
+
+use crate::runtime::block_on;
 
 tokio::task_local! {
     static MUST_FINISH: Cell<bool>;
@@ -37,6 +42,25 @@ pub async fn unless_stopped<T>(
 pub(crate) async fn finishing<T>(work: impl Future<Output = T>) -> T {
     set_must_finish(true);
     work.await
+}
+
+/// As [`finishing`], and whoever drops the work halfway waits for its end.
+pub(crate) async fn even_if_dropped<T>(work: BoxFuture<'_, T>) -> T {
+    let mut unfinished = Unfinished(None);
+    let outcome = finishing(unfinished.0.insert(work)).await;
+    unfinished.0 = None;
+    outcome
+}
+
+struct Unfinished<'a, T>(Option<BoxFuture<'a, T>>);
+
+impl<T> Drop for Unfinished<'_, T> {
+    fn drop(&mut self) {
+        if let Some(work) = self.0.take().filter(|_| !thread::panicking()) {
+            // This thread may be inside `block_on` already, which cannot be nested.
+            thread::scope(|scope| drop(scope.spawn(|| drop(block_on(work))).join()));
+        }
+    }
 }
 
 pub(super) fn must_finish() -> bool {

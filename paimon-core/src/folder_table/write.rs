@@ -98,7 +98,7 @@ impl FolderWriter {
         if self.buffered_bytes > BUFFER { self.flush().await } else { Ok(()) }
     }
 
-    async fn flush(&mut self) -> Result<()> {
+    pub(crate) async fn flush(&mut self) -> Result<()> {
         self.buffered_bytes = 0;
         for (partition, batches) in std::mem::take(&mut self.buffered) {
             let extension = self.files.encoding.name();

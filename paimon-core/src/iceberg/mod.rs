@@ -5,6 +5,7 @@
 mod manifest;
 
 use serde_json::{Value, json};
+use uuid::Uuid;
 
 use crate::error::{Error, Result};
 use crate::metadata::{Context, snapshots};
@@ -52,13 +53,31 @@ fn version_path(version: i64) -> String {
     format!("v{version}.metadata.json")
 }
 
+fn version(path: &str) -> Option<i64> {
+    path.strip_prefix('v')?.strip_suffix(".metadata.json")?.parse().ok()
+}
+
+/// `<uuid>-m<number>.avro`, or a list of them, `snap-<number>-<uuid>.avro`.
+fn is_javas_manifest(path: &str) -> bool {
+    let stem = path.strip_suffix(".avro").unwrap_or_default();
+    let list = stem.strip_prefix("snap-").and_then(|rest| rest.split_once('-'));
+    let parts = list.or_else(|| stem.rsplit_once("-m").map(|(id, number)| (number, id)));
+    parts.is_some_and(|(number, id)| number.parse::<u64>().is_ok() && Uuid::try_parse(id).is_ok())
+}
+
+/// Whether a file in the metadata's folder has a name that is given here or by Java.
+pub(crate) fn is_own_file(name: &str) -> bool {
+    name == HINT
+        || version(name).is_some()
+        || is_javas_manifest(name)
+        || name.starts_with(OWN_PREFIX) && name.ends_with(".avro")
+}
+
 async fn write(context: &Context, folder: &Storage, snapshot: &Snapshot) -> Result<()> {
     let (table, id) = (&context.storage, snapshot.id);
     let stored = context.schema_at(snapshot.schema_id.max(context.stored.id)).await?;
     let context = &context.with(stored, context.dynamic_options.clone())?;
     let files = folder.list_dated("").await?;
-    let version =
-        |path: &str| path.strip_prefix('v')?.strip_suffix(".metadata.json")?.parse::<i64>().ok();
     let versions: Vec<_> = files.iter().filter_map(|file| version(&file.path)).collect();
     let mut previous = Value::Null;
     if let Some(newest) = versions.iter().max() {
@@ -154,7 +173,7 @@ async fn write(context: &Context, folder: &Storage, snapshot: &Snapshot) -> Resu
             // The listing is older than the check above, so what is beyond was rolled back.
             (Some(version), _) => version < oldest || version > id,
             (_, Some(number)) => number < earliest || number > id,
-            _ => path.ends_with(".avro") && modified < now - GRACE_MILLIS,
+            _ => is_javas_manifest(path) && modified < now - GRACE_MILLIS,
         }
     };
     let stale = files.into_iter().filter(|file| is_stale(&file.path, file.modified));

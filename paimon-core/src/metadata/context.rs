@@ -56,6 +56,7 @@ impl Context {
     ) -> Result<Arc<Self>> {
         let mut schema = stored.definition.clone();
         schema.options.retain(|key, value| key != "branch" || Some(&**value) != storage.branch());
+        schema.options.extend(publisher.options());
         schema.options.extend(dynamic_options.clone());
         let options = TableOptions::new(schema.options.clone())?;
         let layout = Layout::new(&schema, &options)?;

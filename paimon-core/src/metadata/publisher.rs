@@ -1,5 +1,7 @@
 //! The steps of a table's life in which its catalog has a part.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 
 use super::{Context, schemas, snapshots};
@@ -28,6 +30,11 @@ pub(crate) trait SnapshotPublisher: Send + Sync + std::fmt::Debug {
         _base: Option<&Snapshot>,
     ) -> Result<Result<bool>> {
         context.storage.try_create(&snapshots::path(snapshot.id), snapshot.to_json()?.into()).await
+    }
+
+    /// Options that the catalog gives the table, over those of its schema files.
+    fn options(&self) -> BTreeMap<String, String> {
+        BTreeMap::new()
     }
 
     /// Whether a server publishes, which may still be at work after a call has failed.

@@ -2,17 +2,17 @@
 
 use std::io::ErrorKind;
 
-use futures::{StreamExt, TryStreamExt};
+use futures::TryStreamExt;
 use object_store::ObjectStoreExt;
 use object_store::path::Path;
 
 use super::local_disk::{create_folder, sync_parent};
 use super::{Storage, failure};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::runtime::on_blocking;
 
 /// Keeps an empty folder in being on an object store. Java passes over it, as it does any file.
-const MARKER: &str = ".folder";
+pub(super) const MARKER: &str = ".folder";
 
 /// The names directly inside a folder, sorted.
 #[derive(Debug, Default)]
@@ -34,7 +34,10 @@ impl Storage {
     /// A missing folder is empty.
     pub(crate) async fn list(&self, folder: &str) -> Result<Listing> {
         let listing = self.spawn(folder, "list", |store, key| async move {
-            store.list_with_delimiter(Some(&key)).await
+            let mut listing = store.list_with_delimiter(Some(&key)).await?;
+            // The folder's own directory marker.
+            listing.objects.retain(|object| object.location != key);
+            Ok(listing)
         });
         let listing = listing.await?;
         let names = |paths: &mut dyn Iterator<Item = &Path>| {
@@ -72,7 +75,13 @@ impl Storage {
     pub(crate) async fn list_dated(&self, folder: &str) -> Result<Vec<DatedFile>> {
         let listing = self.spawn(folder, "list", |store, key| async move {
             let objects: Vec<_> = store.list(Some(&key)).try_collect().await?;
-            let files = objects.into_iter().filter_map(|object| {
+            let is_marker = |at: usize| {
+                let (object, next) = (&objects[at], objects.get(at + 1));
+                let has_files = next.is_some_and(|n| n.location.prefix_matches(&object.location));
+                object.size == 0 && (has_files || object.location == key)
+            };
+            let files = (0..objects.len()).filter(|at| !is_marker(*at)).filter_map(|at| {
+                let object = &objects[at];
                 let path = Path::from_iter(object.location.prefix_match(&key)?).into();
                 let modified = object.last_modified.timestamp_millis();
                 Some(DatedFile { path, size: object.size, modified })
@@ -105,6 +114,22 @@ impl Storage {
         Ok(numbers)
     }
 
+    /// On an object store, whether anything is in this folder.
+    pub(crate) async fn is_folder(&self) -> Result<bool> {
+        if self.is_local() || self.prefix.is_empty() {
+            return Ok(self.prefix.is_empty() || std::path::Path::new(&self.locate("")).is_dir());
+        }
+        #[cfg(feature = "hdfs")]
+        if let Some(hdfs) = self.hdfs() {
+            let look = |_, key| async move { hdfs.exists(&format!("/{key}")).await };
+            return self.spawn("", "list", look).await;
+        }
+        let first = self.spawn("", "list", |store, key| async move {
+            Ok(store.list(Some(&key)).try_next().await?.is_some())
+        });
+        first.await
+    }
+
     pub(crate) async fn create_folder(&self, folder: &str) -> Result<()> {
         if self.is_local() {
             return self.on_disk(folder, "create", create_folder).await;
@@ -118,24 +143,10 @@ impl Storage {
             .await
     }
 
+    /// With everything in it, so only for a folder that is wholly ours.
     pub(crate) async fn delete_folder(&self, folder: &str) -> Result<()> {
-        if self.is_local() {
-            let remove = |path: &std::path::Path| match std::fs::remove_dir_all(path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                other => other.and_then(|()| sync_parent(path)),
-            };
-            return self.on_disk(folder, "delete", remove).await;
-        }
-        #[cfg(feature = "hdfs")]
-        if let Some(hdfs) = self.hdfs() {
-            let delete = |_, key| async move { hdfs.delete(&format!("/{key}")).await };
-            return self.spawn(folder, "delete", delete).await;
-        }
-        let deletion = self.spawn(folder, "delete", |store, key| async move {
-            let keys = store.list(Some(&key)).map_ok(|object| object.location).boxed();
-            store.delete_stream(keys).try_for_each(|_| async { Ok(()) }).await
-        });
-        deletion.await
+        let folder = self.child(folder);
+        folder.remove(&folder.all_files().await?).await
     }
 
     /// Renames a file, and replaces any other of the new name.
@@ -149,7 +160,12 @@ impl Storage {
     }
 
     /// `None` on an object store.
-    async fn rename_in_place(&self, from: &str, folder: &Self, to: &str) -> Option<Result<()>> {
+    pub(super) async fn rename_in_place(
+        &self,
+        from: &str,
+        folder: &Self,
+        to: &str,
+    ) -> Option<Result<()>> {
         #[cfg(feature = "hdfs")]
         if let Some(hdfs) = self.hdfs() {
             let target = format!("/{}", folder.full(to).trim_end_matches('/'));
@@ -173,31 +189,7 @@ impl Storage {
         }
     }
 
-    /// Renames this folder. On an object store everything is copied before anything is deleted.
-    pub(crate) async fn move_to(&self, folder: &Self) -> Result<()> {
-        if self.backend.origin != folder.backend.origin {
-            return Err(Error::unsupported(format!(
-                "{self:?} cannot move to another store, {folder:?}"
-            )));
-        }
-        if let Some(renamed) = self.rename_in_place("", folder, "").await {
-            return renamed;
-        }
-        let target = folder.key("")?;
-        let copy = self.spawn("", "copy", |store, source| async move {
-            let objects: Vec<_> = store.list(Some(&source)).try_collect().await?;
-            for object in objects {
-                let inside = object.location.prefix_match(&source).into_iter().flatten();
-                let destination: Path = target.parts().chain(inside).collect();
-                store.copy(&object.location, &destination).await?;
-            }
-            Ok(())
-        });
-        copy.await?;
-        self.delete_folder("").await
-    }
-
-    async fn on_disk(
+    pub(super) async fn on_disk(
         &self,
         folder: &str,
         action: &'static str,

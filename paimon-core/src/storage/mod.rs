@@ -10,6 +10,7 @@ mod local_disk;
 mod scratch;
 mod spill;
 mod stores;
+mod tree;
 mod upload;
 
 use std::collections::BTreeMap;
@@ -94,7 +95,6 @@ impl Storage {
         matches!(self.backend.store.medium, Medium::Disk)
     }
 
-    #[cfg(any(feature = "hive", feature = "jdbc"))]
     pub(crate) fn is_object_store(&self) -> bool {
         matches!(self.backend.store.medium, Medium::Objects)
     }

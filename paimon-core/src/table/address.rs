@@ -7,10 +7,11 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema as ArrowSchema;
 
-use super::draft::{Draft, Home};
+use super::draft::Draft;
 use super::{Table, Write, WriteMode};
 use crate::catalog::{Catalog, Identifier};
 use crate::error::{Error, ErrorKind, Result};
+use crate::options::TableKind;
 use crate::secrets::{masked_location, masked_options, masked_value};
 use crate::storage::Storage;
 use crate::types::{Field, RowKind, Schema};
@@ -65,20 +66,24 @@ impl TableAddress {
     /// A missing table gets them, all nullable but for its key, and less a [`RowKind::COLUMN`]. It
     /// is created by [`Write::commit`], so a write that fails or is killed leaves no table.
     pub async fn begin_write(&self, columns: &ArrowSchema, request: WriteRequest) -> Result<Write> {
-        let (table, draft) = match self.open().await {
-            Ok(table) => {
-                let current = table.refresh().await?;
-                let context = current.writable()?;
-                request.check(&context.stored.definition).map_err(|error| context.blame(error))?;
-                (table, None)
-            }
+        let table = match self.open().await {
             Err(error) if error.kind() == ErrorKind::NotFound => {
-                let home = self.home()?.ok_or(error)?;
-                let (table, draft) = Draft::new(home, request.definition(columns)?).await?;
-                (table, Some(draft))
+                match self.draft(request.definition(columns)?).await {
+                    Ok(draft) => draft.ok_or(error)?,
+                    Err(taken) if taken.kind() == ErrorKind::AlreadyExists => {
+                        self.open().await.map_err(|_| taken)?
+                    }
+                    Err(error) => return Err(error),
+                }
             }
-            Err(error) => return Err(error),
+            other => other?,
         };
+        let draft = table.draft.as_deref().cloned().map(Draft::among_rivals);
+        if draft.is_none() {
+            let current = table.refresh().await?;
+            let context = current.writable()?;
+            request.check(&context.stored.definition).map_err(|error| context.blame(error))?;
+        }
         let table = match request.write_options.is_empty() {
             true => table,
             false => table.with_options(request.write_options).await?,
@@ -94,16 +99,22 @@ impl TableAddress {
     }
 
     /// `None` for a branch or a system table, which no write creates.
-    fn home(&self) -> Result<Option<Home>> {
+    async fn draft(&self, definition: Schema) -> Result<Option<Table>> {
+        if TableKind::of(&definition.options) != TableKind::Paimon {
+            return Err(Error::unsupported(
+                "a write cannot create a format table or an object table",
+            ));
+        }
         Ok(match self {
             Self::Path(location, storage) => {
                 let folder = Storage::connect(location, storage)?;
-                let has_suffix =
-                    folder.locate("").rsplit('/').next().is_some_and(|n| n.contains('$'));
-                (!has_suffix).then_some(Home::Folder(folder))
+                if folder.locate("").rsplit('/').next().is_some_and(|name| name.contains('$')) {
+                    return Ok(None);
+                }
+                Some(Table::draft_in(folder, definition).await?)
             }
             Self::Named(catalog, name) if !name.table.contains('$') => {
-                Some(Home::Catalog(catalog.clone(), name.clone()))
+                Some(catalog.draft_table(name, definition).await?)
             }
             _ => None,
         })

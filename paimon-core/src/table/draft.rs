@@ -2,76 +2,175 @@
 //!
 //! Creating it first and dropping it after a failure would leave it behind after a crash, and could
 //! drop rows that another writer had committed to it meanwhile.
+//!
+//! Its schema and its first snapshot are still two files, and a REST server creates it before any
+//! row is written. The file [`UNFILLED`] spans that time, so that a table that a crash has left
+//! empty is told from one that is meant to be.
 
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::Table;
 use crate::catalog::{Catalog, Identifier, first_schema};
+use crate::commit::{Guard, finishing};
 use crate::error::{Error, ErrorKind, Result};
-use crate::metadata::{Context, FilePublisher, schemas};
-use crate::options::TableKind;
+use crate::maintenance::UNFILLED;
+use crate::metadata::{Context, FilePublisher, Selection, schemas, snapshots};
 use crate::storage::Storage;
 use crate::types::Schema;
 
-pub(super) enum Home {
-    Folder(Storage),
-    Catalog(Arc<dyn Catalog>, Identifier),
+#[derive(Debug, Clone)]
+pub(crate) enum Home {
+    Folder,
+    /// With the definition as it was given.
+    Catalog(Arc<dyn Catalog>, Identifier, Schema),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Progress {
+    Missing,
+    /// A server has created it for this write.
+    Provisional,
+    Created,
+    Filled,
+}
+
+#[derive(Debug, Clone)]
 pub(crate) struct Draft {
     home: Home,
+    progress: Progress,
+    /// Whether its rows must be the table's first, as those of `CREATE TABLE AS` must.
+    is_first: bool,
+    is_marked: bool,
     /// An empty folder that was there before is the user's, and stays after a failure.
     had_folder: bool,
 }
 
-impl Draft {
-    pub(super) async fn new(home: Home, definition: Schema) -> Result<(Table, Self)> {
-        if TableKind::of(&definition.options) != TableKind::Paimon {
-            return Err(Error::unsupported(
-                "a write cannot create a format table or an object table",
-            ));
-        }
-        let table = match &home {
-            Home::Catalog(catalog, name) => catalog.draft_table(name, definition).await?,
-            Home::Folder(folder) => {
-                let name = folder.locate("");
-                let schema = first_schema(&name, folder, definition).await?;
-                Table::under(name, folder.clone(), Arc::new(FilePublisher), schema)?
-            }
-        };
-        let folder = &table.context.storage;
-        let had_folder = folder.is_local() && std::path::Path::new(&folder.locate("")).exists();
-        Ok((table, Self { home, had_folder }))
+impl Table {
+    pub(super) async fn draft_in(folder: Storage, definition: Schema) -> Result<Self> {
+        let name = folder.locate("");
+        let schema = first_schema(&name, &folder, definition).await?;
+        let table = Self::under(name, folder, Arc::new(FilePublisher), schema)?;
+        table.into_draft(Home::Folder, Progress::Missing).await
     }
 
-    /// Creates the table, and gives the context to commit under. A rival's table of the same
-    /// definition serves as well, because the files fit it.
-    pub(super) async fn store(&self, draft: &Context) -> Result<Arc<Context>> {
-        let definition = &draft.stored.definition;
-        match &self.home {
-            Home::Folder(folder) => drop(schemas::create(folder, &draft.stored).await?),
-            Home::Catalog(catalog, name) => {
-                if let Err(error) = catalog.create_table(name, definition.clone()).await
-                    && error.kind() != ErrorKind::AlreadyExists
-                {
-                    return Err(error);
+    /// The handle whose write completes the table's creation.
+    pub(crate) async fn into_draft(self, home: Home, progress: Progress) -> Result<Self> {
+        let folder = &self.context.storage;
+        let had_folder = folder.is_local() && folder.is_folder().await?;
+        let is_marked = progress == Progress::Created;
+        let mut draft = Draft { home, progress, is_first: true, is_marked, had_folder };
+        if progress == Progress::Provisional {
+            draft.mark(&self.context).await?;
+        }
+        Ok(Self { draft: Some(Arc::new(draft)), ..self })
+    }
+
+    /// Whether it was created with rows, which have not been committed.
+    pub(crate) async fn is_unfilled(&self) -> Result<bool> {
+        let folder = &self.context.storage;
+        Ok(folder.exists(UNFILLED).await? && snapshots::ids(folder).await?.is_empty())
+    }
+}
+
+impl Draft {
+    /// For a write that would as well add its rows to a table that exists.
+    pub(super) fn among_rivals(self) -> Self {
+        Self { is_first: false, ..self }
+    }
+
+    pub(super) fn is_first(&self) -> bool {
+        self.is_first
+    }
+
+    /// Makes the commit fail if a rival's rows have come first.
+    pub(super) fn guard(&self) -> Option<Guard> {
+        self.is_first.then(|| Guard { read: None, partitions: Selection::default() })
+    }
+
+    /// Creates the table if that is still to do, and gives the context to commit under.
+    pub(super) async fn store(&mut self, draft: &Arc<Context>) -> Result<Arc<Context>> {
+        let context = match self.progress {
+            Progress::Missing => finishing(Box::pin(self.create(draft))).await?,
+            _ => draft.clone(),
+        };
+        self.progress = Progress::Created;
+        Ok(context)
+    }
+
+    pub(super) fn note_filled(&mut self) {
+        self.progress = Progress::Filled;
+    }
+
+    /// Tidies up at the end of the write, which has deleted these uncommitted files.
+    pub(super) async fn end(&self, table: &Storage, files: &[String]) -> Result<()> {
+        match (self.progress, &self.home) {
+            (Progress::Filled, _) if self.is_marked => table.delete(&[UNFILLED.into()]).await,
+            (Progress::Provisional, Home::Catalog(catalog, name, _)) => {
+                // The server deletes the folder, where a rival or the user may have files.
+                let is_other = |path: &str| path != UNFILLED && !path.starts_with("schema/");
+                match table.find_file(is_other).await? {
+                    Some(_) => Ok(()),
+                    None => catalog.drop_table(name).await,
                 }
             }
+            (Progress::Missing, _) => {
+                let folders = files.iter().filter_map(|file| Some(file.rsplit_once('/')?.0.into()));
+                let folders = folders.chain((!self.had_folder).then(String::new));
+                table.delete_empty_folders(folders.collect()).await
+            }
+            _ => Ok(()),
         }
-        let stored = schemas::read(&draft.storage, 0).await?;
-        if stored.definition != *definition {
+    }
+
+    async fn mark(&mut self, draft: &Context) -> Result<()> {
+        self.is_marked = draft.kind().has_snapshots();
+        match self.is_marked {
+            true => draft.storage.write_new(UNFILLED, Bytes::new()).await,
+            false => Ok(()),
+        }
+    }
+
+    async fn create(&mut self, draft: &Arc<Context>) -> Result<Arc<Context>> {
+        if self.is_first {
+            self.mark(draft).await?;
+        }
+        let created = self.create_or_join(draft).await;
+        let is_unclear =
+            |e: &Error| matches!(e.kind(), ErrorKind::Storage | ErrorKind::OutcomeUnknown);
+        if self.is_marked && created.as_ref().is_err_and(|error| !is_unclear(error)) {
+            draft.storage.discard(vec![UNFILLED.into()]).await;
+        }
+        created
+    }
+
+    /// A rival's table of the same definition serves as well, because the files fit it.
+    async fn create_or_join(&self, draft: &Arc<Context>) -> Result<Arc<Context>> {
+        let folder = &draft.storage;
+        let is_new = match &self.home {
+            Home::Folder => schemas::create(folder, &draft.stored).await?,
+            Home::Catalog(catalog, name, given) => {
+                match catalog.create_table(name, given.clone()).await {
+                    Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
+                    other => other.map(|_| true)?,
+                }
+            }
+        };
+        let has_snapshots = draft.kind().has_snapshots();
+        if !is_new && self.is_first && (!has_snapshots || !snapshots::ids(folder).await?.is_empty())
+        {
+            return Err(Error::already_exists("another writer created it meanwhile"));
+        }
+        if !has_snapshots {
+            return Ok(draft.clone());
+        }
+        let stored = schemas::read(folder, 0).await?;
+        if stored.definition != draft.stored.definition {
             return Err(Error::conflict(
                 "another writer created it meanwhile, with another definition",
             ));
         }
         draft.with(Arc::new(stored), draft.dynamic_options.clone())
-    }
-
-    /// Removes the folders that deleting these files has emptied.
-    pub(super) async fn remove_folders(&self, table: &Storage, files: &[String]) -> Result<()> {
-        let folders = files.iter().filter_map(|file| Some(file.rsplit_once('/')?.0.to_owned()));
-        table
-            .delete_empty_folders(folders.chain((!self.had_folder).then(String::new)).collect())
-            .await
     }
 }

@@ -13,6 +13,8 @@ use std::sync::Arc;
 
 pub use address::{TableAddress, WriteRequest};
 use arrow::array::RecordBatch;
+use draft::Draft;
+pub(crate) use draft::{Home, Progress};
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 pub(crate) use name::TableName;
@@ -44,6 +46,8 @@ pub struct Table {
     pub(crate) context: Arc<Context>,
     /// What is shown of the table in place of its rows.
     system: Option<Arc<SystemTable>>,
+    /// Set if a write is to create the table.
+    draft: Option<Arc<Draft>>,
 }
 
 impl Table {
@@ -86,7 +90,7 @@ impl Table {
                 None => self.context.clone(),
             };
             let system = name.system.map(|name| SystemTable::new(&context, name)).transpose()?;
-            Ok(Self { context, system: system.map(Arc::new) })
+            Ok(Self { context, system: system.map(Arc::new), draft: None })
         };
         resolved.await.map_err(|error| self.context.blame(error))
     }
@@ -136,7 +140,7 @@ impl Table {
             schema.definition.fields = folder_table::objects::columns(TableKind::ListedObjects)?;
         }
         let context = Context::new(name, folder, publisher, Arc::new(schema), BTreeMap::new())?;
-        Ok(Self { context, system: None })
+        Ok(Self { context, system: None, draft: None })
     }
 
     /// The table with options that hold for this handle alone, as in a `/*+ OPTIONS(...) */` hint.
@@ -145,7 +149,7 @@ impl Table {
     pub async fn with_options(&self, options: BTreeMap<String, String>) -> Result<Self> {
         let context = self.overridden(options).await.map_err(|error| self.context.blame(error))?;
         let system = self.system.as_ref().map(|system| system.of(&context)).transpose()?;
-        Ok(Self { context, system: system.map(Arc::new) })
+        Ok(Self { context, system: system.map(Arc::new), draft: self.draft.clone() })
     }
 
     /// The table with its newest columns and options. Unlike opening it again, this keeps what is
@@ -160,7 +164,7 @@ impl Table {
         }
         let context = self.context.refreshed().await.map_err(|error| self.context.blame(error))?;
         let system = self.system.as_ref().map(|system| system.of(&context)).transpose()?;
-        Ok(Self { context, system: system.map(Arc::new) })
+        Ok(Self { context, system: system.map(Arc::new), draft: None })
     }
 
     /// `database.table`, or the location of a table that was opened without a catalog.
@@ -284,7 +288,8 @@ impl Table {
 
     /// Starts a write. Nothing is visible until it commits.
     pub async fn begin_write(&self, mode: WriteMode) -> Result<Write> {
-        Write::begin(self.writable()?, mode, None).await.map_err(|error| self.context.blame(error))
+        let draft = self.draft.as_deref().cloned();
+        Write::begin(self.writable()?, mode, draft).await.map_err(|error| self.context.blame(error))
     }
 
     /// Calls the procedure `sys.<name>` on this table, with the arguments that follow `table`.
@@ -294,7 +299,12 @@ impl Table {
         arguments: Vec<(Option<String>, Literal)>,
     ) -> Result<RecordBatch> {
         let context = self.data()?.refreshed().await.map_err(|error| self.context.blame(error))?;
-        procedure::call(Subject::Table(Self { context, system: None }), name, arguments).await
+        procedure::call(
+            Subject::Table(Self { context, system: None, draft: None }),
+            name,
+            arguments,
+        )
+        .await
     }
 
     /// Starts an `UPDATE`, `DELETE` or `MERGE`. Nothing is visible until it commits.

@@ -39,7 +39,7 @@ impl Table {
     pub fn system_table(&self, name: &str) -> Result<Self> {
         let context = self.data()?.clone();
         let system = SystemTable::new(&context, name).map_err(|error| context.blame(error))?;
-        Ok(Self { context, system: Some(system.into()) })
+        Ok(Self { context, system: Some(system.into()), draft: None })
     }
 
     /// What changed after `from` and up to `to`, as the rows of `$audit_log`, overwrites included.

@@ -6,7 +6,7 @@ use arrow::array::RecordBatch;
 use futures::future::BoxFuture;
 
 use super::draft::Draft;
-use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit};
+use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit, even_if_dropped};
 use crate::compact::Compactor;
 use crate::error::{Error, Result};
 use crate::folder_table::FolderWriter;
@@ -84,7 +84,7 @@ pub struct Write {
     rows: u64,
     /// Set while buffered rows are on the move, so that an interrupted write cannot commit part.
     is_torn: bool,
-    /// Set until a table that was missing has been created.
+    /// Set if this write creates the table.
     draft: Option<Draft>,
 }
 
@@ -111,7 +111,8 @@ impl Write {
                 WriteMode::Append => None,
                 WriteMode::Overwrite { partition } => Some(context.partition_filter(&partition)?),
             };
-            Ok(Self { draft, ..Self::new(context, replaced)? })
+            let guard = draft.as_ref().and_then(Draft::guard);
+            Ok(Self { draft, guard, ..Self::new(context, replaced)? })
         })
     }
 
@@ -227,11 +228,26 @@ impl Write {
     }
 
     pub(crate) async fn commit_as(
+        self,
+        complete: impl FnOnce(CommitMessage) -> CommitMessage + Send,
+    ) -> Result<CommitSummary> {
+        match self.draft.as_ref().is_some_and(Draft::is_first) {
+            // Cut off between the schema and the snapshot, it would leave an empty table.
+            true => even_if_dropped(Box::pin(self.commit_and_tidy(complete))).await,
+            false => self.commit_and_tidy(complete).await,
+        }
+    }
+
+    async fn commit_and_tidy(
         mut self,
         complete: impl FnOnce(CommitMessage) -> CommitMessage,
     ) -> Result<CommitSummary> {
         let committed = async {
             if let Some(folder) = self.folder.as_mut().filter(|_| !self.is_torn) {
+                if let Some(draft) = &mut self.draft {
+                    folder.flush().await?;
+                    draft.store(&self.context).await?;
+                }
                 folder.commit(&self.replace, &self.named_partitions).await?;
                 return Ok(CommitSummary { snapshot_id: None, rows: self.rows });
             }
@@ -240,6 +256,9 @@ impl Write {
             self.publish(message, Some(files)).await
         };
         let result = committed.await;
+        if let Some(draft) = self.draft.as_mut().filter(|_| result.is_ok()) {
+            draft.note_filled();
+        }
         if let Err(error) = self.delete_files().await {
             tracing::warn!("uncommitted files stay behind: {error}");
         }
@@ -263,7 +282,7 @@ impl Write {
             table.delete(&files).await?;
         }
         match &self.draft {
-            Some(draft) => draft.remove_folders(table, &files).await,
+            Some(draft) => draft.end(table, &files).await,
             None => Ok(()),
         }
     }
@@ -279,8 +298,8 @@ impl Write {
         Box::pin(async move {
             self.begin_step()?;
             let written = self.writer.checkpoint().await?;
-            if let Some(draft) = &self.draft {
-                (self.context, self.draft) = (draft.store(&self.context).await?, None);
+            if let Some(draft) = &mut self.draft {
+                self.context = draft.store(&self.context).await?;
             }
             (self.is_torn, self.author.identifier) = (false, identifier);
             let rows = std::mem::take(&mut self.rows);

@@ -115,7 +115,9 @@ pub(crate) fn check_option_change(old: &Schema, new: &Schema, has_snapshots: boo
     for key in keys.into_iter().filter(|key| old.options.get(*key) != new.options.get(*key)) {
         let reason = match key.as_str() {
             "path" => "the catalog decides where a table is",
-            "type" | "primary-key" | "partition" => "it is fixed when the table is created",
+            "type" | "primary-key" | "partition" | "external" | "EXTERNAL" => {
+                "it is fixed when the table is created"
+            }
             _ if has_snapshots && is_immutable(key) => "the table's files were written under it",
             "bucket" if has_snapshots && !new.options.contains_key(key) => {
                 "a number of buckets can be set, but not reset"

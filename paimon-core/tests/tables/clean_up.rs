@@ -116,7 +116,12 @@ fn a_random_history_leaves_exactly_what_is_retained() {
         assert!(as_made.len() > 2 * fixture.files("snapshot-").len(), "too little expired");
 
         let table = fixture.folder.path().join("default.db/t");
-        let strays = ["manifest/manifest-x-0", "p=0/bucket-0/data-x-0.parquet", "snapshot/.x.tmp"];
+        let id = "0d5b3a6e-51c4-4b1f-9f0a-7c2e8d4a6b13";
+        let strays = [
+            format!("manifest/manifest-{id}-0"),
+            format!("p=0/bucket-0/data-{id}-0.parquet"),
+            format!("snapshot/.snapshot-1.{id}.tmp"),
+        ];
         let strays = strays.map(|path| table.join(path).display().to_string());
         strays.iter().for_each(|path| fs::write(path, "stray").unwrap());
         fs::write(table.join("notes.txt"), "not ours").unwrap();

@@ -99,7 +99,16 @@ impl Catalogs {
 
     pub(super) async fn use_database(&mut self, name: &[String]) -> Result<()> {
         let (catalog, database) = self.split_database(name)?;
-        let known = self.get(catalog)?.list_databases().await?;
+        let known = match self.get(catalog)?.list_databases().await {
+            // A warehouse that has yet to be started has this one too.
+            Err(error)
+                if error.kind() == ErrorKind::NotFound
+                    && (database == DEFAULT_DATABASE || self.by_name.contains_key(database)) =>
+            {
+                vec![DEFAULT_DATABASE.to_owned()]
+            }
+            other => other?,
+        };
         if !known.iter().any(|known| known == database) {
             // Spark's `USE` also takes the name of a catalog.
             if name.len() == 1 && self.by_name.contains_key(database) {

@@ -1,7 +1,7 @@
 //! `CREATE TABLE`, with `LIKE` and `AS`.
 
 use datafusion::logical_expr::LogicalPlan;
-use paimon_core::{Catalog, ErrorKind, Field, Identifier, Schema, WriteMode, block_on};
+use paimon_core::{ErrorKind, Field, Schema, WriteMode};
 
 use super::error::{Failure, Result, tolerate};
 use super::files::Typing;
@@ -27,17 +27,17 @@ impl SqlSession {
             take_columns(plan, &mut schema)?;
         }
         let (catalog, identifier) = self.catalogs.locate(&name)?;
-        let creation = catalog.create_table(&identifier, schema);
-        // Dropped in the middle of this step, the statement would leave an empty table.
-        let created = if rows.is_some() { block_on(creation) } else { creation.await };
-        let table = tolerate(created, ErrorKind::AlreadyExists, if_not_exists)?;
-        let Some((table, rows)) = table.zip(rows) else { return Ok(Outcome::Done) };
-        let mut unfilled = Unfilled(Some((catalog, identifier)));
-        let written = self.run_write(&write_plan(table, WriteMode::Append, rows)).await;
-        if !written.as_ref().is_err_and(|failure| failure.0.kind() != ErrorKind::OutcomeUnknown) {
-            unfilled.0 = None;
-        }
-        written.map(Outcome::Written)
+        let Some(rows) = rows else {
+            let created = catalog.create_table(&identifier, schema).await;
+            return tolerate(created, ErrorKind::AlreadyExists, if_not_exists)
+                .map(|_| Outcome::Done);
+        };
+        let written = async {
+            let table = catalog.draft_table(&identifier, schema).await?;
+            Ok(self.run_write(&write_plan(table, WriteMode::Append, rows)).await?)
+        };
+        let rows = tolerate(written.await, ErrorKind::AlreadyExists, if_not_exists)?;
+        Ok(rows.map_or(Outcome::Done, Outcome::Written))
     }
 
     /// Puts the other table's definition under the statement's own.
@@ -57,19 +57,6 @@ impl SqlSession {
             schema.options.entry(key).or_insert(value);
         }
         Ok(())
-    }
-}
-
-/// Drops a new table again if filling it fails, or is given up halfway.
-struct Unfilled<'a>(Option<(&'a dyn Catalog, Identifier)>);
-
-impl Drop for Unfilled<'_> {
-    fn drop(&mut self) {
-        if let Some((catalog, table)) = &self.0
-            && let Err(error) = block_on(catalog.drop_table(table))
-        {
-            tracing::warn!("the empty table {table} was left behind: {error}");
-        }
     }
 }
 

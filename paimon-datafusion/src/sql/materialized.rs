@@ -13,6 +13,7 @@ use super::error::{Failure, Result, tolerate};
 use super::plan::tables_in;
 use super::syntax::{CreateMaterialized, PartitionSpec};
 use super::{Options, Outcome, SqlSession};
+use crate::write::{abandon, begin_insert};
 
 const PREFIX: &str = "materialized-table.";
 /// The name under which a refresh commits the versions of the tables that it has read.
@@ -79,16 +80,13 @@ impl SqlSession {
         options.extend(settings.map(|(key, value)| (format!("{PREFIX}{key}"), value.to_owned())));
         options.insert("type".into(), "materialized-table".into());
         let (catalog, identifier) = self.catalogs.locate(&table.name)?;
-        let created = catalog.create_table(&identifier, table.schema).await;
-        if tolerate(created, ErrorKind::AlreadyExists, table.if_not_exists)?.is_none() {
-            return Ok(Outcome::Done);
-        }
-        match self.recompute(&table.name, Vec::new(), true).await {
-            Ok(rows) => Ok(Outcome::Written(rows.unwrap_or(0))),
-            Err(failure) => {
-                Err(failure.within(format_args!("{identifier} is created, but not filled")))
-            }
-        }
+        let written = async {
+            let draft = catalog.draft_table(&identifier, table.schema).await?;
+            let draft = draft.with_options(overwriting_all()).await?;
+            Ok(self.fill(&draft, &table.name, Vec::new(), true).await?)
+        };
+        let rows = tolerate(written.await, ErrorKind::AlreadyExists, table.if_not_exists)?;
+        Ok(rows.flatten().map_or(Outcome::Done, Outcome::Written))
     }
 
     pub(super) async fn set_refreshing(&self, name: &[String], is_on: bool) -> Result<()> {
@@ -119,10 +117,19 @@ impl SqlSession {
         partition: PartitionSpec,
         is_forced: bool,
     ) -> Result<Option<u64>> {
-        let whole = [("dynamic-partition-overwrite".to_owned(), "false".to_owned())];
-        let table = self.catalogs.table(name, whole.into()).await?;
+        let table = self.catalogs.table(name, overwriting_all()).await?;
+        self.fill(&table, name, partition, is_forced).await
+    }
+
+    async fn fill(
+        &self,
+        table: &Table,
+        name: &[String],
+        partition: PartitionSpec,
+        is_forced: bool,
+    ) -> Result<Option<u64>> {
         let plan = self
-            .plan_stored(option(&table, "definition-query")?, self.catalogs.home_of(name)?, 0)
+            .plan_stored(option(table, "definition-query")?, self.catalogs.home_of(name)?, 0)
             .await;
         let plan =
             plan.map_err(|failure| failure.within(format_args!("the query of {}", table.name())))?;
@@ -146,7 +153,7 @@ impl SqlSession {
             .zip(fields)
             .map(|(column, field)| Expr::Column(column).alias(&field.name));
         let mut rows = LogicalPlanBuilder::from(plan).project(named)?;
-        let values = self.partition_values(&table, partition)?;
+        let values = self.partition_values(table, partition)?;
         for value in &values {
             let (column, value) = (
                 col(datafusion::common::Column::new_unqualified(&value.column)),
@@ -159,16 +166,26 @@ impl SqlSession {
             })?;
         }
         let partition = values.iter().map(|value| value.literal()).collect::<Result<_>>()?;
-        let mut write =
-            crate::write::begin_insert(&table, WriteMode::Overwrite { partition }).await?;
-        let mut batches = self.stream(&rows.build()?).await?;
-        while let Some(batch) = batches.try_next().await? {
-            write.write(batch).await?;
+        let mut write = begin_insert(table, WriteMode::Overwrite { partition }).await?;
+        let fed = async {
+            let mut batches = self.stream(&rows.build()?).await?;
+            while let Some(batch) = batches.try_next().await? {
+                write.write(batch).await?;
+            }
+            Ok::<_, Failure>(())
+        };
+        if let Err(failure) = fed.await {
+            abandon(write).await;
+            return Err(failure);
         }
         // The other partitions may still be behind.
         let now = now.filter(|_| values.is_empty()).unwrap_or_default();
         Ok(Some(write.commit_with_position(SOURCES, before.as_deref(), &now).await?.rows))
     }
+}
+
+fn overwriting_all() -> Options {
+    [("dynamic-partition-overwrite".to_owned(), "false".to_owned())].into()
 }
 
 /// `None` if the rows can change without any table changing: through a file, or the clock.

@@ -38,11 +38,15 @@ pub(crate) async fn write_all(
     match feed(&mut write, input, context).await {
         Ok(rows) => write.commit().await.map(|_| rows).map_err(external),
         Err(error) => {
-            if let Err(failure) = write.abort().await {
-                tracing::warn!("files of a failed write were left behind: {failure}");
-            }
+            abandon(write).await;
             Err(error)
         }
+    }
+}
+
+pub(crate) async fn abandon(write: Write) {
+    if let Err(failure) = write.abort().await {
+        tracing::warn!("files of a failed write were left behind: {failure}");
     }
 }
 

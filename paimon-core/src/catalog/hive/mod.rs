@@ -4,6 +4,7 @@ mod client;
 mod lock;
 mod publisher;
 mod record;
+mod rename;
 mod types;
 
 use std::sync::Arc;
@@ -13,14 +14,15 @@ use client::{Client, unless_missing};
 use hive_metastore::{Database, EnvironmentContext, GetTableRequest, GetTablesRequest};
 use lock::MetastoreLock;
 use publisher::Publisher;
-use record::Record;
+use record::{LOCATION, Record};
 
-use super::create::checked_definition;
+use super::create::{asks_for_external, checked_definition, is_as_defined};
 use super::locking::Locking;
-use super::metastore::{
-    DATABASE_SUFFIX, Entry, Metastore, delete_table_files, has_schema, store_first, table_folder,
-};
+use super::metastore::{Entry, Metastore, store_first};
 use super::settings::Settings;
+use super::table_folder::{
+    check_unused, database_folder, delete_own_files, files_stay, has_schema, table_folder,
+};
 use super::{Identifier, View};
 use crate::error::{Error, Result};
 use crate::metadata::schemas;
@@ -129,14 +131,17 @@ impl Hive {
         let database = name.database.clone().into();
         let database =
             self.client.call(|hms| async move { hms.get_database(database).await }).await?;
-        match database.location_uri {
+        match database.parameters.and_then(|mut all| all.remove(LOCATION)).or(database.location_uri)
+        {
             Some(location) => self.warehouse.at(&format!("{location}/{}", name.table)),
             None => Ok(table_folder(&self.warehouse, name)),
         }
     }
 
     fn entry(&self, name: &Identifier, folder: Storage, definition: Option<Schema>) -> Entry {
-        let lock = self.locking.applies_to(&folder).then(|| {
+        // Java goes by the warehouse, wherever the table is.
+        let deciding = if self.has_warehouse { &self.warehouse } else { &folder };
+        let lock = self.locking.applies_to(deciding).then(|| {
             let (client, table) = (self.client.clone(), name.clone());
             Arc::new(MetastoreLock { client, locking: self.locking, table }) as Arc<dyn TableLock>
         });
@@ -175,7 +180,7 @@ impl Metastore for Hive {
         if name != name.to_lowercase() {
             return Err(Error::invalid(format!("Hive keeps names in lower case, unlike `{name}`")));
         }
-        let location = format!("{}/{name}{DATABASE_SUFFIX}", self.warehouse.url());
+        let location = database_folder(&self.warehouse, name).url();
         let database = Database {
             name: Some(name.to_owned().into()),
             location_uri: self.has_warehouse.then(|| location.into()),
@@ -186,9 +191,13 @@ impl Metastore for Hive {
     }
 
     /// Without `cascade`, so that tables of other kinds keep the database.
-    async fn drop_database(&self, name: &str) -> Result<()> {
+    async fn drop_database(&self, name: &str, _: bool) -> Result<()> {
         let name = name.to_owned().into();
         self.client.call(|hms| async move { hms.drop_database(name, false, false).await }).await
+    }
+
+    fn has_external_tables(&self) -> bool {
+        true
     }
 
     async fn tables(&self, database: &str) -> Result<Vec<String>> {
@@ -216,21 +225,22 @@ impl Metastore for Hive {
             )));
         }
         let folder = self.new_entry(name, &schema).await?.folder;
-        let is_external = self.makes_external || schema.options.contains_key("path");
+        let is_external = asks_for_external(&schema.options)?
+            || self.makes_external
+            || schema.options.contains_key("path");
         let existing = if is_external { schemas::latest(&folder).await? } else { None };
         let definition = match existing {
             _ if TableKind::of(&schema.options) == TableKind::Format => {
-                checked_definition(&name.to_string(), schema)?
+                let definition = checked_definition(&name.to_string(), schema)?;
+                if !is_external {
+                    check_unused(&folder, &definition).await?;
+                }
+                definition
             }
             Some(existing) if schema.fields.is_empty() => existing.definition,
             Some(existing) => {
-                let (given, found) =
-                    (checked_definition(&name.to_string(), schema)?, existing.definition);
-                let is_set = |(key, value)| key == "path" || found.options.get(key) == Some(value);
-                if (&given.fields, &given.primary_keys, &given.partition_keys)
-                    != (&found.fields, &found.primary_keys, &found.partition_keys)
-                    || !given.options.iter().all(is_set)
-                {
+                let found = existing.definition;
+                if !is_as_defined(&found, &checked_definition(&name.to_string(), schema)?) {
                     return Err(Error::invalid(format!(
                         "{folder:?} holds a table with another definition"
                     )));
@@ -245,32 +255,26 @@ impl Metastore for Hive {
     }
 
     async fn rename(&self, from: &Identifier, to: &Identifier) -> Result<()> {
-        let mut record = self.require(from).await?;
-        let (source, target) = (self.folder_of(&record)?, self.default_folder(to).await?);
-        let moves = record.owns_its_files() && record.is_paimon();
-        if moves && has_schema(&target).await? {
-            return Err(Error::already_exists(format!("{target:?} holds another table")));
-        }
-        record.0.db_name = Some(to.database.clone().into());
-        record.0.table_name = Some(to.table.clone().into());
-        self.alter(from, record).await?;
-        // The metastore moves some folders itself. Partitions that it lists pin the others.
-        let mut record = self.require(to).await?;
-        let is_pinned = record.0.partition_keys.as_ref().is_some_and(|keys| !keys.is_empty());
-        if moves && !is_pinned && has_schema(&source).await? {
-            source.move_to(&target).await?;
-            record.storage().location = Some(target.url().into());
-            self.alter(to, record).await?;
-        }
-        Ok(())
+        rename::rename(self, from, to).await
     }
 
     async fn drop_table(&self, name: &Identifier) -> Result<()> {
         let record = self.require(name).await?;
-        if record.owns_its_files() {
-            delete_table_files(&self.folder_of(&record)?).await?;
+        if !record.owns_its_files() {
+            return self.remove(name).await;
         }
-        self.remove(name).await
+        let folder = self.folder_of(&record)?;
+        let format = record.file_format().filter(|_| !record.is_paimon());
+        let definition = format.map(|format| record.to_format_table(format)).transpose()?;
+        // While the store does not answer, the table keeps its name.
+        has_schema(&folder).await?;
+        self.remove(name).await?;
+        let deleted = match definition {
+            // Every file in the folder of a table that Hive manages is the table's.
+            Some(_) if record.is_hives() => folder.delete_folder("").await,
+            definition => delete_own_files(&folder, definition.as_ref()).await,
+        };
+        deleted.map_err(|error| files_stay(name, error))
     }
 
     async fn views(&self, database: &str) -> Result<Vec<String>> {

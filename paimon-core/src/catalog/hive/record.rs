@@ -12,6 +12,16 @@ use crate::options::TableKind;
 use crate::types::{Field, Schema};
 use crate::validate;
 
+/// Where Java's `location-in-properties` keeps a folder that the metastore cannot reach.
+pub(super) const LOCATION: &str = "paimon_location";
+/// Settings of Hive's text tables that change the rows, with the values that can be honoured.
+const TEXT_SETTINGS: [(&str, &[&str]); 5] = [
+    ("skip.header.line.count", &["0", "1"]),
+    ("skip.footer.line.count", &["0"]),
+    ("line.delim", &["\n"]),
+    ("escape.delim", &["\\"]),
+    ("serialization.encoding", &["utf-8", "utf8"]),
+];
 const VIEW: &str = "VIRTUAL_VIEW";
 const EXTERNAL: &str = "EXTERNAL_TABLE";
 const LONGEST_COMMENT: usize = 255;
@@ -145,7 +155,34 @@ impl Record {
     }
 
     pub(super) fn location(&self) -> Option<&str> {
-        self.get("paimon_location").or(self.0.sd.as_ref()?.location.as_deref())
+        self.get(LOCATION).or(self.stored_location())
+    }
+
+    /// The folder that the metastore itself takes for the table's.
+    pub(super) fn stored_location(&self) -> Option<&str> {
+        self.0.sd.as_ref()?.location.as_deref()
+    }
+
+    pub(super) fn set_location(&mut self, url: &str) {
+        match self.get(LOCATION) {
+            Some(_) => self.set(LOCATION, Some(url)),
+            None => self.storage().location = Some(url.to_owned().into()),
+        }
+    }
+
+    pub(super) fn named(mut self, name: &Identifier) -> Self {
+        self.0.db_name = Some(name.database.clone().into());
+        self.0.table_name = Some(name.table.clone().into());
+        self
+    }
+
+    pub(super) fn is_partitioned(&self) -> bool {
+        self.0.partition_keys.as_ref().is_some_and(|keys| !keys.is_empty())
+    }
+
+    /// Whether a plain table was created by Hive, and not as a format table.
+    pub(super) fn is_hives(&self) -> bool {
+        self.get("type").is_none()
     }
 
     pub(super) fn is_view(&self) -> bool {
@@ -158,7 +195,8 @@ impl Record {
 
     /// Hive 4 stores a managed table as an external one that is to be purged.
     pub(super) fn owns_its_files(&self) -> bool {
-        self.0.table_type.as_deref() != Some(EXTERNAL) || self.is_set("external.table.purge")
+        let is_managed = self.0.table_type.as_deref() != Some(EXTERNAL);
+        (is_managed || self.is_set("external.table.purge")) && !self.is_set("external")
     }
 
     /// The format of a plain Hive table. A transactional one is no mere folder of files.
@@ -181,7 +219,8 @@ impl Record {
         let mut options: BTreeMap<_, _> =
             parameters.map(|(k, v)| (k.to_string(), v.to_string())).collect();
         let comment = options.remove("comment");
-        let is_hives = options.insert("type".into(), "format-table".into()).is_none();
+        let is_hives = self.is_hives();
+        options.insert("type".into(), "format-table".into());
         options.insert("file.format".into(), format.into());
         options.retain(|key, _| key != "partition" && key != "path");
         if format == CSV.format {
@@ -195,6 +234,12 @@ impl Record {
                 options.entry("csv.null-literal".into()).or_insert(null);
                 if self.get("skip.header.line.count") == Some("1") {
                     options.insert("csv.include-header".into(), "true".into());
+                }
+                // As an unknown option of CSV, each is refused by name when the table is read.
+                for (key, honoured) in TEXT_SETTINGS {
+                    let value = self.get(key).map(str::to_owned).or_else(|| setting(key));
+                    let value = value.filter(|v| !honoured.contains(&v.to_lowercase().as_str()));
+                    options.extend(value.map(|value| (format!("csv.{key}"), value)));
                 }
             }
         }

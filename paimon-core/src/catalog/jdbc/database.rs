@@ -6,24 +6,14 @@ use std::time::Duration;
 use sqlx::any::{AnyArguments, AnyPoolOptions, AnyRow};
 use sqlx::query::Query;
 use sqlx::{Any, AnyConnection, AnyPool, AssertSqlSafe, Connection, Row};
-use url::Url;
 
+use super::connection_url::{Translated, translate};
 use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::on_io;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// SQLite's code for a locked file, and SQL's for the loser of a deadlock.
 const BUSY: [&str; 3] = ["5", "40001", "40P01"];
-/// Java's drivers need these, and this client does not.
-const HARMLESS: [&str; 7] = [
-    "allowPublicKeyRetrieval",
-    "autoReconnect",
-    "characterEncoding",
-    "serverTimezone",
-    "useUnicode",
-    "ApplicationName",
-    "busy_timeout",
-];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Dialect {
@@ -50,7 +40,7 @@ pub(super) fn statement(sql: &'static str, values: &[&str]) -> Statement {
 impl Database {
     /// `properties` are the `jdbc.*` options.
     pub(super) async fn connect(uri: &str, properties: BTreeMap<String, String>) -> Result<Self> {
-        let (dialect, url, endpoint) = translate(uri, properties)?;
+        let Translated { dialect, url, endpoint } = translate(uri, properties)?;
         sqlx::any::install_default_drivers();
         on_io(async move {
             // A pool would keep trying a dead server, and then hide the cause.
@@ -149,73 +139,6 @@ fn failure(endpoint: &str, error: &sqlx::Error) -> Error {
         other => (ErrorKind::Storage, other.to_string()),
     };
     Error::new(kind, format!("the catalog at {endpoint}: {cause}"))
-}
-
-/// The URL as `sqlx` takes it, and as messages show it.
-fn translate(
-    uri: &str,
-    mut properties: BTreeMap<String, String>,
-) -> Result<(Dialect, String, String)> {
-    let (start, query) = uri.split_once('?').unwrap_or((uri, ""));
-    properties.extend(url::form_urlencoded::parse(query.as_bytes()).into_owned());
-    properties.retain(|key, _| !HARMLESS.contains(&key.as_str()));
-    let refused =
-        |key: &str| Error::unsupported(format!("the JDBC property '{key}' is not supported"));
-    let invalid =
-        || Error::invalid("'uri' must be a jdbc:postgresql://, jdbc:mysql:// or jdbc:sqlite: URL");
-    let (driver, rest) =
-        start.strip_prefix("jdbc:").and_then(|r| r.split_once(':')).ok_or_else(invalid)?;
-    let (dialect, scheme) = match driver {
-        "postgresql" => (Dialect::Postgres, "postgres"),
-        "mysql" | "mariadb" => (Dialect::MySql, "mysql"),
-        "sqlite" => {
-            if let Some(key) =
-                properties.keys().find(|key| !matches!(key.as_str(), "user" | "password"))
-            {
-                return Err(refused(key));
-            }
-            let path = std::path::absolute(rest.strip_prefix("file:").unwrap_or(rest));
-            let file = path.ok().and_then(|path| Url::from_file_path(path).ok());
-            let file = file
-                .filter(|_| !rest.contains(":memory:"))
-                .ok_or_else(|| Error::invalid("a SQLite catalog needs a file: jdbc:sqlite:PATH"))?;
-            return Ok((
-                Dialect::Sqlite,
-                format!("sqlite://{}?mode=rwc", file.path()),
-                start.to_owned(),
-            ));
-        }
-        _ => return Err(invalid()),
-    };
-    let mut url = Url::parse(&format!("{scheme}:{rest}")).map_err(|_| invalid())?;
-    let port = url.port().map(|port| format!(":{port}")).unwrap_or_default();
-    let endpoint =
-        format!("jdbc:{driver}://{}{port}{}", url.host_str().ok_or_else(invalid)?, url.path());
-    for (key, value) in &properties {
-        // A URL leaves `%` alone, which the driver would then take for an escape.
-        let escaped = value.replace('%', "%25");
-        let is_on = value.eq_ignore_ascii_case("true");
-        let (key, value) = match (dialect, key.as_str()) {
-            (_, "user") => {
-                url.set_username(&escaped).map_err(|()| invalid())?;
-                continue;
-            }
-            (_, "password") => {
-                url.set_password(Some(&escaped)).map_err(|()| invalid())?;
-                continue;
-            }
-            (Dialect::Postgres, "sslmode" | "sslrootcert") => (key.as_str(), value.as_str()),
-            (Dialect::Postgres, "ssl") => {
-                ("sslmode", if is_on { "verify-full" } else { "disable" })
-            }
-            (Dialect::Postgres, "currentSchema") => ("options[search_path]", value.as_str()),
-            (Dialect::MySql, "sslMode") => ("ssl-mode", value.as_str()),
-            (Dialect::MySql, "useSSL") => ("ssl-mode", if is_on { "required" } else { "disabled" }),
-            _ => return Err(refused(key)),
-        };
-        url.query_pairs_mut().append_pair(key, value);
-    }
-    Ok((dialect, url.into(), endpoint))
 }
 
 impl std::fmt::Debug for Database {

@@ -1,5 +1,6 @@
 //! The catalog whose names are rows in Java's tables of a SQL database.
 
+mod connection_url;
 mod database;
 mod lock;
 
@@ -9,13 +10,14 @@ use async_trait::async_trait;
 use database::{Database, Statement, statement};
 use lock::RowLock;
 
-use super::create::check_no_remains;
 use super::locking::Locking;
-use super::metastore::{
-    Entry, Metastore, delete_table_files, has_schema, store_first, table_folder, taken,
-};
+use super::metastore::{Entry, Metastore, store_first, taken};
 use super::properties::properties;
 use super::settings::Settings;
+use super::table_folder::{
+    Pointer, check_movable, database_folder, delete_own_files, files_stay, has_schema, move_with,
+    table_folder,
+};
 use super::{Identifier, SchemaChange, View};
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, SnapshotPublisher, schemas};
@@ -65,6 +67,12 @@ pub(super) struct Jdbc {
 
 #[derive(Debug)]
 struct Publisher(Jdbc, Identifier);
+
+struct Renaming<'a> {
+    jdbc: &'a Jdbc,
+    from: &'a Identifier,
+    to: &'a Identifier,
+}
 
 impl Jdbc {
     pub(super) async fn open(settings: &mut Settings) -> Result<Self> {
@@ -147,18 +155,18 @@ impl Metastore for Jdbc {
     async fn create_database(&self, name: &str) -> Result<()> {
         let sql = "INSERT INTO paimon_database_properties \
                    (catalog_key, database_name, property_key, property_value) VALUES (?, ?, ?, ?)";
-        let location = format!("{}/{name}.db", self.warehouse.url());
+        let location = database_folder(&self.warehouse, name).url();
         let rows = [("exists", "true"), ("location", &location)];
         let inserts = rows.map(|(key, value)| statement(sql, &[&self.key, name, key, value]));
         self.database.change(inserts.into()).await
     }
 
-    async fn drop_database(&self, name: &str) -> Result<()> {
+    async fn drop_database(&self, name: &str, _: bool) -> Result<()> {
         let sql =
             "DELETE FROM paimon_database_properties WHERE catalog_key = ? AND database_name = ?";
         self.database.change(vec![statement(sql, &[&self.key, name])]).await?;
         // A catalog with another key may have tables in the same folder.
-        self.warehouse.delete_empty_folders(vec![format!("{name}.db")]).await
+        database_folder(&self.warehouse, name).remove_if_empty().await
     }
 
     async fn tables(&self, database: &str) -> Result<Vec<String>> {
@@ -197,27 +205,20 @@ impl Metastore for Jdbc {
 
     async fn rename(&self, from: &Identifier, to: &Identifier) -> Result<()> {
         let (source, target) = (self.entry(from).folder, self.entry(to).folder);
-        check_no_remains(&target).await?;
-        if has_schema(&target).await? {
-            return Err(Error::already_exists(format!("{target:?} holds another table")));
-        }
-        self.move_rows(from, to).await?;
-        let moved = source.move_to(&target).await;
-        // While the source is whole, the old name is the one that works.
-        if moved.is_err() && !has_schema(&target).await.unwrap_or(false) {
-            self.move_rows(to, from).await?;
-        }
-        moved
+        check_movable(&source, &target).await?;
+        move_with(&Renaming { jdbc: self, from, to }, &source, &target).await
     }
 
     async fn drop_table(&self, name: &Identifier) -> Result<()> {
-        // The files go first, so that an interruption leaves a name to drop again.
-        delete_table_files(&self.entry(name).folder).await?;
+        let folder = self.entry(name).folder;
+        // While the store does not answer, the table keeps its name.
+        has_schema(&folder).await?;
         let sql = "DELETE FROM paimon_tables \
                    WHERE catalog_key = ? AND database_name = ? AND table_name = ?";
         let mut statements = self.set_properties(name, None);
         statements.push(self.about(name, sql, &[]));
-        self.database.change(statements).await
+        self.database.change(statements).await?;
+        delete_own_files(&folder, None).await.map_err(|error| files_stay(name, error))
     }
 
     async fn views(&self, database: &str) -> Result<Vec<String>> {
@@ -247,6 +248,21 @@ impl Metastore for Jdbc {
         let sql = "DELETE FROM paimon_views \
                    WHERE catalog_key = ? AND database_name = ? AND view_name = ?";
         self.database.change(vec![self.about(name, sql, &[])]).await
+    }
+}
+
+#[async_trait]
+impl Pointer for Renaming<'_> {
+    async fn point_to_target(&self) -> Result<()> {
+        self.jdbc.move_rows(self.from, self.to).await
+    }
+
+    async fn point_to_source(&self) -> Result<()> {
+        self.jdbc.move_rows(self.to, self.from).await
+    }
+
+    async fn points_to_source(&self) -> Result<bool> {
+        self.jdbc.has(self.from).await
     }
 }
 

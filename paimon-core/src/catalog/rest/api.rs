@@ -1,10 +1,15 @@
 //! Requests to a REST catalog.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Method};
+use bytes::Bytes;
+use parking_lot::Mutex;
+use reqwest::header::{
+    AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue, RETRY_AFTER,
+};
+use reqwest::{Client, Method, StatusCode};
 use serde_json::Value;
 use url::Url;
 
@@ -12,13 +17,17 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::runtime::{on_io, sleep};
 
 const PAGE_SIZE: &str = "100";
-const READ_TRIES: u32 = 4;
+const TRIES: u32 = 5;
+/// A server that asks for a longer wait gets an error instead.
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
 
 #[derive(Clone)]
 pub(super) struct Api {
     client: Client,
     root: Url,
     headers: HeaderMap,
+    /// Until when the server has asked to be left alone.
+    quiet_until: Arc<Mutex<Instant>>,
     /// What stands between `v1` and each path.
     pub prefix: Option<String>,
 }
@@ -36,7 +45,8 @@ impl Api {
             .timeout(Duration::from_secs(180))
             .build()
             .map_err(|error| Error::internal(error.to_string()))?;
-        let mut api = Self { client, root, headers: HeaderMap::new(), prefix: None };
+        let quiet_until = Arc::new(Mutex::new(Instant::now()));
+        let mut api = Self { client, root, headers: HeaderMap::new(), quiet_until, prefix: None };
         let token = token.map(|token| (AUTHORIZATION.to_string(), format!("Bearer {token}")));
         api.add_headers(token.into_iter().collect())?;
         Ok(api)
@@ -55,16 +65,7 @@ impl Api {
     }
 
     pub(super) async fn get(&self, path: &[&str], query: &[(&str, &str)]) -> Result<Value> {
-        let mut tries = 1;
-        loop {
-            match self.send(Method::GET, path, query, None).await {
-                Err(error) if error.kind() == ErrorKind::Storage && tries < READ_TRIES => {
-                    sleep(Duration::from_millis(50 << tries)).await?;
-                    tries += 1;
-                }
-                other => return other,
-            }
-        }
+        self.send(Method::GET, path, query, None).await
     }
 
     pub(super) async fn find(&self, path: &[&str]) -> Result<Option<Value>> {
@@ -112,6 +113,41 @@ impl Api {
         query: &[(&str, &str)],
         body: Option<Value>,
     ) -> Result<Value> {
+        let blame = |error: Error| error.within(format_args!("the catalog at {}", self.root));
+        let mut tries = 1;
+        loop {
+            let answer = self.exchange(&method, path, query, body.as_ref()).await;
+            // A change is repeated only if the server has said that it did not take it.
+            let is_turned_away = matches!(answer, Ok((StatusCode::TOO_MANY_REQUESTS, _)));
+            match answer.and_then(|(status, body)| interpret(status, &body)) {
+                Err(error)
+                    if error.kind() == ErrorKind::Storage
+                        && (method == Method::GET || is_turned_away)
+                        && tries < TRIES =>
+                {
+                    sleep(Duration::from_millis(50 << tries)).await?;
+                    tries += 1;
+                }
+                other => return other.map_err(blame),
+            }
+        }
+    }
+
+    async fn exchange(
+        &self,
+        method: &Method,
+        path: &[&str],
+        query: &[(&str, &str)],
+        body: Option<&Value>,
+    ) -> Result<(StatusCode, Bytes)> {
+        let wait = self.quiet_until.lock().saturating_duration_since(Instant::now());
+        if wait > LONGEST_WAIT {
+            let seconds = wait.as_secs();
+            return Err(Error::storage(format!("it asks for no request in the next {seconds} s")));
+        } else if !wait.is_zero() {
+            tracing::warn!("the catalog at {} is busy; waiting {wait:.0?}, as it asks", self.root);
+            sleep(wait).await?;
+        }
         // Java's server decodes each part as a form does, so that a bare `+` would be a space.
         let encode =
             |part: &str| String::from_iter(url::form_urlencoded::byte_serialize(part.as_bytes()));
@@ -120,33 +156,51 @@ impl Api {
         let mut url = self.root.clone();
         url.set_path(&format!("{}/{parts}", self.root.path().trim_end_matches('/')));
         let mut request =
-            self.client.request(method, url).headers(self.headers.clone()).query(query);
+            self.client.request(method.clone(), url).headers(self.headers.clone()).query(query);
         if let Some(body) = body {
             request = request.header(CONTENT_TYPE, "application/json").body(body.to_string());
         }
         let answer = on_io(async move {
             let exchange = async {
                 let response = request.send().await?;
-                Ok((response.status(), response.bytes().await?))
+                let wait = response.headers().get(RETRY_AFTER).and_then(asked_wait);
+                Ok((response.status(), wait, response.bytes().await?))
             };
             exchange.await.map_err(|error: reqwest::Error| Error::storage(root_cause(&error)))
         });
-        let blame = |error: Error| error.within(format_args!("the catalog at {}", self.root));
-        let (status, body) = answer.await.map_err(blame)?;
-        let json = if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(&body) };
-        let kind = match status.as_u16() {
-            200..300 => return json.map_err(|_| blame(Error::storage("its answer is not JSON"))),
-            404 => ErrorKind::NotFound,
-            409 => ErrorKind::AlreadyExists,
-            501 => ErrorKind::Unsupported,
-            408 | 429 | 500.. => ErrorKind::Storage,
-            _ => ErrorKind::InvalidInput,
-        };
-        let json = json.unwrap_or_default();
-        let hint = if status == 401 { "check the option 'token'" } else { "no reason given" };
-        let reason = json["message"].as_str().filter(|_| status != 401).unwrap_or(hint);
-        Err(blame(Error::new(kind, format!("{status}: {reason}"))))
+        let (status, wait, body) = answer.await?;
+        if let Some(until) = wait.and_then(|wait| Instant::now().checked_add(wait))
+            && !status.is_success()
+        {
+            *self.quiet_until.lock() = until;
+        }
+        Ok((status, body))
     }
+}
+
+/// `Retry-After` holds a number of seconds, or a date.
+fn asked_wait(header: &HeaderValue) -> Option<Duration> {
+    let text = header.to_str().ok()?.trim();
+    text.parse().map(Duration::from_secs).ok().or_else(|| {
+        let until = chrono::DateTime::parse_from_rfc2822(text).ok()?;
+        until.signed_duration_since(chrono::Utc::now()).to_std().ok()
+    })
+}
+
+fn interpret(status: StatusCode, body: &[u8]) -> Result<Value> {
+    let json = if body.is_empty() { Ok(Value::Null) } else { serde_json::from_slice(body) };
+    let kind = match status.as_u16() {
+        200..300 => return json.map_err(|_| Error::storage("its answer is not JSON")),
+        404 => ErrorKind::NotFound,
+        409 => ErrorKind::AlreadyExists,
+        501 => ErrorKind::Unsupported,
+        408 | 429 | 500.. => ErrorKind::Storage,
+        _ => ErrorKind::InvalidInput,
+    };
+    let json = json.unwrap_or_default();
+    let hint = if status == 401 { "check the option 'token'" } else { "no reason given" };
+    let reason = json["message"].as_str().filter(|_| status != 401).unwrap_or(hint);
+    Err(Error::new(kind, format!("{status}: {reason}")))
 }
 
 fn root_cause(error: &dyn std::error::Error) -> String {

@@ -1,6 +1,7 @@
 //! A client of Paimon's REST catalog protocol.
 
 mod api;
+mod definition;
 mod publisher;
 
 use std::collections::BTreeMap;
@@ -15,10 +16,11 @@ use serde_json::{Value, json};
 use super::create::checked_definition;
 use super::metastore::{DEFAULT_DATABASE, Entry, Metastore};
 use super::settings::Settings;
+use super::table_folder::check_unused;
 use super::{Identifier, View};
 use crate::error::{Error, ErrorKind, Result};
 use crate::options::TableKind;
-use crate::spec::{fields_from_json, fields_to_json};
+use crate::spec::fields_to_json;
 use crate::storage::{Storage, is_storage_option};
 use crate::types::Schema;
 
@@ -37,7 +39,8 @@ impl Rest {
             )));
         }
         let mut api = Api::new(&settings.require("uri")?, settings.take("token"))?;
-        api.add_headers(settings.take_prefixed("header."))?;
+        let headers = settings.take_prefixed("header.");
+        api.add_headers(headers.clone())?;
         let (warehouse, prefix) = (settings.require("warehouse")?, settings.take("prefix"));
         settings.finish()?;
 
@@ -47,8 +50,13 @@ impl Rest {
         let mut options = part("defaults");
         options.extend(settings.storage.clone());
         options.extend(prefix.map(|prefix| ("prefix".to_owned(), prefix)));
+        for (start, own) in [("header.", &headers), ("table-default.", &settings.table_defaults)] {
+            options.extend(own.iter().map(|(key, value)| (format!("{start}{key}"), value.clone())));
+        }
         options.extend(part("overrides"));
-        let has_tokens = options.get("data-token.enabled").is_some_and(|value| value == "true");
+        let has_tokens = options
+            .get("data-token.enabled")
+            .is_some_and(|value| value.eq_ignore_ascii_case("true"));
         if has_tokens && settings.storage.is_empty() {
             return Err(Error::unsupported(
                 "the catalog hands out storage keys ('data-token.enabled'), which is not supported; \
@@ -58,11 +66,32 @@ impl Rest {
         api.prefix = options.remove("prefix");
         let mut given = Settings::new(options.clone());
         api.add_headers(given.take_prefixed("header."))?;
-        for (key, value) in given.table_defaults {
-            settings.table_defaults.entry(key).or_insert(value);
-        }
+        settings.table_defaults = given.table_defaults;
         options.retain(|key, _| is_storage_option(key));
         Ok(Self { api, storage: Storage::connect("/", &options)? })
+    }
+
+    async fn describe(&self, name: &Identifier) -> Result<Option<Value>> {
+        self.api.find(&["databases", &name.database, "tables", &name.table]).await
+    }
+
+    async fn entry(&self, name: &Identifier, table: &Value) -> Result<Entry> {
+        let served = definition::parse(&table["schema"])?;
+        definition::check_partitions_are_folders(&served)?;
+        let location = table["path"].as_str().or(served.options.get("path").map(String::as_str));
+        let folder = self.storage.at(location.ok_or_else(|| Error::corrupt("it has no path"))?)?;
+        let (definition, options) = if TableKind::of(&served.options).has_snapshots() {
+            let id = table["schemaId"].as_i64().unwrap_or(0);
+            (None, definition::added_options(&folder, id, served).await?)
+        } else {
+            (Some(served), BTreeMap::new())
+        };
+        let (api, name, table_id) = (self.api.clone(), name.clone(), table["id"].clone());
+        Ok(Entry {
+            folder,
+            publisher: Arc::new(Server { api, name, table_id, options }),
+            definition,
+        })
     }
 
     /// Sends what creates a table or a view.
@@ -98,7 +127,7 @@ impl Metastore for Rest {
         self.api.post(&["databases"], json!({"name": name, "options": {}})).await.map(drop)
     }
 
-    async fn drop_database(&self, name: &str) -> Result<()> {
+    async fn drop_database(&self, name: &str, _: bool) -> Result<()> {
         self.api.delete(&["databases", name]).await
     }
 
@@ -107,30 +136,13 @@ impl Metastore for Rest {
     }
 
     async fn find(&self, name: &Identifier) -> Result<Option<Entry>> {
-        let path = ["databases", &name.database, "tables", &name.table];
-        let Some(table) = self.api.find(&path).await? else { return Ok(None) };
-        let schema = &table["schema"];
-        let options = BTreeMap::deserialize(&schema["options"]).unwrap_or_default();
-        let location = table["path"].as_str().or(schema["options"]["path"].as_str());
-        let location =
-            location.ok_or_else(|| Error::corrupt(format!("table {name} has no path")))?;
-        let definition = match TableKind::of(&options).has_snapshots() {
-            true => None,
-            false => Some(Schema {
-                fields: fields_from_json(&schema["fields"])?,
-                partition_keys: Vec::deserialize(&schema["partitionKeys"]).unwrap_or_default(),
-                primary_keys: Vec::new(),
-                comment: schema["comment"].as_str().map(str::to_owned),
-                options,
-            }),
-        };
-        let server =
-            Server { api: self.api.clone(), name: name.clone(), table_id: table["id"].clone() };
-        Ok(Some(Entry {
-            folder: self.storage.at(location)?,
-            publisher: Arc::new(server),
-            definition,
-        }))
+        let Some(table) = self.describe(name).await? else { return Ok(None) };
+        let entry = self.entry(name, &table).await;
+        entry.map(Some).map_err(|error| error.within(format_args!("table {name}")))
+    }
+
+    async fn has(&self, name: &Identifier) -> Result<bool> {
+        Ok(self.describe(name).await?.is_some())
     }
 
     async fn place(&self, _: &Identifier, _: &Schema) -> Result<Option<Entry>> {
@@ -139,6 +151,10 @@ impl Metastore for Rest {
 
     async fn create(&self, name: &Identifier, schema: Schema) -> Result<()> {
         let schema = checked_definition(&name.to_string(), schema)?;
+        definition::check_partitions_are_folders(&schema)?;
+        if let Some(path) = schema.options.get("path") {
+            check_unused(&self.storage.at(path)?, &schema).await?;
+        }
         let schema = json!({
             "fields": fields_to_json(&schema.fields),
             "partitionKeys": schema.partition_keys,

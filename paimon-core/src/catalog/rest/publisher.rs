@@ -1,5 +1,7 @@
 //! Commits, schema changes and rollbacks, which the server carries out.
 
+use std::collections::BTreeMap;
+
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
@@ -17,6 +19,7 @@ pub(super) struct Server {
     pub name: Identifier,
     /// Tells the table from a later one of the same name.
     pub table_id: Value,
+    pub options: BTreeMap<String, String>,
 }
 
 impl Server {
@@ -52,6 +55,10 @@ impl SnapshotPublisher for Server {
             Err(error) if error.kind() == ErrorKind::Storage => Ok(Err(error)),
             Err(error) => Err(error),
         }
+    }
+
+    fn options(&self) -> BTreeMap<String, String> {
+        self.options.clone()
     }
 
     fn is_remote(&self) -> bool {

@@ -37,8 +37,11 @@ impl Folders {
         self.0.mkdirs(path, FOLDER_MODE, true).await.map_err(failure)
     }
 
-    pub(in crate::storage) async fn delete(&self, path: &str) -> object_store::Result<()> {
-        self.0.delete(path, true).await.map(drop).map_err(failure)
+    pub(in crate::storage) async fn exists(&self, path: &str) -> object_store::Result<bool> {
+        match self.0.get_file_info(path).await {
+            Err(HdfsError::FileNotFound(_)) => Ok(false),
+            other => other.map(|status| status.isdir).map_err(failure),
+        }
     }
 
     pub(in crate::storage) async fn rename(

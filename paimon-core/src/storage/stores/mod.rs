@@ -7,6 +7,7 @@ mod azure;
 mod gcs;
 #[cfg(feature = "hdfs")]
 pub(super) mod hdfs;
+mod markers;
 #[cfg(feature = "oss")]
 mod oss;
 mod s3;
@@ -34,6 +35,7 @@ pub(super) struct Store {
     pub creator: Option<Arc<dyn ObjectStore>>,
     /// Whether it refuses to create a file that exists. Empty until that has been tried.
     pub is_exclusive: OnceCell<bool>,
+    pub markers: Option<Arc<markers::Markers>>,
 }
 
 pub(super) enum Medium {
@@ -163,7 +165,7 @@ impl Store {
     }
 
     pub(super) fn new(objects: Arc<dyn ObjectStore>, medium: Medium) -> Self {
-        Self { objects, medium, creator: None, is_exclusive: OnceCell::from(true) }
+        Self { objects, medium, creator: None, markers: None, is_exclusive: OnceCell::from(true) }
     }
 }
 

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use object_store::aws::AmazonS3Builder;
-use object_store::{ClientConfigKey, ClientOptions, HeaderMap, HeaderValue, ObjectStore};
+use object_store::{ClientConfigKey, ClientOptions, HeaderMap, HeaderValue};
 use tokio::sync::OnceCell;
 
+use super::markers::Markers;
 use super::s3::Endpoint;
 use super::{Medium, OSS, Options, REQUEST_TIMEOUT, Store, not_valid, retries};
 use crate::error::{Error, Result};
@@ -31,12 +32,14 @@ pub(super) fn open(bucket: &str, options: &Options) -> Result<Store> {
     let client = |options: ClientOptions| {
         let options = options.with_config(ClientConfigKey::Timeout, REQUEST_TIMEOUT);
         let built = endpoint.configure(builder.clone().with_client_options(options)).build();
-        Ok::<Arc<dyn ObjectStore>, Error>(Arc::new(built.map_err(not_valid("OSS"))?))
+        Ok::<_, Error>(Arc::new(built.map_err(not_valid("OSS"))?))
     };
     let mut headers = HeaderMap::new();
     headers.insert("x-oss-forbid-overwrite", HeaderValue::from_static("true"));
+    let objects = client(ClientOptions::new())?;
     Ok(Store {
-        objects: client(ClientOptions::new())?,
+        markers: Markers::of(&objects),
+        objects,
         medium: Medium::Objects,
         creator: Some(client(ClientOptions::new().with_default_headers(headers))?),
         // A bucket with versioning passes over the header.

@@ -9,6 +9,7 @@ use tokio::sync::OnceCell;
 use url::{Host, Url};
 
 use super::aws::Profiles;
+use super::markers::Markers;
 use super::{Medium, Options, REQUEST_TIMEOUT, S3, Store, not_valid, retries, variable};
 use crate::error::{Error, Result};
 
@@ -73,7 +74,11 @@ pub(super) fn open(bucket: &str, options: &Options) -> Result<Store> {
         .with_retry(RetryConfig { max_retries, ..retries() });
     let objects = Arc::new(builder.build().map_err(not_valid("S3"))?);
     // Some that speak the protocol pass over its conditions in silence.
-    Ok(Store { is_exclusive: OnceCell::new(), ..Store::new(objects, Medium::Objects) })
+    Ok(Store {
+        is_exclusive: OnceCell::new(),
+        markers: Markers::of(&objects),
+        ..Store::new(objects, Medium::Objects)
+    })
 }
 
 /// With the variables that the store's client has for itself, such as `AWS_SERVER_SIDE_ENCRYPTION`.
