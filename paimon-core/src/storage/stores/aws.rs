@@ -93,9 +93,8 @@ impl Profiles {
 
     /// Sends no request: keys are fetched when they are first needed.
     pub(super) fn credentials(&self, region: &str) -> Result<AwsCredentialProvider> {
-        let is_set = |name| variable(name).is_some();
-        if let Some((set, unset)) =
-            PAIRS.iter().find(|(one, other)| is_set(*one) && !is_set(*other))
+        let is_set = |name: &str| variable(name).is_some();
+        if let Some((set, unset)) = PAIRS.iter().find(|(one, other)| is_set(one) && !is_set(other))
         {
             return Err(Error::invalid(format!("{set} is set, but {unset} is not")));
         }

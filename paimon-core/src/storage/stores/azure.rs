@@ -90,7 +90,10 @@ pub(super) fn open(scheme: &str, authority: &str, options: &Options) -> Result<S
 }
 
 fn from_variables() -> Result<MicrosoftAzureBuilder> {
-    use AzureConfigKey::*;
+    use AzureConfigKey::{
+        AccessKey, AuthorityId, ClientId, ClientSecret, FederatedTokenFile, SasKey, Token,
+        UseAzureCli,
+    };
     let builder = MicrosoftAzureBuilder::from_env();
     let has = |key| builder.get_config_value(&key).is_some();
     let has_client =
