@@ -2,6 +2,7 @@
 
 import pytest
 from change_events import DEBEZIUM, canal, create, event, groupings, ingest, lines, table
+from command_support import wait_for
 
 SUM = "fields.n.aggregate-function=sum"
 GROUP = "merge-engine=partial-update fields.g.sequence-group=n"
@@ -75,3 +76,18 @@ def test_a_delete_in_another_sequence_group_leaves_the_row(paimon):
     create(paimon, "g INT, n INT, h INT, m INT", f"{GROUP} {remover}")
     inserts = [event("c", TEN), event("c", {"id": 1, "h": 1, "m": 7})]
     assert ingest(paimon, inserts, [event("d", None, TEN)]) == [(1, 1, None, 1, 7)]
+
+
+@pytest.mark.parametrize("kind", ["INT", "INT NOT NULL"])
+def test_a_streaming_insert_updates_a_sum_too(paimon, kind):
+    create(paimon, f"g INT, n {kind}", f"{GROUP} {SUM}")
+    paimon.rows("CREATE TABLE s (id INT PRIMARY KEY NOT ENFORCED, g INT, n INT)")
+    script = "SET 'execution.runtime-mode' = 'streaming'; INSERT INTO t SELECT * FROM s"
+    job = paimon.start("sql", "-c", script)
+    try:
+        for g, n in [(1, 10), (2, 12)]:
+            paimon.rows(f"INSERT INTO s VALUES (1, {g}, {n})")
+            wait_for(lambda g=g: job.poll() is not None or paimon.rows("SELECT g FROM t") == [(g,)])
+            assert table(paimon) == [(1, g, n)]
+    finally:
+        job.kill()

@@ -97,42 +97,20 @@ impl<'a> Reader<'a> {
             );
             return self.row(row, RowKind::Delete, Part::Key);
         }
-        let (start, width) = (self.values.len(), target.in_key.len());
-        let columns = target.schema.fields.iter().zip(&rules.accumulations).enumerate();
-        let has_sums = || rules.accumulations.contains(&Accumulation::Sum);
+        let start = self.values.len();
         self.row(row, RowKind::Delete, Part::Whole)?;
-        let is_null = |at: &usize| matches!(self.values[start + at], Value::Null);
+        let (values, removers) = (&mut self.values[start..], &rules.removal_sequence);
         let is_of_other_groups =
-            !rules.removal_sequence.is_empty() && rules.removal_sequence.iter().all(is_null);
-        match if is_of_other_groups { Deletion::Retracts } else { rules.deletion } {
+            !removers.is_empty() && removers.iter().all(|at| matches!(values[*at], Value::Null));
+        if rules.deletion == Deletion::Removes && rules.combines && !is_of_other_groups {
             // A key that is inserted again would go on from the values of its delete.
-            Deletion::Removes if rules.combines => {
-                for (at, (field, accumulation)) in columns {
-                    let can_go = field.data_type.nullable || *accumulation == Accumulation::Sum;
-                    if can_go && !target.places_row[at] && !rules.orders(at) {
-                        self.values[start + at] = Value::Null;
-                    }
+            for (at, field) in target.schema.fields.iter().enumerate() {
+                let can_go =
+                    field.data_type.nullable || rules.accumulations[at] == Accumulation::Sum;
+                if can_go && !target.places_row[at] && !rules.orders(at) {
+                    values[at] = Value::Null;
                 }
             }
-            // `partial-update` forgets the sums of a retraction that is the first record of a merge,
-            // so their negatives are added instead.
-            Deletion::Retracts if !rules.subtracts_old_rows && has_sums() => {
-                self.kinds[start / width] = RowKind::UpdateAfter;
-                self.row(row, RowKind::Delete, Part::Whole)?;
-                for (at, (field, accumulation)) in columns {
-                    let (added, retracted) = (start + at, start + width + at);
-                    let old = self.values[added].clone();
-                    match accumulation {
-                        Accumulation::None => {}
-                        Accumulation::Other(_) => self.values[added] = Value::Null,
-                        Accumulation::Sum => {
-                            self.values[added] = difference(&Value::Null, &old, field)?;
-                            self.values[retracted] = difference(&old, &old, field)?;
-                        }
-                    }
-                }
-            }
-            _ => {}
         }
         Ok(())
     }

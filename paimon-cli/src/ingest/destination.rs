@@ -151,6 +151,7 @@ impl Destination {
         self.definition.check(&self.name, table.schema())?;
         let mut write = patience.wait_out(|| table.begin_write(WriteMode::Append)).await?;
         write.set_patience(self.patience.clone());
+        write.retract_stored_rows();
         if !table.schema().options.contains_key("write-buffer-size") {
             write.set_buffer_size(WRITE_BUFFER);
         }

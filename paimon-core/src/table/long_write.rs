@@ -25,6 +25,12 @@ impl Write {
         self.patience = patience;
     }
 
+    /// Says that each `-U` and `-D` row takes back a row that the table has had. `partial-update`
+    /// then subtracts it from a `sum` wherever commits and compactions fall, which Java does not.
+    pub fn retract_stored_rows(&mut self) {
+        self.input.negates_sums = true;
+    }
+
     /// Gives the batch with `values` as their keys have them, once the table's rows, this write's
     /// and the batch's earlier ones are applied. Also gives those whose key has no row; they are null.
     pub async fn fill_in(

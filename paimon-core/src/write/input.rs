@@ -37,6 +37,7 @@ pub(crate) struct Input {
     projection: Projection,
     purpose: Purpose,
     pub fit: Fit,
+    pub negates_sums: bool,
     /// Of each column, as an array of one value.
     defaults: Vec<Option<ArrayRef>>,
     pub(crate) key_deletes: KeyDeletes,
@@ -60,6 +61,7 @@ impl Input {
             projection: write_projection(context),
             fit: if matches!(purpose, Purpose::Insert(_)) { Fit::Exact } else { Fit::Assignment },
             purpose,
+            negates_sums: false,
             defaults,
             key_deletes: KeyDeletes::new(context)?,
         })
@@ -176,7 +178,13 @@ impl Input {
             folder.check_values(&columns)?;
         }
         let keep = self.admit(kinds.values())?;
-        self.arranged(&columns, kinds).filter(keep)
+        let accepted = self.arranged(&columns, kinds).filter(keep)?;
+        let Some(folder) = merger.folder().filter(|_| self.negates_sums) else {
+            return Ok(accepted);
+        };
+        let mut placing = schema.indices_of(self.context.options.sequence_field())?;
+        placing.extend(&self.context.layout.partition);
+        folder.with_negated_sums(&self.projection, &placing, accepted)
     }
 
     fn kinds(&self, batch: &RecordBatch, columns: &[ArrayRef]) -> Result<Int8Array> {

@@ -7,6 +7,7 @@ mod bitmaps;
 mod collections;
 mod function;
 mod listagg;
+mod negated_sums;
 mod nested_partial;
 mod numbers;
 mod picks;

@@ -52,6 +52,7 @@ impl SqlSession {
         let form = if has_key { ChangeForm::RetractionsFirst } else { ChangeForm::Complete };
         let mut write = crate::write::begin_insert(&sink, WriteMode::Append).await?;
         write.set_patience(Patience::unlimited());
+        write.retract_stored_rows();
         let _buffer = reserve_buffer(&mut write, &self.state.task_ctx())?;
         let mut steps = steps::start(plan, schema, form, self.state.clone()).await?;
         let (mut rows, mut committed, mut commits) = (0, 0, 0);
