@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyarrow import orc
 from test_import_parquet import miscount
+from test_import_printed import COLUMNS, fill, lines
 
 FORMATS = ["csv", "json", "orc", "parquet"]
 
@@ -63,6 +64,21 @@ def test_nested_values_too(paimon, form):
     assert paimon.rows("SELECT * FROM t") == [([{"n": 1, "absent": None}],)]
     write(path, [{"n": 1.9}])
     assert "1.9" in paimon.error("sql", given="SELECT * FROM t")
+
+
+@pytest.mark.parametrize("form", FORMATS)
+def test_what_is_written_comes_back(paimon, form):
+    # CSV has no nested values or line breaks, and ORC no fraction of the second before 1970.
+    lacking = {"csv": ("ARRAY", "MAP", "MULTISET", "ROW", "STRING"), "orc": ("TIMESTAMP(6)",)}
+    fill(paimon, [kind for kind in COLUMNS if not kind.startswith(lacking.get(form, ()))])
+    paimon.rows(f"""CREATE TABLE f WITH ('type' = 'format-table', 'file.format' = '{form}',
+        'csv.null-literal' = '\\N') AS SELECT * FROM t""")
+    assert lines(paimon, "f") == lines(paimon, "t")
+
+
+def test_a_broken_escape_is_no_text(paimon):
+    (create(paimon, "v STRING", "json") / "a.json").write_text('{"v":"\\ud800"}')
+    assert "a.json" in paimon.error("sql", given="SELECT * FROM t")
 
 
 def test_folders_are_read_as_their_writers_mean_them(paimon):

@@ -99,6 +99,15 @@ def test_patterns_reach_into_partition_folders(paimon):
     assert paimon.rows("SELECT * FROM 'out/*.parquet' ORDER BY id") == rows
 
 
+def test_a_pattern_takes_the_folders_that_match_and_nothing_else(paimon):
+    for number, name in enumerate(["a.parquet", "b.parquet/part-0", "other/c.parquet"]):
+        write(paimon, name, {"id": [number]})
+    (paimon.folder / "broken").symlink_to("nowhere")
+    assert paimon.rows("SELECT * FROM '*.parquet' ORDER BY id") == [(0,), (1,)]
+    assert paimon.rows("SELECT COUNT(*) FROM (SELECT * FROM '*.parquet' LIMIT 1)") == [(1,)]
+    assert paimon.rows("SELECT COUNT(*) FROM '*.parquet' WHERE id > 0") == [(1,)]
+
+
 def test_a_folder_fills_the_tables_column_or_is_refused(paimon):
     paimon.rows("CREATE TABLE t (id INT, hh INT); CREATE TABLE u (id INT)")
     write(paimon, "hh=08/a.parquet", {"id": [1]})

@@ -130,6 +130,7 @@ def test_digits_that_no_double_has_keep_a_column_text(paimon):
     ("kind", "value", "fault"),
     [
         ("BYTES", '"plain"', "hexadecimal"),
+        ("TIMESTAMP(3)", '"2026-01-02T03:04:05+02:00"', "time zone"),
         ("FLOAT", "1e-60", "too small"),
         ("MAP<INT, INT>", '{"1":1,"01":2}', "twice"),
     ],

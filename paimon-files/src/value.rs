@@ -218,6 +218,10 @@ fn moment(text: &str, kind: &TypeKind, spelling: Spelling) -> Fitted<Value<'stat
         ([Some(one), Some(other)], None) if one != other => return Err("it has two readings"),
         ([Some(moment), _] | [_, Some(moment)], None) => moment,
     };
+    let has_zone = moment.offset.is_some_and(|seconds| seconds != 0);
+    if spelling.mark.is_some() && has_zone && !matches!(kind, TypeKind::TimestampLtz(_)) {
+        return Err("its time zone would be lost");
+    }
     instant(moment.nanos(), kind)
 }
 

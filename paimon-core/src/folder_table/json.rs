@@ -115,10 +115,14 @@ fn array(cells: &[Cell], data_type: &DataType) -> Result<ArrayRef> {
         (TypeKind::Map(key, value), _) => map(key, value)?,
         (TypeKind::Multiset(key), _) => map(key, &DataType::new(TypeKind::Int))?,
         _ => {
-            let text = |json: &RawValue| {
-                serde_json::from_str(json.get()).unwrap_or_else(|_| json.get().to_owned())
+            let text = |json: &RawValue| match json.get() {
+                string if string.starts_with('"') => {
+                    serde_json::from_str(string).map_err(unreadable)
+                }
+                other => Ok(other.to_owned()),
             };
-            from_text(cells.iter().map(|cell| cell.map(text)).collect(), data_type)?
+            let texts = cells.iter().map(|cell| cell.map(text).transpose());
+            from_text(texts.collect::<Result<_>>()?, data_type)?
         }
     })
 }

@@ -15,7 +15,7 @@ use crate::{in_file, invalid};
 /// As in Hive and Spark, a folder's empty files and names that start with `.` or `_` are no data.
 pub fn files_at(path: &Path) -> Result<Vec<PathBuf>> {
     let files = match path.metadata().map_err(|error| in_file(io_error(error), path))?.is_dir() {
-        true => below(path, |_| true),
+        true => below(path, |_| true, |_| true),
         false => Ok(vec![path.to_owned()]),
     };
     at_least_one(files, path)
@@ -39,36 +39,55 @@ pub fn files_matching(pattern: &str) -> Result<Vec<PathBuf>> {
         let folders = inner.parent().into_iter().flatten().filter(|name| !is_partition(name));
         PathBuf::from_iter(folders.chain(inner.file_name()))
     };
-    let may_hold =
-        |folder: &Path| is_deep || folder.iter().filter(|name| !is_partition(name)).count() < depth;
-    let is_match = |file: &PathBuf| {
-        let inner = file.strip_prefix(&base).unwrap_or(file);
-        [inner, &without_partitions(inner)].iter().any(|name| rest.matches_path_with(name, options))
+    // A folder that matches stands for all that is in it.
+    let is_wanted = |inner: &Path| {
+        let is_match = |name: &Path| rest.matches_path_with(name, options);
+        let mut names = inner.ancestors().filter(|name| name.file_name().is_some());
+        names.any(|name| is_match(name) || is_match(&without_partitions(name)))
     };
-    at_least_one(below(&base, may_hold).map(|all| all.into_iter().filter(is_match).collect()), path)
+    let may_hold = |folder: &Path| {
+        is_deep
+            || folder.iter().filter(|name| !is_partition(name)).count() < depth
+            || is_wanted(folder)
+    };
+    at_least_one(below(&base, may_hold, is_wanted), path)
 }
 
 fn is_partition(name: &OsStr) -> bool {
     name.as_encoded_bytes().contains(&b'=')
 }
 
-/// `enters` gets the paths of the folders inside `base`, from there.
-fn below(base: &Path, enters: impl Fn(&Path) -> bool) -> Result<Vec<PathBuf>> {
+/// `enters` gets the paths of folders, and `is_wanted` those of files, both from `base` on.
+fn below(
+    base: &Path,
+    enters: impl Fn(&Path) -> bool,
+    is_wanted: impl Fn(&Path) -> bool,
+) -> Result<Vec<PathBuf>> {
     let root = Path::new(".").join(base);
-    let inner = |entry: &walkdir::DirEntry| {
-        entry.path().strip_prefix(&root).unwrap_or(entry.path()).to_owned()
-    };
+    let inner = |path: &Path| path.strip_prefix(&root).unwrap_or(path).to_owned();
     let walk = WalkDir::new(&root).min_depth(1).follow_links(true).sort_by_file_name().into_iter();
     let walk = walk.filter_entry(|entry| {
         let (name, is_folder) = (entry.file_name(), entry.file_type().is_dir());
         let is_hidden = matches!(name.as_encoded_bytes(), [b'.' | b'_', ..]);
-        (!is_hidden || is_folder && is_partition(name)) && (!is_folder || enters(&inner(entry)))
+        (!is_hidden || is_folder && is_partition(name))
+            && (!is_folder || enters(&inner(entry.path())))
     });
     let mut files = Vec::new();
     for entry in walk {
-        let entry = entry.map_err(|error| io_error(error.into()))?;
-        if entry.metadata().is_ok_and(|file| file.is_file() && file.len() > 0) {
-            files.push(base.join(inner(&entry)));
+        let path = match entry {
+            Ok(entry) => entry.into_path(),
+            // A broken link matters only if it is asked for.
+            Err(error)
+                if error.path().is_some_and(|path| !path.is_dir() && !is_wanted(&inner(path))) =>
+            {
+                continue;
+            }
+            Err(error) => return Err(Error::new(ErrorKind::Storage, error.to_string())),
+        };
+        if is_wanted(&inner(&path))
+            && path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0)
+        {
+            files.push(base.join(inner(&path)));
         }
     }
     Ok(files)

@@ -20,6 +20,8 @@ use crate::types::columns::Batch;
 
 const FIRST_FETCH: u64 = 64 << 10;
 const FETCH: u64 = 4 << 20;
+/// A batch ends with the block that takes it past this, once decompressed.
+const BATCH_BYTES: usize = 16 << 20;
 const LONGEST_HEADER: usize = 16 << 20;
 /// A block starts with its count and its length.
 const TWO_LONGS: u64 = 20;
@@ -139,7 +141,7 @@ impl Reader {
         let (mut start, mut bytes) = (self.position, 0);
         while self.position < self.rows.end()
             && self.position - start < self.batch_rows as u64
-            && bytes < FETCH as usize
+            && bytes < BATCH_BYTES
             && let Some((count, block)) = body.block().await?
         {
             let end = self.position.saturating_add(count);
@@ -147,8 +149,8 @@ impl Reader {
                 (start, self.position) = (end, end);
                 continue;
             }
-            (bytes, self.position) = (bytes + block.len(), end);
-            header.read_block(&mut Decoder::new(block), |input| {
+            self.position = end;
+            bytes += header.read_block(&mut Decoder::new(block), |input| {
                 if !matches!(input.resolve(&header.shape)?, Shape::Record(_)) {
                     return Err(Error::corrupt("a row is null"));
                 }
