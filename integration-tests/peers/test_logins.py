@@ -39,6 +39,7 @@ sso_role_name = lake
 @pytest.fixture
 def aws():
     server = MockAws()
+    server.objects["w/shop.db/notes"] = b""
     yield server
     server.stop()
 

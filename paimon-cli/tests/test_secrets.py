@@ -67,6 +67,7 @@ def test_ordinary_words_are_not_hidden(paimon):
     assert "'sqll'" in paimon.error("sqll", secret, status=2)
     assert "'xml'" in paimon.error("sql", secret, "--format", "xml", status=2)
     assert "'extra'" in paimon.error("info", "passwords", "extra", status=2)
+    paimon.rows("CREATE DATABASE shop")
     assert "default.orders does not exist" in paimon.error("info", "orders", secret)
 
 
