@@ -97,6 +97,26 @@ def test_a_table_that_is_declared_external_keeps_its_files(lake, key):
 
 
 @on("hive")
+def test_a_managed_table_whose_schema_says_external_keeps_its_files(lake):
+    lake.sql("CREATE TABLE t (k INT) WITH ('note' = 'true'); INSERT INTO t VALUES (1)")
+    schema = database_folder(lake) / "t/schema/schema-0"
+    schema.write_text(schema.read_text().replace("note", "EXTERNAL"))
+    assert lake.sql("DROP TABLE t; CREATE TABLE t WITH ('external' = 'true'); SELECT * FROM t") == [(1,)]
+
+
+@on("hive")
+def test_hives_own_text_table_is_read_as_it_is_set_up_or_refused(lake, running):
+    lake.sql("""CREATE TABLE t WITH ('type' = 'format-table', 'file.format' = 'csv',
+        'skip.footer.line.count' = '1') AS SELECT 1 AS k""")
+    psql(running("postgres"), f"""DELETE FROM "TABLE_PARAMS" WHERE "PARAM_KEY" = 'type' AND "TBL_ID" IN
+        (SELECT "TBL_ID" FROM "TBLS" JOIN "DBS" USING ("DB_ID") WHERE "NAME" = '{lake.db}')""")
+    assert "skip.footer.line.count" in lake.error("SELECT * FROM t")
+    (database_folder(lake) / "t/000000_0").write_text("2\n")
+    lake.sql("DROP TABLE t")
+    assert list(database_folder(lake).iterdir()) == []
+
+
+@on("hive")
 def test_a_rename_updates_the_location_that_java_keeps_in_a_property(lake):
     lake.options["location-in-properties"] = "true"
     lake.db += "_java"

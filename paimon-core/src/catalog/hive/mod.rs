@@ -268,7 +268,12 @@ impl Metastore for Hive {
         let definition = format.map(|format| record.to_format_table(format)).transpose()?;
         // While the store does not answer, the table keeps its name.
         has_schema(&folder).await?;
+        // Hive 4 can record a table as one to purge although its options say `EXTERNAL`.
+        let stored = schemas::latest(&folder).await.ok().flatten();
         self.remove(name).await?;
+        if stored.is_some_and(|s| asks_for_external(&s.definition.options).unwrap_or(false)) {
+            return Ok(());
+        }
         let deleted = match definition {
             // Every file in the folder of a table that Hive manages is the table's.
             Some(_) if record.is_hives() => folder.delete_folder("").await,
