@@ -39,7 +39,7 @@ pub(crate) async fn create_branch(context: &Context, name: &str, tag: Option<&st
     if let Some(tag) = tag
         && tags::find(table, &tag.name).await?.as_ref() != Some(&tag)
     {
-        table.delete_folder(&branches::folder(name)).await?;
+        table.child(&branches::folder(name)).remove_whole().await?;
         return Err(Error::conflict(format!("tag `{}` changed as it was being copied", tag.name)));
     }
     Ok(())
@@ -60,7 +60,7 @@ pub(crate) async fn delete_branches(context: &Context, names: &[&str]) -> Result
     }
     for name in names {
         if !context.publisher.change_branch(name, BranchChange::Delete).await? {
-            table.delete_folder(&branches::folder(name)).await?;
+            table.child(&branches::folder(name)).remove_whole().await?;
         }
     }
     delete_unreferenced(context, &removed).await

@@ -143,12 +143,6 @@ impl Storage {
             .await
     }
 
-    /// With everything in it, so only for a folder that is wholly ours.
-    pub(crate) async fn delete_folder(&self, folder: &str) -> Result<()> {
-        let folder = self.child(folder);
-        folder.remove(&folder.all_files().await?).await
-    }
-
     /// Renames a file, and replaces any other of the new name.
     pub(crate) async fn rename(&self, from: &str, to: &str) -> Result<()> {
         if let Some(renamed) = self.rename_in_place(from, self, to).await {

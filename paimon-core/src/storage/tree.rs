@@ -89,6 +89,11 @@ impl Storage {
         self.delete_folders(folders).await
     }
 
+    /// With everything in it, so only for a folder that is wholly ours.
+    pub(crate) async fn remove_whole(&self) -> Result<()> {
+        self.remove(&self.all_files().await?).await
+    }
+
     /// Deletes this folder if no file is in it or below it.
     pub(crate) async fn remove_if_empty(&self) -> Result<()> {
         match self.find_file(|_| true).await? {

@@ -276,7 +276,7 @@ impl Metastore for Hive {
         }
         let deleted = match definition {
             // Every file in the folder of a table that Hive manages is the table's.
-            Some(_) if record.is_hives() => folder.delete_folder("").await,
+            Some(_) if record.is_hives() => folder.remove_whole().await,
             definition => delete_own_files(&folder, definition.as_ref()).await,
         };
         deleted.map_err(|error| files_stay(name, error))
