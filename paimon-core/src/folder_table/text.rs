@@ -3,7 +3,9 @@
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BinaryArray, StringArray, StringViewArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BinaryArray, StringArray, StringViewArray, Time32MillisecondArray,
+};
 use arrow::compute::cast;
 use arrow::datatypes::DataType as ArrowType;
 use base64::Engine;
@@ -113,6 +115,12 @@ pub(super) fn to_text(values: &ArrayRef, data_type: &DataType) -> Result<StringA
             .map(|bytes| bytes.map(|b| BASE64_STANDARD.encode(b)))
             .collect());
     }
+    // A time of any precision stores milliseconds, but is spelled with only the digits of its type.
+    let has_fraction =
+        |times: &Time32MillisecondArray| times.iter().flatten().any(|ms| ms % 1000 != 0);
+    let millis = DataType::new(TypeKind::Time(3));
+    let data_type =
+        if values.as_primitive_opt().is_some_and(has_fraction) { &millis } else { data_type };
     let texts = from_file(values, data_type, &DataType::new(TypeKind::STRING))?;
     Ok(cast(&texts, &ArrowType::Utf8)?.as_string().clone())
 }
