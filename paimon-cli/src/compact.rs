@@ -1,6 +1,5 @@
 //! `paimon compact`
 
-use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -11,7 +10,7 @@ use paimon_core::{
 use crate::cluster::ClusterFlag;
 use crate::flags::{CatalogFlags, key_and_value};
 use crate::info::{self, History};
-use crate::output::counted;
+use crate::output::{after_the_fact, announce, counted};
 use crate::progress::Progress;
 use crate::signals::{self, Cancelled};
 
@@ -111,15 +110,18 @@ async fn compact(arguments: Arguments) -> Result<()> {
         let compacted = call.compact(compact_strategy.as_deref().unwrap_or("full"));
         unless_stopped(compacted, stop).await.ok_or(Cancelled)??;
         drop(progress);
-        let after = info::files(&*catalog, &name).await?;
-        let [old, new] = [&before, &after].map(|files| {
-            let bytes = indicatif::HumanBytes(files.iter().map(|file| file.bytes).sum());
-            format!("{} of {bytes}", counted(files.len() as u64, "file"))
-        });
-        return Ok(match before == after {
-            true => writeln!(io::stdout(), "Nothing to compact in {name}: {new}"),
-            false => writeln!(io::stdout(), "Compacted {name}: {old} became {new}"),
-        }?);
+        let after = info::files(&*catalog, &name).await;
+        after_the_fact(after.map(|after| {
+            let [old, new] = [&before, &after].map(|files| {
+                let bytes = indicatif::HumanBytes(files.iter().map(|file| file.bytes).sum());
+                format!("{} of {bytes}", counted(files.len() as u64, "file"))
+            });
+            announce(match before == after {
+                true => format!("Nothing to compact in {name}: {new}"),
+                false => format!("Compacted {name}: {old} became {new}"),
+            });
+        }));
+        return Ok(());
     }
     if compact_strategy.is_some_and(|strategy| strategy.eq_ignore_ascii_case("full")) {
         bail!(
@@ -135,7 +137,8 @@ async fn compact(arguments: Arguments) -> Result<()> {
     let period = option("full-compaction.delta-commits").map(str::parse).transpose();
     let period = period.context("'full-compaction.delta-commits'")?.or(is_periodic.then_some(1));
     call.watch(interval, period, stop).await?;
-    Ok(writeln!(io::stdout(), "Stopped compacting {name}")?)
+    announce(format!("Stopped compacting {name}"));
+    Ok(())
 }
 
 /// `CALL sys.compact`, less its strategy.

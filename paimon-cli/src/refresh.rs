@@ -1,7 +1,6 @@
 //! `paimon refresh`
 
 use std::collections::HashMap;
-use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -11,7 +10,7 @@ use paimon_datafusion::{Refresh, SqlSession};
 
 use crate::compact::may_pass;
 use crate::flags::{CatalogFlags, table_name};
-use crate::output::counted;
+use crate::output::{announce, counted};
 use crate::signals::{self, Cancelled};
 
 /// How often a watch looks for new tables, and tries one that failed.
@@ -55,7 +54,7 @@ pub(crate) async fn run(Arguments { tables, watch, catalog }: Arguments) -> Resu
                 None if watch => return Ok(()),
                 None => return Err(Cancelled.into()),
                 Some(Ok(Some(refresh))) => {
-                    report(name, &refresh, started, is_first_round)?;
+                    report(name, &refresh, started, is_first_round);
                     refresh.freshness / LOOKS_PER_FRESHNESS
                 }
                 Some(Ok(None)) if tables.is_empty() => SURVEY,
@@ -98,7 +97,7 @@ fn report(
     refresh: &Refresh,
     started: Instant,
     is_first_round: bool,
-) -> io::Result<()> {
+) {
     let took = started.elapsed();
     if took > refresh.freshness / LOOKS_PER_FRESHNESS {
         tracing::warn!(
@@ -107,10 +106,10 @@ fn report(
         );
     }
     match refresh.rows {
-        Some(rows) => writeln!(io::stdout(), "Refreshed {name}: {}", counted(rows, "row")),
-        None if !is_first_round => Ok(()),
-        None if refresh.is_suspended => writeln!(io::stdout(), "{name} is suspended"),
-        None => writeln!(io::stdout(), "{name} is up to date"),
+        Some(rows) => announce(format!("Refreshed {name}: {}", counted(rows, "row"))),
+        None if !is_first_round => {}
+        None if refresh.is_suspended => announce(format!("{name} is suspended")),
+        None => announce(format!("{name} is up to date")),
     }
 }
 

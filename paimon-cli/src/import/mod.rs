@@ -3,17 +3,16 @@
 mod columns;
 mod flags;
 
-use std::io::{self, Write as _};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::{Result, anyhow};
-use paimon_core::{Field, Identifier, TableAddress, Write, WriteRequest, unless_stopped};
+use paimon_core::{Catalog, Field, Identifier, TableAddress, Write, WriteRequest, unless_stopped};
 use paimon_files::{InputFile, files_at};
 
 use crate::flags::{CatalogFlags, TableFlags, ensure_database, if_found, table_name};
-use crate::output::counted;
+use crate::output::{after_the_fact, announce, counted};
 use crate::progress::Progress;
 use crate::signals::{self, Cancelled};
 use flags::FileFlags;
@@ -125,22 +124,19 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         // This is refused if anyone has put a table into it.
         let _ = catalog.drop_database(&name.database, false).await;
     }
-    let (rows, mut out) = (rows?, io::stdout());
+    let rows = counted(rows?, "row");
     if existing.is_none() {
-        let schema = catalog.table(&name).await?.schema().clone();
-        let column = |field: &Field| format!("{} {}", field.name, field.data_type.kind);
-        writeln!(
-            out,
-            "Created {name} ({})",
-            Vec::from_iter(schema.fields.iter().map(column)).join(", ")
-        )?;
+        after_the_fact(announce_columns(&*catalog, &name).await);
     }
-    Ok(writeln!(
-        out,
-        "Imported {} from {} into {name}",
-        counted(rows, "row"),
-        counted(file_count, "file")
-    )?)
+    announce(format!("Imported {rows} from {} into {name}", counted(file_count, "file")));
+    Ok(())
+}
+
+async fn announce_columns(catalog: &dyn Catalog, name: &Identifier) -> Result<()> {
+    let column = |field: &Field| format!("{} {}", field.name, field.data_type.kind);
+    let columns = Vec::from_iter(catalog.table(name).await?.schema().fields.iter().map(column));
+    announce(format!("Created {name} ({})", columns.join(", ")));
+    Ok(())
 }
 
 /// Reads on one thread while the write sorts and encodes on the others.

@@ -23,7 +23,6 @@ mod sources;
 mod target;
 mod unchanged;
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -35,6 +34,7 @@ use paimon_core::{Error, ErrorKind, Identifier};
 use tokio::time::{Instant, sleep};
 
 use crate::flags::{self, CatalogFlags, TableFlags};
+use crate::output::announce;
 use crate::progress::{self, Progress};
 use crate::{output, signals};
 use convert::{Converted, convert};
@@ -108,7 +108,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     }
 
     let target = sink.destination.target.clone();
-    let start = move |chunk: io::Result<Vec<u8>>| {
+    let start = move |chunk: std::io::Result<Vec<u8>>| {
         let target = Arc::clone(&target.lock());
         tokio::task::spawn_blocking(move || {
             chunk.map(|chunk| (convert(&chunk, format, &target), chunk))
@@ -125,7 +125,10 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let finished = sink.finish().await;
     drop(progress);
     match (pumped, finished) {
-        (Ok(()), Ok(())) => Ok(writeln!(io::stdout(), "{}", sink.summary())?),
+        (Ok(()), Ok(())) => {
+            announce(sink.summary());
+            Ok(())
+        }
         (Err(error), Err(later)) => {
             Err(error.context(format!("the last events are not committed ({later})")))
         }
