@@ -92,12 +92,7 @@ pub(crate) async fn run(Arguments { tables, watch, catalog }: Arguments) -> Resu
     }
 }
 
-fn report(
-    name: &Identifier,
-    refresh: &Refresh,
-    started: Instant,
-    is_first_round: bool,
-) {
+fn report(name: &Identifier, refresh: &Refresh, started: Instant, is_first_round: bool) {
     let took = started.elapsed();
     if took > refresh.freshness / LOOKS_PER_FRESHNESS {
         tracing::warn!(

@@ -7,6 +7,7 @@ use crate::catalog::{Catalog, Identifier, alter};
 use crate::error::{Error, Result, suggestion};
 use crate::metadata::{Context, Selection};
 use crate::predicate::Filter;
+use crate::secrets::masked_value;
 use crate::table::Table;
 use crate::types::SchemaChange;
 use crate::types::clock::parse_instant;
@@ -203,9 +204,9 @@ fn option_pairs(text: &str) -> Result<Vec<(String, String)>> {
 /// Parses `key=value,key=value`. Spark quotes its values.
 fn pairs(text: &str) -> Result<Vec<(String, String)>> {
     let pair = |pair: &str| {
-        let (key, value) = pair
-            .split_once('=')
-            .ok_or_else(|| Error::invalid(format!("'{pair}' is not key=value")))?;
+        let malformed =
+            || Error::invalid(format!("'{}' is not key=value", masked_value(pair, pair)));
+        let (key, value) = pair.split_once('=').ok_or_else(malformed)?;
         Ok((key.trim().to_owned(), value.trim().trim_matches(['\'', '"']).to_owned()))
     };
     text.split(',').map(pair).collect()

@@ -63,6 +63,9 @@ async fn compact(arguments: &Arguments<'_>) -> Result<RecordBatch> {
     };
     let done = match (curve, arguments.text("order_by")?) {
         (None, None) => compact::compact(&context, &partitions, effort).await,
+        (Some(_), _) if effort == Effort::Minor => {
+            return Err(Error::invalid("a sort rewrites every file, so it cannot be `minor`"));
+        }
         (Some(curve), Some(columns)) => {
             let columns: Vec<_> = columns.split(',').map(str::trim).collect();
             maintenance::sort(&context, partitions, curve, &columns).await
