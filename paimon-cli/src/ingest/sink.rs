@@ -208,7 +208,7 @@ impl Sink {
             {
                 tracing::warn!("the events are committed, but not compacted: {error}");
             }
-            compacted => drop(compacted?),
+            compacted => _ = compacted?,
         }
         Ok(())
     }

@@ -35,7 +35,10 @@ impl Period {
             _ => return None,
         };
         let arguments = [months, length / step, origin / step].map(lit);
-        Some(PeriodStart::function().call([&[timestamp.clone()], &arguments[..]].concat()))
+        Some(
+            PeriodStart::function()
+                .call([timestamp.clone()].into_iter().chain(arguments).collect()),
+        )
     }
 }
 
