@@ -42,6 +42,17 @@ def test_another_duckdb_is_refused_and_reads_the_arrow_stream(orders, monkeypatc
     assert rows(connection.sql("SELECT count(*) FROM t a JOIN t b USING (id)")) == [(3,)]
 
 
+def test_datafusion_inserts_no_value_that_its_column_would_cut(orders):
+    context = datafusion.SessionContext()
+    context.register_table("t", orders)
+    context.from_pydict({"id": [7, 8], "amount": [2.0, 1.5]}, "new")
+    insert = "INSERT INTO t SELECT id, 'open', amount FROM new"
+    with pytest.raises(Exception, match=r"`amount`.*1\.5"):
+        context.sql(insert).collect()
+    context.sql(f"{insert} WHERE id = 7").collect()
+    assert rows(context.sql("SELECT * FROM t")) == [*LATEST, (7, "open", 2)]
+
+
 def test_datafusion_reads_the_newest_snapshot_and_inserts(orders):
     context = datafusion.SessionContext()
     context.register_table("t", orders)

@@ -3,13 +3,12 @@
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::config::ConfigOptions;
 use datafusion::datasource::source_as_provider;
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, WriteOp};
 use datafusion::optimizer::AnalyzerRule;
-use datafusion::physical_expr::expressions::CastExpr;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::projection::ProjectionExec;
 use paimon_core::Field;
@@ -74,13 +73,27 @@ fn uncast(expr: Expr) -> Expr {
 }
 
 /// Without [`StrictInsert`], hands core the columns as they were before their last cast.
+///
+/// It goes by names, since a plan from Python's DataFusion is of that library's own types.
 pub(crate) fn without_lossy_casts(input: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
-    let Some(projection) = input.downcast_ref::<ProjectionExec>() else { return Ok(input) };
-    let columns = projection.expr().iter().map(|column| {
-        let cast = column.expr.downcast_ref::<CastExpr>().filter(|cast| may_cut(cast.cast_type()));
-        (cast.map_or(&column.expr, CastExpr::expr).clone(), column.alias.clone())
+    let [source] = input.children()[..] else { return Ok(input) };
+    if input.name() != ProjectionExec::static_name() {
+        return Ok(input);
+    }
+    let mut values = Vec::new();
+    input.apply_expressions(&mut |value| {
+        values.push(value.clone());
+        Ok(TreeNodeRecursion::Continue)
+    })?;
+    let schema = input.schema();
+    let columns = values.iter().zip(schema.fields()).map(|(value, field)| {
+        let uncast = match value.children()[..] {
+            [operand] if value.to_string().starts_with(&format!("CAST({operand} AS ")) => operand,
+            _ => value,
+        };
+        (if may_cut(field.data_type()) { uncast } else { value }.clone(), field.name().clone())
     });
-    Ok(Arc::new(ProjectionExec::try_new(columns, projection.input().clone())?))
+    Ok(Arc::new(ProjectionExec::try_new(columns, source.clone())?))
 }
 
 fn may_cut(target: &DataType) -> bool {
