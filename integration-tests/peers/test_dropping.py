@@ -104,12 +104,27 @@ def test_a_managed_table_whose_schema_says_external_keeps_its_files(lake):
     assert lake.sql("DROP TABLE t; CREATE TABLE t WITH ('external' = 'true'); SELECT * FROM t") == [(1,)]
 
 
+def leave_to_hive(lake, running):
+    psql(running("postgres"), f"""DELETE FROM "TABLE_PARAMS" WHERE "PARAM_KEY" = 'type' AND "TBL_ID" IN
+        (SELECT "TBL_ID" FROM "TBLS" JOIN "DBS" USING ("DB_ID") WHERE "NAME" = '{lake.db}')""")
+
+
+@on("hive")
+def test_hives_own_text_has_no_quotes(lake, running):
+    lake.sql("""CREATE TABLE t WITH ('type' = 'format-table', 'file.format' = 'csv')
+        AS SELECT 'a' AS x, 'b' AS y""")
+    leave_to_hive(lake, running)
+    (database_folder(lake) / "t/000000_0").write_text('"c,d"\n')
+    lake.sql("""INSERT INTO t VALUES ('"e"', 'f')""")
+    assert sorted(lake.sql("SELECT * FROM t")) == [('"c', 'd"'), ('"e"', "f"), ("a", "b")]
+    assert "has no quotes" in lake.error("INSERT INTO t VALUES ('g,h', 'i')")
+
+
 @on("hive")
 def test_hives_own_text_table_is_read_as_it_is_set_up_or_refused(lake, running):
     lake.sql("""CREATE TABLE t WITH ('type' = 'format-table', 'file.format' = 'csv',
         'skip.footer.line.count' = '1') AS SELECT 1 AS k""")
-    psql(running("postgres"), f"""DELETE FROM "TABLE_PARAMS" WHERE "PARAM_KEY" = 'type' AND "TBL_ID" IN
-        (SELECT "TBL_ID" FROM "TBLS" JOIN "DBS" USING ("DB_ID") WHERE "NAME" = '{lake.db}')""")
+    leave_to_hive(lake, running)
     assert "skip.footer.line.count" in lake.error("SELECT * FROM t")
     (database_folder(lake) / "t/000000_0").write_text("2\n")
     lake.sql("DROP TABLE t")

@@ -12,6 +12,9 @@ use crate::foreign::CsvRows;
 use crate::types::Field;
 use crate::types::columns::Batch;
 
+/// The quote character of text that has none, such as Hive's own.
+pub(crate) const NO_QUOTE: u8 = 0;
+
 #[derive(Debug, Clone)]
 pub(super) struct Csv {
     delimiter: u8,
@@ -151,7 +154,12 @@ impl Csv {
                 let is_special = |byte: &u8| [self.quote, self.escape].contains(byte);
                 let is_quoted = column.is_valid(row)
                     && cell.bytes().any(|b| is_special(&b) || b == self.delimiter)
-                    || columns.len() == 1 && cell.trim().is_empty();
+                    || columns.len() == 1 && cell.trim().is_empty() && self.quote != NO_QUOTE;
+                if is_quoted && self.quote == NO_QUOTE {
+                    return Err(Error::invalid(format!(
+                        "the table's text has no quotes, so it cannot hold {cell:?}"
+                    )));
+                }
                 text.extend(is_quoted.then_some(self.quote));
                 for byte in cell.bytes() {
                     text.extend((is_quoted && is_special(&byte)).then_some(self.escape));

@@ -14,6 +14,8 @@ use std::hash::Hasher;
 pub(crate) use read::scan;
 pub(crate) use write::FolderWriter;
 
+pub(crate) use csv::NO_QUOTE;
+
 use crate::error::{Error, Result};
 use crate::metadata::Context;
 use crate::options::{OBJECT_LOCATION, TableKind};

@@ -8,6 +8,7 @@ use super::types::{from_hive, to_hive};
 use crate::catalog::properties::properties;
 use crate::catalog::{Identifier, View};
 use crate::error::Result;
+use crate::folder_table::NO_QUOTE;
 use crate::options::TableKind;
 use crate::types::{Field, Schema};
 use crate::validate;
@@ -232,6 +233,9 @@ impl Record {
             if is_hives {
                 let null = setting("serialization.null.format").unwrap_or_else(|| "\\N".into());
                 options.entry("csv.null-literal".into()).or_insert(null);
+                for key in ["csv.quote-character", "csv.escape-character"] {
+                    options.entry(key.into()).or_insert(char::from(NO_QUOTE).into());
+                }
                 if self.get("skip.header.line.count") == Some("1") {
                     options.insert("csv.include-header".into(), "true".into());
                 }
