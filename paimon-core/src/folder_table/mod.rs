@@ -14,6 +14,7 @@ use std::hash::Hasher;
 pub(crate) use read::scan;
 pub(crate) use write::FolderWriter;
 
+#[cfg(feature = "hive")]
 pub(crate) use csv::NO_QUOTE;
 
 use crate::error::{Error, Result};
