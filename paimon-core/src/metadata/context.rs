@@ -16,8 +16,8 @@ use crate::options::{
 };
 use crate::predicate::Filter;
 use crate::spec::partition::PartitionNaming;
-use crate::spec::{AvroCodec, BucketId, Snapshot, TableSchema};
-use crate::storage::Storage;
+use crate::spec::{AvroCodec, BucketId, DataFile, Snapshot, TableSchema};
+use crate::storage::{FileNames, Storage};
 use crate::types::convert::rules;
 use crate::types::{Datum, Literal, Schema, binary_row};
 use crate::validate;
@@ -229,10 +229,13 @@ impl Context {
         self.layout.has_key() && (by_vectors || options.merge_engine() == MergeEngine::FirstRow)
     }
 
-    /// Whether batch reads wait for a dedicated compactor. Without one, rows are in level 0 only
-    /// until their writer has compacted them, or because it died first, and reads merge them in.
-    pub(crate) fn hides_level_0(&self) -> bool {
-        self.merges_on_write() && self.options.write_only()
+    /// Whether batch reads wait for the file's compaction, as Java's do. This library's writers
+    /// compact at once, unless the table is `write-only`, so their rows are merged in: the writer
+    /// may have died in between.
+    pub(crate) fn hides(&self, file: &DataFile) -> bool {
+        file.level == 0
+            && self.merges_on_write()
+            && (self.options.write_only() || !FileNames::is_own(&file.name))
     }
 
     /// Whether a key can be live in several of these files of one bucket.

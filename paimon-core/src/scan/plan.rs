@@ -93,8 +93,7 @@ pub(super) async fn visible_entries(
 ) -> Result<Vec<ManifestEntry>> {
     let selection = Selection::matching(filter.split(&context.layout.partition).0);
     let mut entries = live_entries(context, snapshot, &selection).await?;
-    let hides_level_0 = context.hides_level_0();
-    entries.retain(|entry| entry.bucket.bucket >= 0 && !(hides_level_0 && entry.file.level == 0));
+    entries.retain(|entry| entry.bucket.bucket >= 0 && !context.hides(&entry.file));
     Ok(entries)
 }
 

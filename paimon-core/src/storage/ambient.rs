@@ -33,6 +33,10 @@ impl Ambient for System {
     }
 }
 
+/// The third group of the UUID in the names that this library gives. It makes that a UUID of
+/// version 8, which is for private use; Java's are of version 4.
+const OWN_GROUP: u16 = 0x8a10;
+
 /// Hands out `<prefix><uuid>-<n>`.
 #[derive(Debug)]
 pub(crate) struct FileNames {
@@ -42,7 +46,15 @@ pub(crate) struct FileNames {
 
 impl FileNames {
     pub(crate) fn new(ambient: &dyn Ambient) -> Self {
-        Self { uuid: ambient.uuid(), count: AtomicU64::new(0) }
+        let random = ambient.uuid();
+        let (first, second, _, rest) = random.as_fields();
+        Self { uuid: Uuid::from_fields(first, second, OWN_GROUP, rest), count: AtomicU64::new(0) }
+    }
+
+    /// Whether this library has named the file.
+    pub(crate) fn is_own(name: &str) -> bool {
+        let group = name.rsplit('-').nth(3);
+        group.is_some_and(|group| u16::from_str_radix(group, 16) == Ok(OWN_GROUP))
     }
 
     pub(crate) fn next(&self, prefix: &str) -> String {

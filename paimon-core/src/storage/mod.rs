@@ -18,8 +18,7 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use ambient::Ambient;
-use ambient::FileNames;
+pub(crate) use ambient::{Ambient, FileNames};
 use bytes::Bytes;
 pub(crate) use cache::Cache;
 #[cfg(any(feature = "hive", feature = "jdbc"))]
