@@ -42,6 +42,7 @@ impl fmt::Display for CsvFault {
 pub struct CsvRows<R> {
     input: R,
     parser: Reader,
+    delimiter: u8,
     quote: u8,
     escape: Option<u8>,
     /// The fields of the current row, one after another.
@@ -60,7 +61,18 @@ impl<R: BufRead> CsvRows<R> {
         let escape = escape.filter(|escape| *escape != quote);
         let parser = ReaderBuilder::new().delimiter(delimiter).quote(quote).escape(escape).build();
         let (text, fields) = Default::default();
-        Self { input, parser, quote, escape, text, fields, start: 0, end: 0, last_byte: 0 }
+        Self {
+            input,
+            parser,
+            delimiter,
+            quote,
+            escape,
+            text,
+            fields,
+            start: 0,
+            end: 0,
+            last_byte: 0,
+        }
     }
 
     /// Moves to the next row, and says whether there is one.
@@ -78,6 +90,7 @@ impl<R: BufRead> CsvRows<R> {
                 self.consume(1, end);
                 self.fields.push((0, false));
             }
+            Some(_) if self.read_plain_row(&mut bytes)? => filled = bytes.len(),
             Some(_) => while !self.read_field(&mut bytes, &mut filled)? {},
         }
         bytes.truncate(filled);
@@ -86,6 +99,22 @@ impl<R: BufRead> CsvRows<R> {
             true => Ok(true),
             false => Err(CsvFault::NotUtf8),
         }
+    }
+
+    /// Reads a row that has no quotes and is wholly in the buffer, which is quicker than by fields.
+    fn read_plain_row(&mut self, bytes: &mut Vec<u8>) -> Result<bool, CsvFault> {
+        let rest = self.input.fill_buf().map_err(CsvFault::Io)?;
+        // The parser takes the first row, which may have a byte-order mark.
+        let end = memchr::memchr3(b'\n', b'\r', self.quote, rest).filter(|_| self.start > 0);
+        let Some(end) = end.filter(|end| rest[*end] != self.quote) else { return Ok(false) };
+        bytes.clear();
+        for field in rest[..end].split(|byte| *byte == self.delimiter) {
+            bytes.extend_from_slice(field);
+            self.fields.push((bytes.len() as u32, false));
+        }
+        let last_byte = rest[end];
+        self.consume(end + 1, last_byte);
+        Ok(true)
     }
 
     /// Adds a field to the `filled` part of `bytes`, and says whether it ends the row.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::{Datelike, NaiveDate};
 use datafusion::arrow::array::{ArrayRef, AsArray};
 use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Date32Type, Int64Type, TimeUnit};
+use datafusion::arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use datafusion::common::utils::take_function_args;
 use datafusion::common::{ScalarValue, exec_datafusion_err, internal_err};
 use datafusion::error::Result;
@@ -91,10 +91,12 @@ impl ScalarUDFImpl for PeriodStart {
 }
 
 fn first_day(day: i64, months: i64) -> Option<i64> {
-    let date = Date32Type::to_naive_date_opt(day.try_into().ok()?)?;
+    let date = NaiveDate::from_epoch_days(day.try_into().ok()?)?;
+    if months == 1 {
+        return Some(day - i64::from(date.day0()));
+    }
     let month = (i64::from(date.year()) - 1970) * 12 + i64::from(date.month0());
     let month = month - month.rem_euclid(months);
     let year = (month.div_euclid(12) + 1970).try_into().ok()?;
-    let first = NaiveDate::from_ymd_opt(year, month.rem_euclid(12) as u32 + 1, 1)?;
-    Some(Date32Type::from_naive_date(first).into())
+    Some(NaiveDate::from_ymd_opt(year, month.rem_euclid(12) as u32 + 1, 1)?.to_epoch_days().into())
 }
