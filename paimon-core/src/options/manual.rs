@@ -12,7 +12,8 @@ const INTRODUCTION: &str = "\
 
 # Table options
 
-Options have Java Paimon's keys, values and defaults. Each option that Java Paimon 2.1.0 defines is
+Options have Java Paimon's keys and values, and its defaults except where
+[results differ](compatibility.md#where-results-differ). Each option that Java Paimon 2.1.0 defines is
 [honoured](#honoured), [refused](#refused) with a message that names it, or [harmless](#harmless).
 
 Any other key is stored with the table as a property of your own, such as `team`. It is refused if it
