@@ -9,7 +9,7 @@ use crate::format::file_index::IndexWriter;
 use crate::metadata::{Context, Selection, live_buckets, live_entries, snapshots};
 use crate::options::TableOptions;
 use crate::read::TypeChanges;
-use crate::spec::{Snapshot, TableSchema};
+use crate::spec::{SnapshotFile, TableSchema};
 use crate::types::Schema;
 use crate::validate;
 use crate::write::default_value;
@@ -66,7 +66,7 @@ pub(super) fn check_defaults_and_indexes(schema: &Schema) -> Result<()> {
 /// Some modes read the same files differently, and agree only on a fully compacted table.
 async fn check_mode_switch(
     context: &Context,
-    latest: Option<&Snapshot>,
+    latest: Option<&SnapshotFile>,
     new: &TableOptions,
 ) -> Result<()> {
     let old = &context.options;
@@ -82,7 +82,7 @@ async fn check_mode_switch(
 
 async fn require_compacted(
     context: &Context,
-    latest: Option<&Snapshot>,
+    latest: Option<&SnapshotFile>,
     subject: &str,
 ) -> Result<()> {
     let entries = live_entries(context, latest, &Selection::default()).await?;

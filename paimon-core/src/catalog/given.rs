@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use crate::error::{Error, Result};
 use crate::metadata::{Context, manifests};
 use crate::options::{Lifetime, OBJECT_LOCATION, check_given};
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 use crate::storage::{Storage, is_storage_option};
 use crate::types::Schema;
 
@@ -13,7 +13,7 @@ pub(super) async fn check_alteration(
     context: &Context,
     old: &Schema,
     new: &Schema,
-    latest: Option<&Snapshot>,
+    latest: Option<&SnapshotFile>,
 ) -> Result<()> {
     check_given(new, &old.options, Lifetime::Table)?;
     check_reach(&context.storage, new, &old.options)?;

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, Selection, live_buckets, live_entries, manifests, snapshots};
 use crate::runtime::{cores, in_parallel};
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 /// What is wrong, each with the file that it is wrong with.
 #[derive(Debug, Default)]
@@ -54,7 +54,7 @@ pub(crate) async fn check(context: &Arc<Context>) -> Result<Vec<String>> {
 
 async fn check_contents(
     context: &Arc<Context>,
-    latest: &Snapshot,
+    latest: &SnapshotFile,
     faults: &mut Faults,
 ) -> Result<()> {
     let context = &context.for_snapshot(Some(latest)).await?;

@@ -5,7 +5,7 @@ use hashbrown::{HashMap, HashSet};
 use super::{Faults, ensure};
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, Selection, index, live_entries, manifests, snapshots, tags};
-use crate::spec::{ManifestEntry, Snapshot};
+use crate::spec::{ManifestEntry, SnapshotFile};
 
 /// The paths that are needed, each with its size if that is recorded.
 type Needed = HashSet<(String, Option<u64>)>;
@@ -68,7 +68,7 @@ pub(super) async fn check(context: &Context, ids: &[i64], faults: &mut Faults) -
 /// With `follows`, the files of the snapshot before are there already.
 async fn add(
     context: &Context,
-    snapshot: &Snapshot,
+    snapshot: &SnapshotFile,
     follows: bool,
     needed: &mut Needed,
 ) -> Result<()> {

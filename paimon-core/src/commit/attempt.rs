@@ -16,7 +16,7 @@ use crate::metadata::positions::{self, Advance};
 use crate::metadata::{Context, lineage, snapshots, strays};
 use crate::read::TypeChanges;
 use crate::runtime::sleep;
-use crate::spec::{BATCH_IDENTIFIER, CommitKind, IndexEntry, ManifestEntry, Snapshot};
+use crate::spec::{BATCH_IDENTIFIER, CommitKind, IndexEntry, ManifestEntry, SnapshotFile};
 
 /// Unless `commit.timeout` or `commit.max-retries` says otherwise.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
@@ -45,11 +45,11 @@ pub(crate) struct Change {
 #[async_trait]
 pub(crate) trait Proposal: Send {
     /// What to commit on top of `base`, if anything. It is asked again after each lost race.
-    async fn change(&mut self, base: Option<&Snapshot>) -> Result<Option<Change>>;
+    async fn change(&mut self, base: Option<&SnapshotFile>) -> Result<Option<Change>>;
 }
 
 enum Outcome {
-    Done(Option<Box<Snapshot>>),
+    Done(Option<Box<SnapshotFile>>),
     Beaten,
 }
 
@@ -73,7 +73,7 @@ pub(crate) async fn commit(
     context: &Arc<Context>,
     author: &Author,
     proposal: &mut dyn Proposal,
-) -> Result<Option<Snapshot>> {
+) -> Result<Option<SnapshotFile>> {
     let (options, table) = (&context.options, &context.storage);
     let started = table.ambient().now_millis();
     let mut retries = 0;
@@ -119,7 +119,7 @@ async fn attempt(
     context: &Arc<Context>,
     author: &Author,
     proposal: &mut dyn Proposal,
-    base: Option<&Snapshot>,
+    base: Option<&SnapshotFile>,
 ) -> Result<Outcome> {
     let table = &context.storage;
     let Some(change) = proposal.change(base).await? else { return Ok(Outcome::Done(None)) };
@@ -191,7 +191,7 @@ async fn attempt(
 
 /// A request can land although its reply is lost, and its repetition then finds the name taken. So
 /// anything but a plain success is judged by reading the snapshot back.
-async fn claim(context: &Context, snapshot: &Snapshot, base: Option<&Snapshot>) -> Claim {
+async fn claim(context: &Context, snapshot: &SnapshotFile, base: Option<&SnapshotFile>) -> Claim {
     let table = &context.storage;
     let mut tries = 0;
     loop {
@@ -229,8 +229,8 @@ async fn stage(
     writer: &mut ManifestWriter<'_>,
     author: &Author,
     change: &Change,
-    base: Option<&Snapshot>,
-) -> Result<Snapshot> {
+    base: Option<&SnapshotFile>,
+) -> Result<SnapshotFile> {
     let table = &context.storage;
     let delta = writer.manifests(&change.data)?;
     let (delta_name, delta_size) = writer.list(&delta)?;
@@ -258,8 +258,8 @@ async fn stage(
     let same_schema = base.filter(|base| base.schema_id == schema_id);
     let mut properties: BTreeMap<_, _> = positions::after(base, change.advance.as_ref()).collect();
     properties.extend(lineage::after(context, base).into_iter().flatten());
-    Ok(Snapshot {
-        version: Some(Snapshot::VERSION),
+    Ok(SnapshotFile {
+        version: Some(SnapshotFile::VERSION),
         id: base.map_or(1, |base| base.id + 1),
         schema_id,
         base_manifest_list: base_name,
@@ -285,7 +285,7 @@ async fn stage(
             .or(same_schema.and_then(|base| base.statistics.clone())),
         properties: Some(properties).filter(|properties| !properties.is_empty()),
         next_row_id: base.and_then(|base| base.next_row_id),
-        ..Snapshot::default()
+        ..SnapshotFile::default()
     })
 }
 

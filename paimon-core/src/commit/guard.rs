@@ -6,12 +6,12 @@ use hashbrown::HashSet;
 
 use crate::error::Result;
 use crate::metadata::{Context, Selection, manifests, net_entries, snapshots, strays};
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 /// The rows were computed from these partitions as they were in this snapshot.
 #[derive(Debug, Clone)]
 pub(crate) struct Guard {
-    pub read: Option<Arc<Snapshot>>,
+    pub read: Option<Arc<SnapshotFile>>,
     pub partitions: Selection,
 }
 
@@ -19,7 +19,7 @@ pub(crate) struct Guard {
 pub(super) async fn has_changed(
     context: &Context,
     since: i64,
-    base: Option<&Snapshot>,
+    base: Option<&SnapshotFile>,
 ) -> Result<bool> {
     Guard { read: None, partitions: Selection::default() }.walk(context, since, base).await
 }
@@ -28,13 +28,18 @@ impl Guard {
     pub(super) async fn is_broken(
         &self,
         context: &Context,
-        base: Option<&Snapshot>,
+        base: Option<&SnapshotFile>,
     ) -> Result<bool> {
         self.walk(context, self.read.as_ref().map_or(0, |read| read.id), base).await
     }
 
     /// Goes back from `base` link by link, since expiry and rollback give a number to another commit.
-    async fn walk(&self, context: &Context, since: i64, base: Option<&Snapshot>) -> Result<bool> {
+    async fn walk(
+        &self,
+        context: &Context,
+        since: i64,
+        base: Option<&SnapshotFile>,
+    ) -> Result<bool> {
         let Some(mut later) = base.cloned() else { return Ok(since > 0) };
         if later.id <= since {
             let is_other = self.read.as_ref().is_some_and(|read| !read.is_same_commit(&later));
@@ -61,11 +66,12 @@ impl Guard {
             later = earlier;
         }
         // Snapshots expire in order, so while the one that was read is there, no later is a stray.
-        let is_read = |found: Snapshot| self.read.as_ref().is_none_or(|r| r.is_same_commit(&found));
+        let is_read =
+            |found: SnapshotFile| self.read.as_ref().is_none_or(|r| r.is_same_commit(&found));
         Ok(!is_proven && !snapshots::find(table, since).await?.is_some_and(is_read))
     }
 
-    async fn is_touched_by(&self, context: &Context, snapshot: &Snapshot) -> Result<bool> {
+    async fn is_touched_by(&self, context: &Context, snapshot: &SnapshotFile) -> Result<bool> {
         if !snapshot.changes_rows() {
             return Ok(false);
         }
@@ -76,7 +82,7 @@ impl Guard {
     }
 
     /// A `DELETE` in an append table may change nothing but its index.
-    async fn has_new_vectors(&self, context: &Context, snapshot: &Snapshot) -> Result<bool> {
+    async fn has_new_vectors(&self, context: &Context, snapshot: &SnapshotFile) -> Result<bool> {
         if context.layout.has_key() || snapshot.index_manifest.is_none() {
             return Ok(false);
         }

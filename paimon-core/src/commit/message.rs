@@ -7,7 +7,7 @@ use super::Author;
 use crate::error::{Error, Result};
 use crate::metadata::positions::Advance;
 use crate::metadata::{Context, lineage, snapshots, strays};
-use crate::spec::{AvroCodec, IndexEntry, ManifestEntry, Snapshot};
+use crate::spec::{AvroCodec, IndexEntry, ManifestEntry, SnapshotFile};
 use crate::write::Written;
 
 const MAGIC: &[u8] = b"paimon-commit-1\n";
@@ -132,12 +132,12 @@ impl Author {
         &self,
         context: &Context,
         after: i64,
-        newest: Option<&Snapshot>,
+        newest: Option<&SnapshotFile>,
     ) -> Result<Option<i64>> {
         let Some(newest) = newest else { return Ok(None) };
         let (commit_user, commit_identifier) = (self.user.clone(), self.identifier);
-        let mut ours = Snapshot { commit_user, commit_identifier, ..Snapshot::default() };
-        let is_ours = |snapshot: &Snapshot| {
+        let mut ours = SnapshotFile { commit_user, commit_identifier, ..SnapshotFile::default() };
+        let is_ours = |snapshot: &SnapshotFile| {
             snapshot.commit_user == self.user
                 && snapshot.commit_identifier == self.identifier
                 && snapshot.changes_rows()

@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::merge::Projection;
 use crate::metadata::{BucketMode, Context, Selection, live_buckets, live_entries};
 use crate::read::FileRead;
-use crate::spec::{IndexEntry, ManifestEntry, Snapshot};
+use crate::spec::{IndexEntry, ManifestEntry, SnapshotFile};
 use crate::types::columns::Batch;
 use crate::types::hash::hash_rows;
 use crate::write::{View, Writer, find_keys, hash_entries, read_partition_index, write_projection};
@@ -22,7 +22,7 @@ const PROBE_ROWS: usize = 1 << 20;
 /// Brings the commit's hash index up to date with `current`, and says whether it had changed.
 pub(super) async fn reconcile(
     commit: &mut RowsCommit,
-    base: Option<&Snapshot>,
+    base: Option<&SnapshotFile>,
     current: &[IndexEntry],
 ) -> Result<bool> {
     let context = commit.context.clone();
@@ -69,7 +69,10 @@ fn by_partition(index: &[IndexEntry]) -> HashMap<Bytes, BTreeSet<String>> {
 }
 
 /// Routes the commit's rows afresh, as a writer that began at `base` would have.
-pub(super) async fn write_again(commit: &mut RowsCommit, base: Option<&Snapshot>) -> Result<()> {
+pub(super) async fn write_again(
+    commit: &mut RowsCommit,
+    base: Option<&SnapshotFile>,
+) -> Result<()> {
     let context = commit.context.clone();
     let projection = Arc::new(write_projection(&context));
     let mut writer = Writer::new(&context, &commit.scratch, View::At(base.cloned().map(Box::new)));
@@ -111,7 +114,7 @@ pub(super) async fn write_again(commit: &mut RowsCommit, base: Option<&Snapshot>
 /// An overwrite cannot move a key, because that would change a partition that it does not replace.
 pub(super) async fn refuse_keys_outside(
     commit: &RowsCommit,
-    base: Option<&Snapshot>,
+    base: Option<&SnapshotFile>,
     replaced: &Selection,
 ) -> Result<()> {
     let context = &commit.context;

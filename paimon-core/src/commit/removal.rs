@@ -10,7 +10,7 @@ use crate::lsm::TreeFile;
 use crate::metadata::{BucketMode, Selection, index, live_buckets, live_entries, manifests};
 use crate::runtime::in_waves;
 use crate::spec::deletion_vector::DeletionVector;
-use crate::spec::{BucketId, CommitKind, IndexEntry, IndexKind, ManifestEntry, Snapshot};
+use crate::spec::{BucketId, CommitKind, IndexEntry, IndexKind, ManifestEntry, SnapshotFile};
 
 #[derive(Debug, Default)]
 pub(crate) struct Removal {
@@ -35,7 +35,7 @@ impl Removal {
         &self,
         change: Change,
         commit: &mut RowsCommit,
-        base: Option<&Snapshot>,
+        base: Option<&SnapshotFile>,
     ) -> Result<Change> {
         let context = commit.context.clone();
         if context.refreshed().await?.stored.id != context.stored.id {
@@ -75,7 +75,7 @@ impl Removal {
     async fn index(
         &self,
         commit: &mut RowsCommit,
-        base: Option<&Snapshot>,
+        base: Option<&SnapshotFile>,
         live: &HashMap<&str, &TreeFile>,
     ) -> Result<Vec<IndexEntry>> {
         let context = commit.context.clone();

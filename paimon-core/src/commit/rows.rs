@@ -12,7 +12,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::lsm::{TreeFile, sections};
 use crate::metadata::positions::{self, Advance};
 use crate::metadata::{BucketMode, Context, Selection, live_entries, manifests};
-use crate::spec::{BucketId, CommitKind, ManifestEntry, Snapshot};
+use crate::spec::{BucketId, CommitKind, ManifestEntry, SnapshotFile};
 use crate::storage::Scratch;
 use crate::write::{Destination, Written, renumber};
 
@@ -50,7 +50,7 @@ pub(crate) struct RowsCommit {
 
 #[async_trait]
 impl Proposal for RowsCommit {
-    async fn change(&mut self, base: Option<&Snapshot>) -> Result<Option<Change>> {
+    async fn change(&mut self, base: Option<&SnapshotFile>) -> Result<Option<Change>> {
         let context = self.context.clone();
         let newest = base.map_or(0, |base| base.id);
         if let Some((author, checked)) = &mut self.once {
@@ -113,7 +113,7 @@ impl RowsCommit {
         &mut self,
         author: &Author,
         own_files: Vec<String>,
-    ) -> Result<Option<Snapshot>> {
+    ) -> Result<Option<SnapshotFile>> {
         let context = self.context.clone();
         let outcome = commit(&context, author, self).await;
         let mut unused = [own_files, std::mem::take(&mut self.adjusted_files)].concat();
@@ -144,7 +144,7 @@ impl RowsCommit {
         Selection::of(&self.context, self.written.data.iter().map(|entry| &entry.bucket))
     }
 
-    async fn append(&mut self, base: Option<&Snapshot>) -> Result<Change> {
+    async fn append(&mut self, base: Option<&SnapshotFile>) -> Result<Change> {
         let context = self.context.clone();
         let mut index = None;
         match context.layout.mode {
@@ -212,7 +212,11 @@ impl RowsCommit {
         crate::runtime::in_waves(copies).await.map(drop)
     }
 
-    async fn overwrite(&self, base: Option<&Snapshot>, partitions: &Selection) -> Result<Change> {
+    async fn overwrite(
+        &self,
+        base: Option<&SnapshotFile>,
+        partitions: &Selection,
+    ) -> Result<Change> {
         let context = &self.context;
         if context.layout.mode == BucketMode::CrossPartition {
             placement::refuse_keys_outside(self, base, partitions).await?;

@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::error::Result;
 use crate::metadata::{Context, lineage, snapshots, strays};
 use crate::runtime::sleep;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 /// Rivals that are busy committing or expiring can hide the answer for a moment.
 const LOOKS: u32 = 4;
@@ -14,8 +14,8 @@ const LOOKS: u32 = 4;
 /// `None` if nothing that is left can tell.
 pub(super) async fn stands(
     context: &Context,
-    snapshot: &Snapshot,
-    base: Option<&Snapshot>,
+    snapshot: &SnapshotFile,
+    base: Option<&SnapshotFile>,
 ) -> Result<Option<bool>> {
     // Where snapshots expire soon, the base may itself be a stray.
     if !lineage::reaches_far(context) && follows_its_base(context, snapshot, base).await? {
@@ -35,7 +35,7 @@ pub(super) async fn stands(
     Ok(None)
 }
 
-pub(super) async fn by_lineage(context: &Context, snapshot: &Snapshot) -> Result<Option<bool>> {
+pub(super) async fn by_lineage(context: &Context, snapshot: &SnapshotFile) -> Result<Option<bool>> {
     let latest = snapshots::latest_listed(&context.storage).await?;
     Ok(latest.and_then(|latest| lineage::descends(&latest, snapshot)))
 }
@@ -43,8 +43,8 @@ pub(super) async fn by_lineage(context: &Context, snapshot: &Snapshot) -> Result
 /// Snapshots expire in order, so while the base is there the number after it was never freed.
 pub(super) async fn follows_its_base(
     context: &Context,
-    snapshot: &Snapshot,
-    base: Option<&Snapshot>,
+    snapshot: &SnapshotFile,
+    base: Option<&SnapshotFile>,
 ) -> Result<bool> {
     let table = &context.storage;
     let Some(base) = base else { return Ok(snapshots::ids(table).await? == [snapshot.id]) };
@@ -54,7 +54,7 @@ pub(super) async fn follows_its_base(
     }
 }
 
-async fn is_built_on(context: &Context, snapshot: &Snapshot) -> Result<bool> {
+async fn is_built_on(context: &Context, snapshot: &SnapshotFile) -> Result<bool> {
     let table = &context.storage;
     let Some(next) = snapshots::find(table, snapshot.id + 1).await? else { return Ok(false) };
     Ok(match strays::is_built_on(context, &next, snapshot).await? {

@@ -13,7 +13,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::lsm::TreeFile;
 use crate::metadata::{Context, LiveBucket, Selection, live_buckets, live_entries, snapshots};
 use crate::runtime::{Task, on_cpu};
-use crate::spec::{BATCH_IDENTIFIER, BucketId, ManifestEntry, Snapshot};
+use crate::spec::{BATCH_IDENTIFIER, BucketId, ManifestEntry, SnapshotFile};
 
 /// How often a compaction that must happen is redone after losing to other writers.
 const MOST_ROUNDS: usize = 200;
@@ -164,7 +164,7 @@ async fn current(
     context: &Arc<Context>,
     partitions: &Selection,
 ) -> Result<(Arc<Context>, Vec<LiveBucket>, Option<i64>)> {
-    let read = |snapshot: Option<Snapshot>| async move {
+    let read = |snapshot: Option<SnapshotFile>| async move {
         let entries = live_entries(context, snapshot.as_ref(), partitions).await?;
         let context = context.refreshed().await?;
         context.check_writable()?;

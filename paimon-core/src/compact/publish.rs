@@ -10,7 +10,7 @@ use super::job::Compacted;
 use crate::commit::{Author, Change, Proposal, commit};
 use crate::error::{ErrorKind, Result};
 use crate::metadata::{Context, LiveBucket, Selection, live_buckets, live_entries, manifests};
-use crate::spec::{BucketId, CommitKind, IndexKind, Snapshot};
+use crate::spec::{BucketId, CommitKind, IndexKind, SnapshotFile};
 
 struct CompactionCommit {
     context: Arc<Context>,
@@ -45,7 +45,7 @@ pub(super) async fn publish(
 
 #[async_trait]
 impl Proposal for CompactionCommit {
-    async fn change(&mut self, base: Option<&Snapshot>) -> Result<Option<Change>> {
+    async fn change(&mut self, base: Option<&SnapshotFile>) -> Result<Option<Change>> {
         let context = self.context.clone();
         let partitions =
             Selection::of(&context, self.standing.iter().map(|(done, _)| &done.bucket.id))?;

@@ -8,7 +8,7 @@ use crate::metadata::{Context, FileStats, Selection, live_entries};
 use crate::predicate::ColumnStats;
 use crate::spec::avro::{Codec, Encoder};
 use crate::spec::iceberg::{avro_type, single_value, write_avro};
-use crate::spec::{ManifestEntry, Snapshot};
+use crate::spec::{ManifestEntry, SnapshotFile};
 use crate::storage::Storage;
 use crate::types::{Datum, Field};
 
@@ -26,7 +26,7 @@ struct Listed<'a> {
 pub(super) async fn write(
     context: &Context,
     folder: &Storage,
-    snapshot: &Snapshot,
+    snapshot: &SnapshotFile,
     stem: &str,
     schema: &Value,
     spec: &Value,

@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use crate::error::{Error, Result};
 use crate::metadata::{Context, snapshots};
-use crate::spec::{Snapshot, iceberg};
+use crate::spec::{SnapshotFile, iceberg};
 use crate::storage::Storage;
 
 const HINT: &str = "version-hint.text";
@@ -73,7 +73,7 @@ pub(crate) fn is_own_file(name: &str) -> bool {
         || name.starts_with(OWN_PREFIX) && name.ends_with(".avro")
 }
 
-async fn write(context: &Context, folder: &Storage, snapshot: &Snapshot) -> Result<()> {
+async fn write(context: &Context, folder: &Storage, snapshot: &SnapshotFile) -> Result<()> {
     let (table, id) = (&context.storage, snapshot.id);
     let stored = context.schema_at(snapshot.schema_id.max(context.stored.id)).await?;
     let context = &context.with(stored, context.dynamic_options.clone())?;
@@ -92,7 +92,7 @@ async fn write(context: &Context, folder: &Storage, snapshot: &Snapshot) -> Resu
     };
     let spec: Value = context.layout.partition.iter().enumerate().map(partition_field).collect();
     // After a rollback a number stands for another snapshot, whose files have other names.
-    let stem = |s: &Snapshot| {
+    let stem = |s: &SnapshotFile| {
         format!(
             "{OWN_PREFIX}{}-{}",
             s.id,

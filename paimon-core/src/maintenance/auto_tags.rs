@@ -10,7 +10,7 @@ use super::tagging::{create_tag, delete_tags};
 use crate::error::{ErrorKind, Result};
 use crate::metadata::{Context, history, snapshots, tags};
 use crate::options::{TableOptions, TagCreation, TagFormat, TagPeriod};
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 use crate::types::clock::wall_clock;
 
 struct Calendar {
@@ -40,7 +40,7 @@ pub(crate) async fn create_due_tags(context: &Context) -> Result<()> {
             None => 0,
         };
         let is_first =
-            |snapshot: &Snapshot| snapshot.id > tagged && calendar.is_due(next, snapshot);
+            |snapshot: &SnapshotFile| snapshot.id > tagged && calendar.is_due(next, snapshot);
         let Some(snapshot) = history::first_where(context, is_first).await? else { return Ok(()) };
         let period = next.filter(|_| options.tag_automatic_completion());
         let period = period.or_else(|| calendar.last_ended(&snapshot));
@@ -83,7 +83,7 @@ impl Calendar {
         }))
     }
 
-    fn time_of(&self, snapshot: &Snapshot) -> Option<i64> {
+    fn time_of(&self, snapshot: &SnapshotFile) -> Option<i64> {
         let millis = if self.by_watermark { snapshot.watermark? } else { snapshot.time_millis };
         let instant = DateTime::from_timestamp_millis(millis)?;
         Some(match &self.zone {
@@ -93,12 +93,12 @@ impl Calendar {
     }
 
     /// Whether the period `next` had ended by a snapshot's time. The first tag is due at once.
-    fn is_due(&self, next: Option<i64>, snapshot: &Snapshot) -> bool {
+    fn is_due(&self, next: Option<i64>, snapshot: &SnapshotFile) -> bool {
         let has_ended = |time| next.is_none_or(|next| time - self.delay >= next + self.period);
         self.time_of(snapshot).is_some_and(has_ended)
     }
 
-    fn last_ended(&self, snapshot: &Snapshot) -> Option<i64> {
+    fn last_ended(&self, snapshot: &SnapshotFile) -> Option<i64> {
         Some((self.time_of(snapshot)?.div_euclid(self.period) - 1) * self.period)
     }
 

@@ -4,7 +4,7 @@ use super::delete_unreferenced;
 use crate::error::{Error, Result, suggestion};
 use crate::metadata::{BranchChange, Context, branches, changelogs, schemas, snapshots, tags};
 use crate::runtime::in_waves;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 use crate::storage::Storage;
 
 /// The branch starts as a copy of the tag, or else empty under the newest schema.
@@ -75,7 +75,7 @@ pub(crate) async fn rename_branch(context: &Context, from: &str, to: &str) -> Re
 }
 
 /// Oldest first.
-pub(super) async fn all_snapshots(table: &Storage) -> Result<Vec<Snapshot>> {
+pub(super) async fn all_snapshots(table: &Storage) -> Result<Vec<SnapshotFile>> {
     let reads = snapshots::ids(table).await?.into_iter().map(|id| snapshots::find(table, id));
     Ok(in_waves(reads.collect()).await?.into_iter().flatten().collect())
 }

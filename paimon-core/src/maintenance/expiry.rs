@@ -7,7 +7,7 @@ use super::retained::sweep;
 use crate::error::{Error, Result};
 use crate::metadata::{Context, changelogs, consumers, lineage, snapshots, strays};
 use crate::runtime::in_waves;
-use crate::spec::{CommitKind, Snapshot};
+use crate::spec::{CommitKind, SnapshotFile};
 
 /// How much of the log one run leaves.
 #[derive(Debug, Clone, Copy)]
@@ -99,7 +99,7 @@ pub(crate) async fn expire_snapshots(context: &Context, retention: Retention) ->
         let needed = oldest_needed(context).await?;
         run.retain(|snapshot| snapshot.id <= needed);
     }
-    let is_stray = |snapshot: &Snapshot| lineage::descends(&latest, snapshot) == Some(false);
+    let is_stray = |snapshot: &SnapshotFile| lineage::descends(&latest, snapshot) == Some(false);
     let Some((kept, expired @ [_, ..])) = run.split_last().filter(|(kept, _)| !is_stray(kept))
     else {
         return Ok(0);

@@ -11,7 +11,7 @@ use super::delete_unreferenced;
 use super::rollback::remove_after;
 use crate::error::{Error, Result};
 use crate::metadata::{BranchChange, Context, schemas, snapshots, tags};
-use crate::spec::{Snapshot, Tag};
+use crate::spec::{SnapshotFile, Tag};
 use crate::storage::Storage;
 
 pub(crate) async fn fast_forward(context: &Context, name: &str) -> Result<()> {
@@ -43,7 +43,7 @@ pub(crate) async fn fast_forward(context: &Context, name: &str) -> Result<()> {
         return Ok(());
     }
 
-    let is_shared = |new: &&Snapshot| own.iter().any(|own| own.is_same_commit(new));
+    let is_shared = |new: &&SnapshotFile| own.iter().any(|own| own.is_same_commit(new));
     let shared = new.iter().take_while(is_shared).count();
     let mut removed = remove_after(table, first + shared as i64 - 1).await?;
     let stale = replaced_tags.iter().map(|tag| tags::path(&tag.name));
@@ -80,9 +80,9 @@ async fn schema_files(table: &Storage) -> Result<BTreeMap<i64, Bytes>> {
 }
 
 /// A version that stays would be misread under the branch's schema of the same number.
-fn check_schemas(kept: &[&Snapshot], first_replaced: Option<i64>) -> Result<()> {
+fn check_schemas(kept: &[&SnapshotFile], first_replaced: Option<i64>) -> Result<()> {
     match kept.iter().find(|kept| first_replaced.is_some_and(|id| kept.schema_id >= id)) {
-        Some(Snapshot { id, schema_id, .. }) => Err(Error::invalid(format!(
+        Some(SnapshotFile { id, schema_id, .. }) => Err(Error::invalid(format!(
             "snapshot {id} would stay, but the branch lacks its schema {schema_id}; \
              expire it and delete its tags first"
         ))),

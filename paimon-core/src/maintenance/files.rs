@@ -6,7 +6,7 @@ use hashbrown::{HashMap, HashSet};
 
 use crate::error::{ErrorKind, Result};
 use crate::metadata::{Context, Selection, index, live_entries, manifests};
-use crate::spec::{BucketId, ManifestEntry, ManifestMeta, Snapshot};
+use crate::spec::{BucketId, ManifestEntry, ManifestMeta, SnapshotFile};
 
 /// Files by their names, which are unique within a table. One that lies outside the table's folder
 /// has no place, and is never deleted.
@@ -40,7 +40,7 @@ impl Files {
     pub(super) async fn add_metadata(
         &mut self,
         context: &Context,
-        snapshot: &Snapshot,
+        snapshot: &SnapshotFile,
     ) -> Result<()> {
         if let Some(name) = &snapshot.statistics {
             self.metadata.insert(name.clone(), Some(format!("statistics/{name}")));
@@ -61,7 +61,7 @@ impl Files {
     pub(super) async fn add_live(
         &mut self,
         context: &Context,
-        snapshot: &Snapshot,
+        snapshot: &SnapshotFile,
         partitions: &Selection,
     ) -> Result<()> {
         live_entries(context, Some(snapshot), partitions)
@@ -83,7 +83,7 @@ impl Files {
     pub(super) async fn add_changelog(
         &mut self,
         context: &Context,
-        snapshot: &Snapshot,
+        snapshot: &SnapshotFile,
     ) -> Result<()> {
         let Some(list) = &snapshot.changelog_manifest_list else { return Ok(()) };
         // The first snapshot of a branch may have been copied after its changelog expired.
@@ -94,7 +94,7 @@ impl Files {
     pub(super) async fn add_removed(
         &mut self,
         context: &Context,
-        snapshot: &Snapshot,
+        snapshot: &SnapshotFile,
     ) -> Result<()> {
         let delta =
             manifests::read_list(&context.storage, &snapshot.delta_manifest_list, None).await?;

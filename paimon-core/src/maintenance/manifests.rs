@@ -7,7 +7,7 @@ use async_trait::async_trait;
 use crate::commit::{Author, Change, Proposal, commit};
 use crate::error::Result;
 use crate::metadata::{Context, manifests};
-use crate::spec::{BATCH_IDENTIFIER, CommitKind, Snapshot};
+use crate::spec::{BATCH_IDENTIFIER, CommitKind, SnapshotFile};
 
 struct NoChange(Arc<Context>);
 
@@ -22,7 +22,7 @@ pub(crate) async fn compact_manifests(context: &Context) -> Result<()> {
 
 #[async_trait]
 impl Proposal for NoChange {
-    async fn change(&mut self, base: Option<&Snapshot>) -> Result<Option<Change>> {
+    async fn change(&mut self, base: Option<&SnapshotFile>) -> Result<Option<Change>> {
         let Some(base) = base else { return Ok(None) };
         let count = manifests::of_snapshot(&self.0.storage, base).await?.len();
         Ok((count > 1).then(|| Change { kind: CommitKind::Compact, ..Change::default() }))

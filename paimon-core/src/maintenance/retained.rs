@@ -9,13 +9,16 @@ use super::files::{Files, unless_gone};
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, Selection, branches, changelogs, snapshots, tags};
 use crate::options::ChangelogProducer;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 use crate::storage::Storage;
 
 /// Deletes the files of removed snapshots or tags that nothing else refers to.
-pub(crate) async fn delete_unreferenced(context: &Context, released: &[Snapshot]) -> Result<()> {
+pub(crate) async fn delete_unreferenced(
+    context: &Context,
+    released: &[SnapshotFile],
+) -> Result<()> {
     let mut files = Files::default();
-    let mut previous: Option<&Snapshot> = None;
+    let mut previous: Option<&SnapshotFile> = None;
     for snapshot in released {
         unless_gone(files.add_metadata(context, snapshot).await)?;
         files.add_changelog(context, snapshot).await?;
@@ -31,7 +34,7 @@ pub(crate) async fn delete_unreferenced(context: &Context, released: &[Snapshot]
 ///
 /// `ends` are the oldest and newest snapshots of the context's branch, if the files come from before
 /// them. What the oldest lacks no later one has, so that the cost need not grow with the history.
-pub(super) async fn sweep(context: &Context, files: Files, ends: &[&Snapshot]) -> Result<()> {
+pub(super) async fn sweep(context: &Context, files: Files, ends: &[&SnapshotFile]) -> Result<()> {
     let kept = retained(context, files.partitions(context)?, ends).await?;
     files.delete_all_but(context, &kept).await
 }
@@ -40,7 +43,7 @@ pub(super) async fn sweep(context: &Context, files: Files, ends: &[&Snapshot]) -
 pub(super) async fn retained(
     context: &Context,
     partitions: Option<Selection>,
-    ends: &[&Snapshot],
+    ends: &[&SnapshotFile],
 ) -> Result<Files> {
     let mut search = Search { context, partitions, files: Files::default() };
     // A version passes from a snapshot to a changelog or a tag, and from a tag to a branch.
@@ -58,7 +61,7 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    async fn branch(&mut self, branch: &Storage, ends: &[&Snapshot]) -> Result<()> {
+    async fn branch(&mut self, branch: &Storage, ends: &[&SnapshotFile]) -> Result<()> {
         let is_own = branch.branch() == self.context.storage.branch();
         let mut ends_suffice = is_own && !ends.is_empty();
         for end in ends.iter().filter(|_| is_own) {
@@ -129,7 +132,11 @@ impl Search<'_> {
         }
     }
 
-    async fn state(&mut self, snapshot: &Snapshot, previous: Option<&Snapshot>) -> Result<()> {
+    async fn state(
+        &mut self,
+        snapshot: &SnapshotFile,
+        previous: Option<&SnapshotFile>,
+    ) -> Result<()> {
         self.files.add_metadata(self.context, snapshot).await?;
         let Some(partitions) = &self.partitions else { return Ok(()) };
         add_data(&mut self.files, self.context, snapshot, previous, partitions).await
@@ -140,8 +147,8 @@ impl Search<'_> {
 async fn add_data(
     files: &mut Files,
     context: &Context,
-    snapshot: &Snapshot,
-    previous: Option<&Snapshot>,
+    snapshot: &SnapshotFile,
+    previous: Option<&SnapshotFile>,
     partitions: &Selection,
 ) -> Result<()> {
     match previous.is_some_and(|previous| previous.id + 1 == snapshot.id) {

@@ -4,11 +4,11 @@ use super::delete_unreferenced;
 use crate::error::{Error, Result};
 use crate::metadata::{Context, changelogs, consumers, snapshots, tags};
 use crate::read::TypeChanges;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 use crate::storage::Storage;
 
 /// Every step leaves a table that can be read, and running again finishes an interrupted one.
-pub(crate) async fn roll_back(context: &Context, target: &Snapshot) -> Result<()> {
+pub(crate) async fn roll_back(context: &Context, target: &SnapshotFile) -> Result<()> {
     // The table keeps its newest schema.
     let then = context.schema_at(target.schema_id).await?;
     let refusal = |column: &str, why| {
@@ -40,7 +40,7 @@ pub(crate) async fn roll_back(context: &Context, target: &Snapshot) -> Result<()
 }
 
 /// Removes the snapshots and changelogs after a number, newest first. Gives them oldest first.
-pub(super) async fn remove_after(table: &Storage, last: i64) -> Result<Vec<Snapshot>> {
+pub(super) async fn remove_after(table: &Storage, last: i64) -> Result<Vec<SnapshotFile>> {
     // The numbers will be used again, and a consumer beyond them would skip those commits.
     for (id, next) in consumers::all(table).await? {
         if next > last + 1 {

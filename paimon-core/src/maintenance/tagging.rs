@@ -5,11 +5,11 @@ use std::time::Duration;
 use super::delete_unreferenced;
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, history, snapshots, tags};
-use crate::spec::{Snapshot, Tag};
+use crate::spec::{SnapshotFile, Tag};
 use crate::storage::Storage;
 
 /// The snapshot of a number, from the log or else from a tag.
-pub(crate) async fn retained_snapshot(context: &Context, id: i64) -> Result<Snapshot> {
+pub(crate) async fn retained_snapshot(context: &Context, id: i64) -> Result<SnapshotFile> {
     match history::read(context, id).await {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             let mut tagged = tags::list(&context.storage).await?.into_iter();
@@ -22,7 +22,7 @@ pub(crate) async fn retained_snapshot(context: &Context, id: i64) -> Result<Snap
 pub(crate) async fn create_tag(
     context: &Context,
     name: &str,
-    snapshot: Snapshot,
+    snapshot: SnapshotFile,
     retained: Option<Duration>,
 ) -> Result<()> {
     let table = &context.storage;
@@ -39,7 +39,7 @@ pub(crate) async fn create_tag(
 pub(crate) async fn replace_tag(
     context: &Context,
     name: &str,
-    snapshot: Snapshot,
+    snapshot: SnapshotFile,
     retained: Option<Duration>,
 ) -> Result<()> {
     let table = &context.storage;
@@ -71,7 +71,7 @@ pub(crate) async fn delete_tags(context: &Context, doomed: Vec<Tag>) -> Result<(
 fn new_tag(
     context: &Context,
     name: &str,
-    snapshot: Snapshot,
+    snapshot: SnapshotFile,
     retained: Option<Duration>,
 ) -> Result<Tag> {
     tags::check_name(name)?;

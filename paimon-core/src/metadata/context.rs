@@ -16,7 +16,7 @@ use crate::options::{
 };
 use crate::predicate::Filter;
 use crate::spec::partition::PartitionNaming;
-use crate::spec::{AvroCodec, BucketId, DataFile, Snapshot, TableSchema};
+use crate::spec::{AvroCodec, BucketId, DataFile, SnapshotFile, TableSchema};
 use crate::storage::{FileNames, Storage};
 use crate::types::convert::rules;
 use crate::types::{Datum, Literal, Schema, binary_row};
@@ -122,7 +122,7 @@ impl Context {
     /// that the snapshot was written with, which may for instance have turned on deletion vectors.
     pub(crate) async fn for_snapshot(
         self: &Arc<Self>,
-        snapshot: Option<&Snapshot>,
+        snapshot: Option<&SnapshotFile>,
     ) -> Result<Arc<Self>> {
         let Some(newer) = snapshot.map(|s| s.schema_id).filter(|id| *id > self.stored.id) else {
             return Ok(self.clone());

@@ -2,7 +2,7 @@
 
 use super::{Context, snapshots, strays};
 use crate::error::Result;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 pub(crate) async fn ids(context: &Context) -> Result<Vec<i64>> {
     let mut ids = snapshots::ids(&context.storage).await?;
@@ -12,7 +12,7 @@ pub(crate) async fn ids(context: &Context) -> Result<Vec<i64>> {
 }
 
 /// The error for a missing one names those that remain.
-pub(crate) async fn read(context: &Context, id: i64) -> Result<Snapshot> {
+pub(crate) async fn read(context: &Context, id: i64) -> Result<SnapshotFile> {
     // In this order, so that a stray which arrives in between is not taken for the snapshot.
     let found = snapshots::find(&context.storage, id).await?;
     let ids = ids(context).await?;
@@ -22,24 +22,24 @@ pub(crate) async fn read(context: &Context, id: i64) -> Result<Snapshot> {
 /// The newest snapshot that passes a test which, once failed, all later ones fail too.
 pub(crate) async fn last_where(
     context: &Context,
-    test: impl Fn(&Snapshot) -> bool,
-) -> Result<Option<Snapshot>> {
+    test: impl Fn(&SnapshotFile) -> bool,
+) -> Result<Option<SnapshotFile>> {
     Ok(bisect(context, test).await?.0)
 }
 
 /// The oldest snapshot that passes a test which, once passed, all later ones pass too.
 pub(crate) async fn first_where(
     context: &Context,
-    test: impl Fn(&Snapshot) -> bool,
-) -> Result<Option<Snapshot>> {
+    test: impl Fn(&SnapshotFile) -> bool,
+) -> Result<Option<SnapshotFile>> {
     Ok(bisect(context, |snapshot| !test(snapshot)).await?.1)
 }
 
 /// The last snapshot that is early, and the first that is not.
 async fn bisect(
     context: &Context,
-    is_early: impl Fn(&Snapshot) -> bool,
-) -> Result<(Option<Snapshot>, Option<Snapshot>)> {
+    is_early: impl Fn(&SnapshotFile) -> bool,
+) -> Result<(Option<SnapshotFile>, Option<SnapshotFile>)> {
     let ids = ids(context).await?;
     let (mut left, mut early, mut late) = (&ids[..], None, None);
     while !left.is_empty() {

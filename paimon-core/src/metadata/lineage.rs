@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use super::Context;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 /// The snapshot's own number, a colon, and fingerprints, newest first. Java's compaction of manifests
 /// copies the properties into the next snapshot, where the number shows that they do not apply.
@@ -23,7 +23,7 @@ pub(crate) fn reaches_far(context: &Context) -> bool {
 /// The properties of the snapshot after `base`.
 pub(crate) fn after(
     context: &Context,
-    base: Option<&Snapshot>,
+    base: Option<&SnapshotFile>,
 ) -> Option<BTreeMap<String, String>> {
     let base = base?;
     let (own, length) = (fingerprint(base), if reaches_far(context) { LENGTH } else { 1 });
@@ -33,20 +33,20 @@ pub(crate) fn after(
 
 /// Whether `later` was built on a snapshot with the number, author and kind of `earlier`, if its
 /// record reaches that far.
-pub(crate) fn descends(later: &Snapshot, earlier: &Snapshot) -> Option<bool> {
+pub(crate) fn descends(later: &SnapshotFile, earlier: &SnapshotFile) -> Option<bool> {
     let steps = usize::try_from(later.id.checked_sub(earlier.id)?).ok()?.checked_sub(1)?;
     ancestors(later).nth(steps).map(|recorded| recorded == fingerprint(earlier))
 }
 
-fn ancestors(snapshot: &Snapshot) -> impl Iterator<Item = &str> {
+fn ancestors(snapshot: &SnapshotFile) -> impl Iterator<Item = &str> {
     let record = snapshot.properties.as_ref().and_then(|all| all.get(PROPERTY)?.split_once(':'));
     let own = record.filter(|(id, _)| id.parse() == Ok(snapshot.id));
     own.into_iter().flat_map(|(_, chain)| chain.split(','))
 }
 
 /// 64-bit FNV-1a.
-fn fingerprint(snapshot: &Snapshot) -> String {
-    let Snapshot { commit_user, commit_identifier, .. } = snapshot;
+fn fingerprint(snapshot: &SnapshotFile) -> String {
+    let SnapshotFile { commit_user, commit_identifier, .. } = snapshot;
     let commit = format!("{commit_user} {commit_identifier} {}", snapshot.changes_rows());
     let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3);
     format!("{:016x}", commit.bytes().fold(0xcbf2_9ce4_8422_2325, step))

@@ -9,7 +9,7 @@ use super::{Context, index, manifests};
 use crate::error::Result;
 use crate::lsm::{Deletions, TreeFile};
 use crate::predicate::{ColumnStats, Filter};
-use crate::spec::{BucketId, DataFile, IndexKind, ManifestEntry, ManifestMeta, Snapshot};
+use crate::spec::{BucketId, DataFile, IndexKind, ManifestEntry, ManifestMeta, SnapshotFile};
 use crate::types::{Datum, binary_row};
 
 /// Some of a table's partitions.
@@ -82,7 +82,7 @@ fn slot(context: &Context, column: usize) -> Option<usize> {
 /// The entries that add a live file, in the order of their commits.
 pub(crate) async fn live_entries(
     context: &Context,
-    snapshot: Option<&Snapshot>,
+    snapshot: Option<&SnapshotFile>,
     selection: &Selection,
 ) -> Result<Vec<ManifestEntry>> {
     let Some(snapshot) = snapshot else { return Ok(Vec::new()) };
@@ -93,7 +93,10 @@ pub(crate) async fn live_entries(
 }
 
 /// How many files a snapshot has, from its manifest lists alone.
-pub(crate) async fn live_file_count(context: &Context, snapshot: Option<&Snapshot>) -> Result<u64> {
+pub(crate) async fn live_file_count(
+    context: &Context,
+    snapshot: Option<&SnapshotFile>,
+) -> Result<u64> {
     let Some(snapshot) = snapshot else { return Ok(0) };
     let manifests = manifests::of_snapshot(&context.storage, snapshot).await?;
     let total =
@@ -137,7 +140,7 @@ pub(crate) async fn net_entries(
 /// Groups live entries by bucket, and finds their deletion vectors in `snapshot`.
 pub(crate) async fn live_buckets(
     context: &Context,
-    snapshot: Option<&Snapshot>,
+    snapshot: Option<&SnapshotFile>,
     entries: Vec<ManifestEntry>,
 ) -> Result<Vec<LiveBucket>> {
     let has_vectors = context.options.deletion_vectors_enabled();

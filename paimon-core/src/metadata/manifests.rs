@@ -10,7 +10,7 @@ use crate::format::manifest_as_avro;
 use crate::limits;
 use crate::predicate::ColumnStats;
 use crate::runtime::{Task, in_waves, on_cpu};
-use crate::spec::{IndexEntry, ManifestEntry, ManifestMeta, Snapshot, Stats};
+use crate::spec::{IndexEntry, ManifestEntry, ManifestMeta, SnapshotFile, Stats};
 use crate::storage::{Scratch, Storage};
 use crate::types::Datum;
 
@@ -38,7 +38,10 @@ pub(crate) async fn read_list(
 }
 
 /// The manifests that make up a snapshot, oldest first.
-pub(crate) async fn of_snapshot(table: &Storage, snapshot: &Snapshot) -> Result<Vec<ManifestMeta>> {
+pub(crate) async fn of_snapshot(
+    table: &Storage,
+    snapshot: &SnapshotFile,
+) -> Result<Vec<ManifestMeta>> {
     let (base, delta) = futures::try_join!(
         read_list(table, &snapshot.base_manifest_list, snapshot.base_manifest_list_size),
         read_list(table, &snapshot.delta_manifest_list, snapshot.delta_manifest_list_size),
@@ -56,7 +59,7 @@ pub(crate) async fn read_entries(
 
 pub(crate) async fn read_index(
     table: &Storage,
-    snapshot: Option<&Snapshot>,
+    snapshot: Option<&SnapshotFile>,
 ) -> Result<Arc<Vec<IndexEntry>>> {
     match snapshot.and_then(|snapshot| snapshot.index_manifest.as_ref()) {
         Some(name) => read_cached(table, name, None, IndexEntry::read_all).await,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Context, snapshots, strays};
 use crate::error::Result;
 use crate::runtime::in_waves;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 const PREFIX: &str = "source-position.";
 const SNAPSHOTS_AT_ONCE: usize = 64;
@@ -23,7 +23,7 @@ pub(crate) struct Advance {
 
 /// The properties that the snapshot after `base` has for them.
 pub(crate) fn after(
-    base: Option<&Snapshot>,
+    base: Option<&SnapshotFile>,
     advance: Option<&Advance>,
 ) -> impl Iterator<Item = (String, String)> {
     let earlier = base.and_then(|base| base.properties.clone()).into_iter().flatten();
@@ -33,12 +33,12 @@ pub(crate) fn after(
 
 pub(crate) async fn find(
     context: &Context,
-    newest: Option<&Snapshot>,
+    newest: Option<&SnapshotFile>,
     source: &str,
 ) -> Result<Option<String>> {
     let Some(newest) = newest else { return Ok(None) };
     let key = format!("{PREFIX}{source}");
-    let position = |snapshot: &Snapshot| snapshot.properties.as_ref()?.get(&key).cloned();
+    let position = |snapshot: &SnapshotFile| snapshot.properties.as_ref()?.get(&key).cloned();
     if let Some(found) = position(newest) {
         return Ok(Some(found));
     }

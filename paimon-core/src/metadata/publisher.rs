@@ -6,7 +6,7 @@ use async_trait::async_trait;
 
 use super::{Context, schemas, snapshots};
 use crate::error::Result;
-use crate::spec::{ManifestEntry, Snapshot, TableSchema};
+use crate::spec::{ManifestEntry, SnapshotFile, TableSchema};
 use crate::types::SchemaChange;
 
 #[cfg_attr(not(feature = "rest"), expect(dead_code))]
@@ -26,8 +26,8 @@ pub(crate) trait SnapshotPublisher: Send + Sync + std::fmt::Debug {
     async fn publish(
         &self,
         context: &Context,
-        snapshot: &Snapshot,
-        _base: Option<&Snapshot>,
+        snapshot: &SnapshotFile,
+        _base: Option<&SnapshotFile>,
     ) -> Result<Result<bool>> {
         context.storage.try_create(&snapshots::path(snapshot.id), snapshot.to_json()?.into()).await
     }
@@ -67,7 +67,7 @@ pub(crate) trait SnapshotPublisher: Send + Sync + std::fmt::Debug {
     }
 
     /// True if the catalog has done it.
-    async fn roll_back(&self, _context: &Context, _target: &Snapshot) -> Result<bool> {
+    async fn roll_back(&self, _context: &Context, _target: &SnapshotFile) -> Result<bool> {
         Ok(false)
     }
 

@@ -2,7 +2,7 @@
 
 use super::manifests;
 use crate::error::{Error, ErrorKind, Result};
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 use crate::storage::Storage;
 
 const LATEST: &str = "snapshot/LATEST";
@@ -19,9 +19,9 @@ pub(crate) async fn ids(table: &Storage) -> Result<Vec<i64>> {
     table.numbered_files("snapshot", "snapshot-").await
 }
 
-pub(crate) async fn find(table: &Storage, id: i64) -> Result<Option<Snapshot>> {
+pub(crate) async fn find(table: &Storage, id: i64) -> Result<Option<SnapshotFile>> {
     let Some(json) = table.read_if_exists(&path(id)).await? else { return Ok(None) };
-    let snapshot = Snapshot::from_json(&json).and_then(|snapshot| match snapshot.id {
+    let snapshot = SnapshotFile::from_json(&json).and_then(|snapshot| match snapshot.id {
         found if found == id => Ok(Some(snapshot)),
         found => Err(Error::corrupt(format!("it holds snapshot {found}"))),
     });
@@ -29,7 +29,7 @@ pub(crate) async fn find(table: &Storage, id: i64) -> Result<Option<Snapshot>> {
 }
 
 /// The error for a missing one names those that remain.
-pub(crate) async fn read(table: &Storage, id: i64) -> Result<Snapshot> {
+pub(crate) async fn read(table: &Storage, id: i64) -> Result<SnapshotFile> {
     if let Some(snapshot) = find(table, id).await? {
         return Ok(snapshot);
     }
@@ -43,7 +43,7 @@ pub(super) fn missing(id: i64, ids: &[i64]) -> Error {
     })
 }
 
-pub(crate) async fn latest(table: &Storage) -> Result<Option<Snapshot>> {
+pub(crate) async fn latest(table: &Storage) -> Result<Option<SnapshotFile>> {
     let hinted = hint(table, LATEST).await?;
     if let Some(hinted) = hinted {
         for id in hinted..hinted.saturating_add(PROBES) {
@@ -75,7 +75,7 @@ pub(crate) async fn latest(table: &Storage) -> Result<Option<Snapshot>> {
 }
 
 /// Tells a lost snapshot from a hint that is merely wrong, by the manifest list that it left.
-async fn has_lost_successor(table: &Storage, newest: Option<&Snapshot>) -> Result<bool> {
+async fn has_lost_successor(table: &Storage, newest: Option<&SnapshotFile>) -> Result<bool> {
     let mut lists = table.list_dated("manifest").await?;
     lists.retain(|file| file.path.starts_with("manifest-list-"));
     let Some(newest) = newest else { return Ok(!lists.is_empty()) };
@@ -95,7 +95,7 @@ async fn has_lost_successor(table: &Storage, newest: Option<&Snapshot>) -> Resul
 /// Reads from the newest snapshot, and again if that one's files expire in the meantime.
 pub(crate) async fn on_latest<T, F: Future<Output = Result<T>>>(
     table: &Storage,
-    read: impl Fn(Option<Snapshot>) -> F,
+    read: impl Fn(Option<SnapshotFile>) -> F,
 ) -> Result<T> {
     loop {
         let snapshot = latest(table).await?;
@@ -107,7 +107,7 @@ pub(crate) async fn on_latest<T, F: Future<Output = Result<T>>>(
 }
 
 /// Goes by no hint, so it is never misled by a number that was claimed after it had expired.
-pub(crate) async fn latest_listed(table: &Storage) -> Result<Option<Snapshot>> {
+pub(crate) async fn latest_listed(table: &Storage) -> Result<Option<SnapshotFile>> {
     // The newest in a listing can vanish only if the log changes, so a second listing differs.
     let mut vanished = None;
     loop {
@@ -122,7 +122,7 @@ pub(crate) async fn latest_listed(table: &Storage) -> Result<Option<Snapshot>> {
     }
 }
 
-pub(crate) async fn earliest(table: &Storage) -> Result<Option<Snapshot>> {
+pub(crate) async fn earliest(table: &Storage) -> Result<Option<SnapshotFile>> {
     if let Some(hinted) = find(table, earliest_hint(table).await?.unwrap_or(1)).await? {
         return Ok(Some(hinted));
     }

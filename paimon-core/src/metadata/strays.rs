@@ -7,13 +7,13 @@ use hashbrown::HashSet;
 
 use super::{Context, Selection, lineage, manifests, net_entries, snapshots, tags};
 use crate::error::{ErrorKind, Result};
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 /// Whether `next` was built on `snapshot`. `None` if nothing that is left can tell.
 pub(crate) async fn is_built_on(
     context: &Context,
-    next: &Snapshot,
-    snapshot: &Snapshot,
+    next: &SnapshotFile,
+    snapshot: &SnapshotFile,
 ) -> Result<Option<bool>> {
     if let verdict @ Some(_) = lineage::descends(next, snapshot) {
         return Ok(verdict);
@@ -47,7 +47,7 @@ pub(crate) async fn is_built_on(
 }
 
 /// Whether the table went on without `snapshot`.
-pub(crate) async fn is_stray(context: &Context, snapshot: &Snapshot) -> Result<bool> {
+pub(crate) async fn is_stray(context: &Context, snapshot: &SnapshotFile) -> Result<bool> {
     // In this order, so that a commit in between does not look like a gap.
     let newest = snapshots::latest(&context.storage).await?;
     Ok(match snapshots::find(&context.storage, snapshot.id + 1).await? {

@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 use crate::maintenance::{self, retained_snapshot};
 use crate::metadata::{Context, history, snapshots, tags};
 use crate::options::parse_duration;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 const TAG_OF_SNAPSHOT: &[&str] = &["table", "tag", "snapshot_id|snapshot", "time_retained"];
 
@@ -69,11 +69,11 @@ async fn create_tag(arguments: &Arguments<'_>) -> Result<RecordBatch> {
 async fn create_tag_from(
     arguments: &Arguments<'_>,
     parameter: &str,
-    measure: fn(&Snapshot) -> Option<i64>,
+    measure: fn(&SnapshotFile) -> Option<i64>,
 ) -> Result<RecordBatch> {
     let context = arguments.writable_table().await?;
     let (name, least) = (arguments.required_text("tag")?, arguments.required_integer(parameter)?);
-    let has_reached = |snapshot: &Snapshot| measure(snapshot) >= Some(least);
+    let has_reached = |snapshot: &SnapshotFile| measure(snapshot) >= Some(least);
     let logged = history::first_where(&context, has_reached).await?;
     let tagged = tags::list(&context.storage).await?.into_iter().map(|tag| tag.snapshot);
     let first = logged.into_iter().chain(tagged.filter(has_reached)).min_by_key(|s| s.id);
@@ -117,7 +117,7 @@ async fn trigger_tag_automatic_creation(arguments: &Arguments<'_>) -> Result<Rec
     success()
 }
 
-async fn snapshot(arguments: &Arguments<'_>, context: &Context) -> Result<Snapshot> {
+async fn snapshot(arguments: &Arguments<'_>, context: &Context) -> Result<SnapshotFile> {
     match arguments.integer("snapshot_id")? {
         Some(id) => retained_snapshot(context, id).await,
         None => snapshots::latest(&context.storage)

@@ -8,7 +8,7 @@ use super::FileRead;
 use crate::error::{Error, Result};
 use crate::merge::{Column, Projection};
 use crate::metadata::{Context, Selection, live_buckets, live_entries};
-use crate::spec::{ManifestEntry, Snapshot};
+use crate::spec::{ManifestEntry, SnapshotFile};
 use crate::types::convert::rules::always_keeps;
 use crate::types::convert::{check_unchanged, from_file};
 use crate::types::{DataType, Field, Schema};
@@ -56,7 +56,7 @@ impl<'a> TypeChanges<'a> {
     pub(crate) async fn check_snapshot(
         &self,
         table: &Context,
-        snapshot: Option<&Snapshot>,
+        snapshot: Option<&SnapshotFile>,
         refusal: Refusal<'_>,
     ) -> Result<()> {
         if self.columns.is_empty() {

@@ -15,14 +15,14 @@ use crate::options::{ChangelogProducer, IncrementalMode};
 use crate::predicate::Filter;
 use crate::read::{Section, row_id_groups};
 use crate::runtime::in_waves;
-use crate::spec::{CommitKind, DataFile, Snapshot};
+use crate::spec::{CommitKind, DataFile, SnapshotFile};
 use crate::types::clock::parse_instant;
 
 enum Range {
     /// The commits after the first number, up to the second.
     Commits(i64, i64),
     /// Two states. `None` is the empty table.
-    States(Option<Box<Snapshot>>, Box<Snapshot>),
+    States(Option<Box<SnapshotFile>>, Box<SnapshotFile>),
 }
 
 const NOTHING: Range = Range::Commits(0, 0);
@@ -95,7 +95,7 @@ pub(super) async fn plan_changes(context: &Arc<Context>, query: Query) -> Result
     Ok(scans.into_iter().rfold(rest, |later, scan| scan.followed_by(later)))
 }
 
-async fn incremental_treatment(context: &Context, commit: &Snapshot) -> Result<Treatment> {
+async fn incremental_treatment(context: &Context, commit: &SnapshotFile) -> Result<Treatment> {
     match commit.commit_kind {
         _ if context.options.incremental_between_overwrites() => treatment(context, commit).await,
         CommitKind::Overwrite => Ok(Treatment::PassOver),
@@ -107,7 +107,7 @@ async fn incremental_treatment(context: &Context, commit: &Snapshot) -> Result<T
 /// whose partition conjuncts hold for all of them. A bucket's files come together, oldest first.
 pub(crate) async fn added_sections(
     context: &Context,
-    commits: &[&Snapshot],
+    commits: &[&SnapshotFile],
     from_changelog: bool,
     filter: &Filter,
 ) -> Result<Vec<Section>> {

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::lsm::{TreeFile, sections, total_size};
 use crate::metadata::{Context, live_buckets};
 use crate::read::{Difference, Section};
-use crate::spec::{BucketId, ManifestEntry, Snapshot};
+use crate::spec::{BucketId, ManifestEntry, SnapshotFile};
 
 /// About how many rows are compared, and so held, at a time.
 const ROWS_AT_ONCE: u64 = 1 << 20;
@@ -28,8 +28,8 @@ pub(super) struct Sides {
 
 pub(super) async fn plan_diff(
     context: &Arc<Context>,
-    before: Option<&Snapshot>,
-    after: &Snapshot,
+    before: Option<&SnapshotFile>,
+    after: &SnapshotFile,
     query: Query,
 ) -> Result<Scan> {
     let difference = Arc::new(Difference::new(query.reader(context)));
@@ -89,7 +89,7 @@ fn check_bucket_counts<'a>(entries: impl Iterator<Item = &'a ManifestEntry>) -> 
 /// Groups some files of each of two snapshots by bucket.
 pub(super) async fn buckets(
     context: &Context,
-    versions: [(Option<&Snapshot>, Vec<ManifestEntry>); 2],
+    versions: [(Option<&SnapshotFile>, Vec<ManifestEntry>); 2],
 ) -> Result<BTreeMap<BucketId, Sides>> {
     let mut buckets = BTreeMap::<_, Sides>::new();
     for (side, (snapshot, entries)) in versions.into_iter().enumerate() {

@@ -14,7 +14,7 @@ use crate::merge::Column;
 use crate::metadata::{Context, Selection};
 use crate::predicate::Filter;
 use crate::read::Section;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 /// An address is a file's number, and below it this many bits for the position in that file.
 const POSITION_BITS: u32 = 40;
@@ -25,7 +25,7 @@ const POSITION_BITS: u32 = 40;
 #[derive(Debug, Clone)]
 pub struct EditedRows {
     context: Arc<Context>,
-    pub(crate) snapshot: Option<Arc<Snapshot>>,
+    pub(crate) snapshot: Option<Arc<SnapshotFile>>,
     seen: Arc<Mutex<Seen>>,
 }
 
@@ -40,7 +40,7 @@ impl EditedRows {
     /// The extra `BIGINT` column that tells the rows of an append table apart, within one edit.
     pub const ADDRESS: &'static str = "_ROW_ADDRESS";
 
-    pub(crate) fn new(context: &Arc<Context>, snapshot: Option<Arc<Snapshot>>) -> Self {
+    pub(crate) fn new(context: &Arc<Context>, snapshot: Option<Arc<SnapshotFile>>) -> Self {
         Self { context: context.clone(), snapshot, seen: Arc::default() }
     }
 

@@ -8,12 +8,12 @@ use super::plan::{plan_sections_of, scan_of, visible_entries};
 use super::{Query, Scan};
 use crate::error::{Error, Result};
 use crate::metadata::{Context, Selection, branches, history, live_entries, snapshots, tags};
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 use crate::types::Field;
 
 pub(super) async fn plan_with_fallback(
     context: &Arc<Context>,
-    snapshot: Option<&Snapshot>,
+    snapshot: Option<&SnapshotFile>,
     query: Query,
 ) -> Result<Scan> {
     let own = plan_except(context, snapshot, &query, &HashSet::new()).await?;
@@ -40,7 +40,7 @@ pub(crate) fn fallback_branch(context: &Context) -> Option<&str> {
 
 async fn plan_except(
     context: &Arc<Context>,
-    snapshot: Option<&Snapshot>,
+    snapshot: Option<&SnapshotFile>,
     query: &Query,
     partitions: &HashSet<bytes::Bytes>,
 ) -> Result<Scan> {
@@ -57,9 +57,9 @@ async fn plan_except(
 /// For time travel, the branch's tag of the same name, or else its state at the same time.
 async fn matching_version(
     context: &Context,
-    snapshot: Option<&Snapshot>,
+    snapshot: Option<&SnapshotFile>,
     branch: &Context,
-) -> Result<Option<Snapshot>> {
+) -> Result<Option<SnapshotFile>> {
     let Some(snapshot) = snapshot.filter(|_| super::travels_in_time(context)) else {
         return snapshots::latest(&branch.storage).await;
     };
@@ -86,7 +86,7 @@ async fn matching_version(
 async fn in_same_shape(
     context: &Context,
     branch: Arc<Context>,
-    version: Option<&Snapshot>,
+    version: Option<&SnapshotFile>,
 ) -> Result<Arc<Context>> {
     let (own, dynamic) = (&context.schema, branch.dynamic_options.clone());
     let fits = |(own, other): (&Field, &Field)| {

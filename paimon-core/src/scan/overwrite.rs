@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::merge::Column;
 use crate::metadata::{Context, Selection, live_entries, manifests, net_entries, snapshots};
 use crate::read::{Section, SectionReader, Surplus};
-use crate::spec::{CommitKind, ManifestEntry, Snapshot};
+use crate::spec::{CommitKind, ManifestEntry, SnapshotFile};
 use crate::types::RowKind;
 use crate::types::columns::Batch;
 
@@ -31,7 +31,7 @@ pub(super) enum Treatment {
     PassOver,
 }
 
-pub(super) async fn treatment(context: &Context, commit: &Snapshot) -> Result<Treatment> {
+pub(super) async fn treatment(context: &Context, commit: &SnapshotFile) -> Result<Treatment> {
     let (options, has_key) = (&context.options, context.layout.has_key());
     let is_overwrite = commit.commit_kind == CommitKind::Overwrite;
     let for_append = options.streaming_read_append_overwrite().filter(|_| !has_key);
@@ -47,7 +47,7 @@ pub(super) async fn treatment(context: &Context, commit: &Snapshot) -> Result<Tr
 }
 
 /// Older releases of Java Paimon commit Spark's edits of an append table as `APPEND`.
-async fn appends_and_removes(context: &Context, commit: &Snapshot) -> Result<bool> {
+async fn appends_and_removes(context: &Context, commit: &SnapshotFile) -> Result<bool> {
     if commit.commit_kind != CommitKind::Append {
         return Ok(false);
     }
@@ -59,7 +59,7 @@ async fn appends_and_removes(context: &Context, commit: &Snapshot) -> Result<boo
                 .is_some_and(|before| before.index_manifest != commit.index_manifest))
 }
 
-async fn removes_files(context: &Context, commit: &Snapshot) -> Result<bool> {
+async fn removes_files(context: &Context, commit: &SnapshotFile) -> Result<bool> {
     let (list, size) = (&commit.delta_manifest_list, commit.delta_manifest_list_size);
     Ok(manifests::read_list(&context.storage, list, size).await?.iter().any(|m| m.deleted > 0))
 }
@@ -68,7 +68,7 @@ async fn removes_files(context: &Context, commit: &Snapshot) -> Result<bool> {
 /// out unless the query's last column is [`Column::Kind`].
 pub(super) async fn plan_overwrite(
     context: &Arc<Context>,
-    commit: &Snapshot,
+    commit: &SnapshotFile,
     query: &Query,
 ) -> Result<Split> {
     let before = snapshot_before(context, commit).await?;
@@ -93,7 +93,7 @@ pub(super) async fn plan_overwrite(
     Ok(Split::new(rows, move || stream::once(overwrite.clone().read()).try_flatten().boxed()))
 }
 
-async fn snapshot_before(context: &Context, commit: &Snapshot) -> Result<Option<Snapshot>> {
+async fn snapshot_before(context: &Context, commit: &SnapshotFile) -> Result<Option<SnapshotFile>> {
     let before = snapshots::find(&context.storage, commit.id - 1).await?;
     if before.is_some() || commit.id == 1 {
         return Ok(before);
@@ -112,8 +112,8 @@ async fn snapshot_before(context: &Context, commit: &Snapshot) -> Result<Option<
 /// The files in which the two snapshots differ, with those that are merged with them.
 async fn replaced_files(
     context: &Arc<Context>,
-    before: Option<&Snapshot>,
-    commit: &Snapshot,
+    before: Option<&SnapshotFile>,
+    commit: &SnapshotFile,
     query: &Query,
 ) -> Result<[Vec<ManifestEntry>; 2]> {
     let selection = Selection::matching(query.filter.split(&context.layout.partition).0);

@@ -14,7 +14,7 @@ use crate::metadata::{Context, FileStats, Selection, live_buckets, live_entries,
 use crate::predicate::Filter;
 use crate::read::{Section, SharedMetrics, row_id_groups};
 use crate::runtime::cores;
-use crate::spec::{ManifestEntry, Snapshot};
+use crate::spec::{ManifestEntry, SnapshotFile};
 use crate::types::columns::Batch;
 
 /// With more combinations of bucket-key values than this, every bucket is likely to have one.
@@ -77,7 +77,7 @@ pub(super) async fn scan_of(
 /// The sections that may hold rows passing `filter`. Its partition conjuncts hold for all of them.
 pub(crate) async fn plan_sections(
     context: &Arc<Context>,
-    snapshot: Option<&Snapshot>,
+    snapshot: Option<&SnapshotFile>,
     filter: &Filter,
     metrics: &SharedMetrics,
 ) -> Result<Vec<Section>> {
@@ -88,7 +88,7 @@ pub(crate) async fn plan_sections(
 /// The files that a batch read sees in the partitions that pass `filter`.
 pub(super) async fn visible_entries(
     context: &Context,
-    snapshot: Option<&Snapshot>,
+    snapshot: Option<&SnapshotFile>,
     filter: &Filter,
 ) -> Result<Vec<ManifestEntry>> {
     let selection = Selection::matching(filter.split(&context.layout.partition).0);
@@ -99,7 +99,7 @@ pub(super) async fn visible_entries(
 
 pub(super) async fn plan_sections_of(
     context: &Arc<Context>,
-    snapshot: Option<&Snapshot>,
+    snapshot: Option<&SnapshotFile>,
     mut entries: Vec<ManifestEntry>,
     filter: &Filter,
     metrics: &SharedMetrics,

@@ -4,7 +4,7 @@ use super::changes::is_incremental;
 use crate::error::{Error, Result};
 use crate::metadata::{Context, history, snapshots, tags};
 use crate::options::{ChangelogProducer, ScanMode};
-use crate::spec::{BATCH_IDENTIFIER, CommitKind, Snapshot};
+use crate::spec::{BATCH_IDENTIFIER, CommitKind, SnapshotFile};
 use crate::types::clock::parse_instant;
 
 /// Whether the options name a version, which is then shown with its own columns.
@@ -16,7 +16,7 @@ pub(crate) fn travels_in_time(context: &Context) -> bool {
     numbers.iter().any(Option::is_some) || texts.iter().any(Option::is_some)
 }
 
-pub(crate) async fn chosen_snapshot(context: &Context) -> Result<Option<Snapshot>> {
+pub(crate) async fn chosen_snapshot(context: &Context) -> Result<Option<SnapshotFile>> {
     let (options, table) = (&context.options, &context.storage);
     if is_incremental(context) {
         return Err(Error::invalid("an incremental read gives only the changed rows of a scan"));
@@ -52,7 +52,7 @@ pub(crate) fn chosen_time(context: &Context) -> Result<Option<i64>> {
 }
 
 /// The last snapshot at or before a time.
-pub(crate) async fn snapshot_at(context: &Context, millis: i64) -> Result<Snapshot> {
+pub(crate) async fn snapshot_at(context: &Context, millis: i64) -> Result<SnapshotFile> {
     if let Some(found) = history::last_where(context, |s| s.time_millis <= millis).await? {
         return Ok(found);
     }
@@ -64,13 +64,13 @@ pub(crate) async fn snapshot_at(context: &Context, millis: i64) -> Result<Snapsh
 }
 
 /// The first snapshot whose watermark is at least this.
-pub(crate) async fn snapshot_reaching(context: &Context, watermark: i64) -> Result<Snapshot> {
+pub(crate) async fn snapshot_reaching(context: &Context, watermark: i64) -> Result<SnapshotFile> {
     let found = history::first_where(context, |s| s.watermark >= Some(watermark)).await?;
     found.ok_or_else(|| Error::not_found(format!("no snapshot has reached watermark {watermark}")))
 }
 
 /// A tag's name, a snapshot's number or `watermark-N`. A tag wins.
-pub(crate) async fn version_named(context: &Context, version: &str) -> Result<Snapshot> {
+pub(crate) async fn version_named(context: &Context, version: &str) -> Result<SnapshotFile> {
     let table = &context.storage;
     if let Some(tag) = tags::find(table, version).await? {
         return Ok(tag.snapshot);
@@ -84,13 +84,13 @@ pub(crate) async fn version_named(context: &Context, version: &str) -> Result<Sn
     }
 }
 
-async fn last_full_compaction(context: &Context) -> Result<Option<Snapshot>> {
+async fn last_full_compaction(context: &Context) -> Result<Option<SnapshotFile>> {
     let options = &context.options;
     let is_periodic = options.changelog_producer() == ChangelogProducer::FullCompaction;
     let period = options.full_compaction_delta_commits().or(is_periodic.then_some(1));
     let is_full = |id: i64| id == BATCH_IDENTIFIER || period.is_none_or(|n| id % n.max(1) == 0);
     let is_wanted =
-        |s: &Snapshot| s.commit_kind == CommitKind::Compact && is_full(s.commit_identifier);
+        |s: &SnapshotFile| s.commit_kind == CommitKind::Compact && is_full(s.commit_identifier);
     let mut candidate = snapshots::latest(&context.storage).await?;
     while let Some(snapshot) = candidate.as_ref().filter(|snapshot| !is_wanted(snapshot)) {
         candidate = snapshots::find(&context.storage, snapshot.id - 1).await?;

@@ -8,7 +8,7 @@ use super::world::{Files, World, batch, call, read};
 use crate::metadata::manifests::{self, ManifestWriter};
 use crate::metadata::{Selection, live_entries, snapshots};
 use crate::runtime::simulate;
-use crate::spec::{DataFile, IndexEntry, IndexKind, ManifestEntry, Snapshot};
+use crate::spec::{DataFile, IndexEntry, IndexKind, ManifestEntry, SnapshotFile};
 use crate::{Table, WriteMode};
 
 const COLUMNS: [&str; 2] = ["id", "amount"];
@@ -52,7 +52,7 @@ async fn falsify(world: &Arc<World>, falsehood: Falsehood) {
 
     let mut writer = ManifestWriter::new(&context);
     let all = writer.manifests(&files).unwrap();
-    let falsified = Snapshot {
+    let falsified = SnapshotFile {
         base_manifest_list: writer.list(&[]).unwrap().0,
         delta_manifest_list: writer.list(&all).unwrap().0,
         base_manifest_list_size: None,

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::world::{Files, World, call};
 use crate::maintenance::remove_orphans;
-use crate::spec::{IndexEntry, ManifestEntry, ManifestMeta, Snapshot};
+use crate::spec::{IndexEntry, ManifestEntry, ManifestMeta, SnapshotFile};
 use crate::storage::Ambient;
 
 /// Once every process has ended: the table is sound, and orphan removal leaves just what it needs.
@@ -38,7 +38,7 @@ fn needed(files: &Files) -> BTreeSet<String> {
     let mut needed = BTreeSet::new();
     let versions = files.iter().filter(|(path, _)| is_snapshot(path) || path.contains("tag/tag-"));
     for (path, (json, _)) in versions {
-        let snapshot = Snapshot::from_json(json).unwrap();
+        let snapshot = SnapshotFile::from_json(json).unwrap();
         let mut lists = vec![snapshot.base_manifest_list, snapshot.delta_manifest_list];
         // A tag keeps no changelog, and a branch's first snapshot may have outlived its own.
         let is_there = |name: &String| files.contains_key(&format!("manifest/{name}"));

@@ -8,7 +8,7 @@ use futures::TryStreamExt;
 use super::world::{Files, World, batch, call, read, rows_of};
 use crate::metadata::{snapshots, strays};
 use crate::runtime::simulate;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 use crate::{
     CommitMessage, Edit, EditRequest, ErrorKind, Result, StreamEvent, StreamRequest, Table,
     WriteMode,
@@ -47,11 +47,11 @@ async fn land_late(world: &Arc<World>, stalled: &World, id: i64, is_by_java: boo
     world.files.lock().extend(late);
     if is_by_java {
         let newest = snapshots::latest(&world.table().await.context.storage).await.unwrap();
-        store(world, &Snapshot { properties: None, ..newest.unwrap() });
+        store(world, &SnapshotFile { properties: None, ..newest.unwrap() });
     }
 }
 
-fn store(world: &World, snapshot: &Snapshot) {
+fn store(world: &World, snapshot: &SnapshotFile) {
     let json = serde_json::to_vec(snapshot).unwrap();
     world.files.lock().insert(snapshots::path(snapshot.id), (json.into(), 0));
 }
@@ -235,7 +235,7 @@ fn a_stray_whose_manifests_are_gone_is_removed_with_the_next() {
         land_late(&world, &writers[1], 3, true).await;
         for (stalled, id) in writers.iter().zip([2, 3]) {
             let stray = snapshots::read(&stalled.table().await.context.storage, id).await.unwrap();
-            store(&world, &Snapshot { properties: None, ..stray });
+            store(&world, &SnapshotFile { properties: None, ..stray });
         }
 
         let context = &world.table().await.context.clone();
@@ -273,7 +273,7 @@ fn a_record_that_java_copied_into_the_next_snapshot_makes_no_stray() {
         call(&table, "expire_snapshots", "retain_min=2 retain_max=2").await.unwrap();
         let read = |id| snapshots::read(&table.context.storage, id);
         let properties = read(2).await.unwrap().properties;
-        store(&world, &Snapshot { properties, ..read(3).await.unwrap() });
+        store(&world, &SnapshotFile { properties, ..read(3).await.unwrap() });
 
         assert!(!strays::remove(&table.context).await.unwrap());
         assert_eq!(snapshots::ids(&table.context.storage).await.unwrap(), [2, 3]);

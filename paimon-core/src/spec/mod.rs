@@ -20,7 +20,7 @@ pub(crate) use manifest_list::ManifestMeta;
 pub(crate) use schema::TableSchema;
 #[cfg(any(feature = "jdbc", feature = "rest"))]
 pub(crate) use schema::{fields_from_json, fields_to_json};
-pub(crate) use snapshot::{BATCH_IDENTIFIER, CommitKind, Snapshot};
+pub(crate) use snapshot::{BATCH_IDENTIFIER, CommitKind, SnapshotFile};
 pub(crate) use statistics::{ColumnStatistics, Statistics};
 pub(crate) use stats::{Stats, truncate_bounds};
 pub(crate) use tag::Tag;

@@ -21,7 +21,7 @@ pub(crate) enum CommitKind {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Snapshot {
+pub(crate) struct SnapshotFile {
     pub version: Option<i32>,
     pub id: i64,
     pub schema_id: i64,
@@ -63,7 +63,7 @@ pub(crate) struct Snapshot {
     pub writer_version: Option<String>,
 }
 
-impl Snapshot {
+impl SnapshotFile {
     pub(crate) const VERSION: i32 = 3;
 
     pub(crate) fn from_json(json: &[u8]) -> Result<Self> {

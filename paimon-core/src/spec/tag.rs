@@ -5,13 +5,13 @@ use std::time::Duration;
 use chrono::{DateTime, Datelike, NaiveDate, Timelike};
 use serde::{Deserialize, Serialize};
 
-use super::Snapshot;
+use super::SnapshotFile;
 use crate::error::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) struct Tag {
     pub name: String,
-    pub snapshot: Snapshot,
+    pub snapshot: SnapshotFile,
     /// The wall clock in milliseconds, as if it were UTC. Recorded only with `retained`.
     pub created: Option<i64>,
     pub retained: Option<Duration>,
@@ -31,7 +31,7 @@ struct Retention {
 #[derive(Serialize)]
 struct TagJson<'a> {
     #[serde(flatten)]
-    snapshot: &'a Snapshot,
+    snapshot: &'a SnapshotFile,
     #[serde(flatten)]
     retention: Retention,
 }
@@ -53,7 +53,7 @@ impl Tag {
         };
         Ok(Self {
             name: name.to_owned(),
-            snapshot: Snapshot::from_json(json)?,
+            snapshot: SnapshotFile::from_json(json)?,
             created: retention.tag_create_time.map(time).transpose()?,
             retained: retention.tag_time_retained.map(duration).transpose()?.map(rounded),
         })

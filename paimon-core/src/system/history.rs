@@ -8,7 +8,7 @@ use super::listing::{Listing, Rows};
 use crate::error::Result;
 use crate::metadata::{Context, branches, consumers, history, snapshots, tags};
 use crate::runtime::in_waves;
-use crate::spec::{Snapshot, Tag};
+use crate::spec::{SnapshotFile, Tag};
 use crate::types::clock::wall_clock;
 
 pub(super) const LISTINGS: &[Listing] = &[
@@ -45,7 +45,7 @@ pub(super) const LISTINGS: &[Listing] = &[
 async fn snapshots(context: &Context) -> Result<Rows> {
     let table = &context.storage;
     let reads = history::ids(context).await?.into_iter().map(|id| snapshots::find(table, id));
-    let row = |snapshot: Snapshot| {
+    let row = |snapshot: SnapshotFile| {
         json!([
             snapshot.id,
             snapshot.schema_id,

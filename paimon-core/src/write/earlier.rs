@@ -13,7 +13,7 @@ use crate::merge::{Column, MergeRules, Projection};
 use crate::metadata::{BucketMode, Context, Selection, live_buckets, live_entries};
 use crate::options::SortOrder;
 use crate::predicate::Filter;
-use crate::spec::{ManifestEntry, Snapshot};
+use crate::spec::{ManifestEntry, SnapshotFile};
 use crate::storage::Spilled;
 use crate::types::Datum;
 use crate::types::binary_row::BinaryRows;
@@ -166,7 +166,7 @@ impl Beneath<'_> {
                 .extend(layout.partition.contains(column).then(|| Filter::one_of(*column, values)));
         }
         let partitions = &Selection::matching(Filter::all(known));
-        let read = |snapshot: Option<Snapshot>| async move {
+        let read = |snapshot: Option<SnapshotFile>| async move {
             let mut entries = live_entries(context, snapshot.as_ref(), partitions).await?;
             entries.extend(self.files.iter().cloned());
             let buckets = live_buckets(context, snapshot.as_ref(), entries).await?;

@@ -11,7 +11,7 @@ use super::dynamic::{PartitionIndex, read_partition_index};
 use crate::error::Result;
 use crate::merge::Projection;
 use crate::metadata::{BucketMode, Context, manifests};
-use crate::spec::{BucketId, IndexEntry, Snapshot};
+use crate::spec::{BucketId, IndexEntry, SnapshotFile};
 use crate::types::binary_row::BinaryRows;
 use crate::types::columns::Batch;
 use crate::types::hash::hash_rows;
@@ -129,7 +129,7 @@ impl Router {
                     partition.index = Some(loaded);
                     continue;
                 }
-                let load = |snapshot: Option<Snapshot>| async move {
+                let load = |snapshot: Option<SnapshotFile>| async move {
                     let index = manifests::read_index(&context.storage, snapshot.as_ref()).await?;
                     Ok((read_partition_index(context, &index, row).await?, index))
                 };

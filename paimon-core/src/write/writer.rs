@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::merge::Projection;
 use crate::metadata::{BucketMode, Context, Selection, live_buckets, live_entries};
 use crate::runtime::{Patience, cores, in_parallel, in_waves, wait_out};
-use crate::spec::{BucketId, FileSource, IndexEntry, ManifestEntry, Snapshot};
+use crate::spec::{BucketId, FileSource, IndexEntry, ManifestEntry, SnapshotFile};
 use crate::storage::{Scratch, SpillFile};
 use crate::types::columns::Batch;
 
@@ -57,7 +57,7 @@ pub(crate) struct Writer {
     buffer: Buffer,
     spill: Option<SpillFile>,
     /// What cross-partition upserts probe until the next checkpoint.
-    probed: Option<Option<Snapshot>>,
+    probed: Option<Option<SnapshotFile>>,
     next_sequence: HashMap<BucketId, i64>,
     written: Written,
     is_index_stale: bool,
@@ -289,7 +289,7 @@ impl Writer {
             return Ok(());
         }
         let partitions = &Selection::of(context, ids)?;
-        let live = |snapshot: Option<Snapshot>| async move {
+        let live = |snapshot: Option<SnapshotFile>| async move {
             live_entries(context, snapshot.as_ref(), partitions).await
         };
         for entry in self.view.read(context, live).await? {

@@ -9,7 +9,7 @@ use super::api::Api;
 use crate::catalog::Identifier;
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{BranchChange, Context, SnapshotPublisher, snapshots, tags};
-use crate::spec::{Snapshot, TableSchema, fields_to_json};
+use crate::spec::{SnapshotFile, TableSchema, fields_to_json};
 use crate::types::{ColumnPosition, SchemaChange};
 use crate::types::{DataType, Field};
 
@@ -35,8 +35,8 @@ impl SnapshotPublisher for Server {
     async fn publish(
         &self,
         context: &Context,
-        snapshot: &Snapshot,
-        base: Option<&Snapshot>,
+        snapshot: &SnapshotFile,
+        base: Option<&SnapshotFile>,
     ) -> Result<Result<bool>> {
         let mut body = json!({"tableId": self.table_id, "snapshot": snapshot, "statistics": []});
         if let Some(branch) = context.storage.branch() {
@@ -75,7 +75,7 @@ impl SnapshotPublisher for Server {
         self.post(context.storage.branch(), &[], json!({"changes": changes})).await.map(|_| true)
     }
 
-    async fn roll_back(&self, context: &Context, target: &Snapshot) -> Result<bool> {
+    async fn roll_back(&self, context: &Context, target: &SnapshotFile) -> Result<bool> {
         let table = &context.storage;
         let mut instant = json!({"type": "snapshot", "snapshotId": target.id});
         if snapshots::find(table, target.id).await?.is_none()

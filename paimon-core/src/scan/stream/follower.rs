@@ -14,7 +14,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, changelogs, snapshots, strays};
 use crate::runtime::{sleep, wait_out};
 use crate::scan::ScanRequest;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 type Events = BoxStream<'static, Result<StreamEvent>>;
 
@@ -26,7 +26,7 @@ struct Follower {
     form: ChangeForm,
     position: Position,
     /// The last snapshot read, by which a rollback shows.
-    previous: Option<Snapshot>,
+    previous: Option<SnapshotFile>,
     progress: Arc<Progress>,
     is_caught_up: bool,
 }
@@ -71,7 +71,7 @@ impl Follower {
     /// The rows up to the next checkpoint. `None` ends the stream.
     async fn step(&mut self) -> Result<Option<Changes>> {
         let options = self.context.options.clone();
-        let is_past_end = |snapshot: &Snapshot| {
+        let is_past_end = |snapshot: &SnapshotFile| {
             options.scan_bounded_watermark().is_some_and(|end| snapshot.watermark > Some(end))
         };
         if self.previous.as_ref().is_some_and(is_past_end) {
@@ -112,14 +112,14 @@ impl Follower {
         }
     }
 
-    fn is_delayed(&self, snapshot: &Snapshot) -> bool {
+    fn is_delayed(&self, snapshot: &SnapshotFile) -> bool {
         let age = self.context.storage.ambient().now_millis().saturating_sub(snapshot.time_millis);
         let delay = self.context.options.streaming_read_snapshot_delay();
         delay.is_some_and(|delay| i128::from(age) < delay.as_millis() as i128)
     }
 
     /// `None` if the snapshot is yet to come.
-    async fn find(&self, id: i64) -> Result<Option<Snapshot>> {
+    async fn find(&self, id: i64) -> Result<Option<SnapshotFile>> {
         let table = &self.context.storage;
         // In this order: while the one before is still there, this one cannot have expired.
         let found = snapshots::find(table, id).await?;
@@ -152,7 +152,7 @@ impl Follower {
     }
 
     /// Whether `other` got the number of `previous` after that had expired, and not by a rollback.
-    async fn came_late(&self, other: &Snapshot, previous: &Snapshot) -> Result<bool> {
+    async fn came_late(&self, other: &SnapshotFile, previous: &SnapshotFile) -> Result<bool> {
         let (context, table) = (&self.context, &self.context.storage);
         let Some(next) = snapshots::find(table, other.id + 1).await? else { return Ok(false) };
         if let Some(verdict) = strays::is_built_on(context, &next, previous).await? {

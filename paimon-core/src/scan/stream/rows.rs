@@ -19,7 +19,7 @@ use crate::scan::changes::added_sections;
 use crate::scan::overwrite::{Treatment, plan_overwrite, treatment};
 use crate::scan::plan::plan_sections_of;
 use crate::scan::{Batches, Query, ScanRequest};
-use crate::spec::{CommitKind, Snapshot};
+use crate::spec::{CommitKind, SnapshotFile};
 use crate::types::RowKind;
 use crate::types::columns::Batch;
 
@@ -39,7 +39,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The table as inserts, less what a later compaction will put in the changelog.
-    pub(super) async fn all(&self, snapshot: &Snapshot) -> Result<Changes> {
+    pub(super) async fn all(&self, snapshot: &SnapshotFile) -> Result<Changes> {
         let context = self.context;
         let Query { filter, metrics, .. } = &self.query;
         let lowest = context.lowest_level_in_changelog();
@@ -49,7 +49,11 @@ impl<'a> Rows<'a> {
         Ok(self.read(sections, Some(RowKind::Insert)))
     }
 
-    pub(super) async fn changes(&self, snapshot: &Snapshot, form: ChangeForm) -> Result<Changes> {
+    pub(super) async fn changes(
+        &self,
+        snapshot: &SnapshotFile,
+        form: ChangeForm,
+    ) -> Result<Changes> {
         match treatment(self.context, snapshot).await? {
             Treatment::Ordinary => {}
             Treatment::Compare => return self.overwritten_by(snapshot).await,
@@ -67,7 +71,7 @@ impl<'a> Rows<'a> {
         Ok(with_sign(changes, '-').chain(with_sign(again, '+')).boxed())
     }
 
-    async fn changed_by(&self, snapshot: &Snapshot, form: ChangeForm) -> Result<Changes> {
+    async fn changed_by(&self, snapshot: &SnapshotFile, form: ChangeForm) -> Result<Changes> {
         let has_producer = self.context.options.changelog_producer() != ChangelogProducer::None;
         match snapshot.commit_kind {
             _ if has_producer => self.added_by(snapshot, true).await,
@@ -77,7 +81,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    async fn added_by(&self, snapshot: &Snapshot, from_changelog: bool) -> Result<Changes> {
+    async fn added_by(&self, snapshot: &SnapshotFile, from_changelog: bool) -> Result<Changes> {
         let context = self.context;
         let sections =
             added_sections(context, &[snapshot], from_changelog, &self.query.filter).await?;
@@ -90,7 +94,7 @@ impl<'a> Rows<'a> {
         Ok(self.read(sections, None))
     }
 
-    async fn transitions(&self, snapshot: &Snapshot) -> Result<Changes> {
+    async fn transitions(&self, snapshot: &SnapshotFile) -> Result<Changes> {
         let context = self.context;
         let list = &snapshot.delta_manifest_list;
         let delta = manifests::read_list(&context.storage, list, None).await?;
@@ -112,7 +116,7 @@ impl<'a> Rows<'a> {
         Ok(self.labelled(stream::iter(buckets).flat_map(Transitions::read).boxed(), None))
     }
 
-    async fn overwritten_by(&self, snapshot: &Snapshot) -> Result<Changes> {
+    async fn overwritten_by(&self, snapshot: &SnapshotFile) -> Result<Changes> {
         let query = Query { output: self.reader(None).output, ..self.query.clone() };
         let split = plan_overwrite(self.context, snapshot, &query).await?;
         Ok(self.labelled((split.open)(), None))

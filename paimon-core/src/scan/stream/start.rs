@@ -5,11 +5,11 @@ use crate::metadata::{Context, changelogs, consumers, history, snapshots};
 use crate::options::ScanMode;
 use crate::scan::changes::expired_before;
 use crate::scan::{chosen_snapshot, chosen_time, is_incremental};
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 pub(super) enum Position {
     /// All rows of this snapshot come first, or those of the newest once there is one.
-    Full(Option<Box<Snapshot>>),
+    Full(Option<Box<SnapshotFile>>),
     /// The changes of this snapshot come next.
     Next(i64),
 }

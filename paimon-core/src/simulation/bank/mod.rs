@@ -23,7 +23,7 @@ use super::world::{Files, World, batch, call, read};
 use crate::WriteMode;
 use crate::metadata::consumers;
 use crate::runtime::simulate;
-use crate::spec::Snapshot;
+use crate::spec::SnapshotFile;
 
 const HISTORIES_IN_CI: u64 = 150;
 
@@ -121,8 +121,8 @@ impl Drop for Bank {
         }
         let files = self.world.files.lock();
         for (path, json) in self.world.archive.lock().iter().filter(|(path, _)| is_snapshot(path)) {
-            let Ok(snapshot) = Snapshot::from_json(json) else { continue };
-            let Snapshot { id, commit_kind, commit_user, time_millis, .. } = &snapshot;
+            let Ok(snapshot) = SnapshotFile::from_json(json) else { continue };
+            let SnapshotFile { id, commit_kind, commit_user, time_millis, .. } = &snapshot;
             let is_left = files.get(path).is_some_and(|(left, _)| left == json);
             eprintln!(
                 "{id} {commit_kind:?} by {commit_user} at {time_millis}, of {:?} rows, with {:?}{}",
