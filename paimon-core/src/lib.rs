@@ -12,6 +12,7 @@ mod check;
 pub mod cluster;
 mod commit;
 mod compact;
+mod draft;
 mod edit;
 mod error;
 mod folder_table;

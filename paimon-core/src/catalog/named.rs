@@ -11,10 +11,11 @@ use super::metastore::{DEFAULT_DATABASE, Entry, Metastore, taken};
 use super::system::{self, ShownOptions};
 use super::table_folder::check_no_rows;
 use super::{Catalog, Identifier, SchemaChange, View, view};
+use crate::draft::{Home, Progress, Registration, is_unfilled};
 use crate::error::{Error, ErrorKind, Result, suggestion};
 use crate::options::TableKind;
 use crate::spec::TableSchema;
-use crate::table::{Home, Progress, Table, TableName};
+use crate::table::{Table, TableName};
 use crate::types::Schema;
 use crate::validate;
 
@@ -118,7 +119,7 @@ impl NamedTables {
     /// The table of that name, if a killed write has left it empty.
     async fn unfilled(&self, name: &Identifier, schema: Schema) -> Result<Option<Table>> {
         let Ok(table) = self.table(name).await else { return Ok(None) };
-        if !table.is_unfilled().await? {
+        if !is_unfilled(&table.context.storage).await? {
             return Ok(None);
         }
         match is_as_defined(table.schema(), &checked_definition(&name.to_string(), schema)?) {
@@ -193,7 +194,7 @@ impl Catalog for NamedTables {
 
     async fn draft_table(&self, name: &Identifier, schema: Schema) -> Result<Table> {
         let schema = self.with_defaults(name, schema)?;
-        let home = Home::Catalog(Arc::new(self.clone()), name.clone(), schema.clone());
+        let planned = Planned { catalog: self.clone(), name: name.clone(), given: schema.clone() };
         let (table, progress) = match self.require_free(name).await {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 (self.unfilled(name, schema).await?.ok_or(error)?, Progress::Created)
@@ -207,7 +208,7 @@ impl Catalog for NamedTables {
                 None => (self.create_table(name, schema).await?, Progress::Provisional),
             },
         };
-        table.into_draft(home, progress).await
+        table.into_draft(Home::Catalog(Arc::new(planned)), progress).await
     }
 
     async fn table(&self, name: &Identifier) -> Result<Table> {
@@ -265,6 +266,25 @@ impl Catalog for NamedTables {
     async fn drop_view(&self, name: &Identifier) -> Result<()> {
         self.view(name).await?;
         self.metastore.drop_view(name).await
+    }
+}
+
+/// A table that its first write is to create.
+#[derive(Debug)]
+struct Planned {
+    catalog: NamedTables,
+    name: Identifier,
+    given: Schema,
+}
+
+#[async_trait]
+impl Registration for Planned {
+    async fn create(&self) -> Result<()> {
+        self.catalog.create_table(&self.name, self.given.clone()).await.map(drop)
+    }
+
+    async fn drop_table(&self) -> Result<()> {
+        self.catalog.drop_table(&self.name).await
     }
 }
 

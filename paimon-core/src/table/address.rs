@@ -7,10 +7,11 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema as ArrowSchema;
 
-use super::draft::Draft;
 use super::{Table, Write, WriteMode};
-use crate::catalog::{Catalog, Identifier};
+use crate::catalog::{Catalog, Identifier, first_schema};
+use crate::draft::{Draft, Home, Progress};
 use crate::error::{Error, ErrorKind, Result};
+use crate::metadata::FilePublisher;
 use crate::options::TableKind;
 use crate::secrets::{masked_location, masked_options, masked_value};
 use crate::storage::Storage;
@@ -108,10 +109,13 @@ impl TableAddress {
         Ok(match self {
             Self::Path(location, storage) => {
                 let folder = Storage::connect(location, storage)?;
-                if folder.locate("").rsplit('/').next().is_some_and(|name| name.contains('$')) {
+                let name = folder.locate("");
+                if name.rsplit('/').next().is_some_and(|name| name.contains('$')) {
                     return Ok(None);
                 }
-                Some(Table::draft_in(folder, definition).await?)
+                let schema = first_schema(&name, &folder, definition).await?;
+                let table = Table::under(name, folder, Arc::new(FilePublisher), schema)?;
+                Some(table.into_draft(Home::Folder, Progress::Missing).await?)
             }
             Self::Named(catalog, name) if !name.table.contains('$') => {
                 Some(catalog.draft_table(name, definition).await?)

@@ -1,7 +1,6 @@
 //! The public handles to a table. They delegate, and hold no logic of their own.
 
 mod address;
-mod draft;
 mod long_write;
 mod lookup;
 mod name;
@@ -13,8 +12,6 @@ use std::sync::Arc;
 
 pub use address::{TableAddress, WriteRequest};
 use arrow::array::RecordBatch;
-use draft::Draft;
-pub(crate) use draft::{Home, Progress};
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 pub(crate) use name::TableName;
@@ -22,6 +19,7 @@ pub use views::Version;
 pub use write::{CommitSummary, Write, WriteMode};
 
 use crate::commit::Replace;
+use crate::draft::{Draft, Home, Progress};
 use crate::edit::{Edit, EditRequest};
 use crate::error::{Error, Result};
 use crate::folder_table;
@@ -141,6 +139,12 @@ impl Table {
         }
         let context = Context::new(name, folder, publisher, Arc::new(schema), BTreeMap::new())?;
         Ok(Self { context, system: None, draft: None })
+    }
+
+    /// The handle whose write completes the table's creation.
+    pub(crate) async fn into_draft(self, home: Home, progress: Progress) -> Result<Self> {
+        let draft = Draft::begin(&self.context, home, progress).await?;
+        Ok(Self { draft: Some(Arc::new(draft)), ..self })
     }
 
     /// The table with options that hold for this handle alone, as in a `/*+ OPTIONS(...) */` hint.

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use futures::future::BoxFuture;
 
-use super::draft::Draft;
 use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit, even_if_dropped};
 use crate::compact::Compactor;
+use crate::draft::Draft;
 use crate::error::{Error, Result};
 use crate::folder_table::FolderWriter;
 use crate::format::Format;

@@ -9,22 +9,27 @@
 
 use std::sync::Arc;
 
+use async_trait::async_trait;
 use bytes::Bytes;
 
-use super::Table;
-use crate::catalog::{Catalog, Identifier, first_schema};
 use crate::commit::{Guard, finishing};
 use crate::error::{Error, ErrorKind, Result};
 use crate::maintenance::UNFILLED;
-use crate::metadata::{Context, FilePublisher, Selection, schemas, snapshots};
+use crate::metadata::{Context, Selection, schemas, snapshots};
 use crate::storage::Storage;
-use crate::types::Schema;
 
 #[derive(Debug, Clone)]
 pub(crate) enum Home {
     Folder,
-    /// With the definition as it was given.
-    Catalog(Arc<dyn Catalog>, Identifier, Schema),
+    Catalog(Arc<dyn Registration>),
+}
+
+/// The name and the definition that a table is to have in a catalog.
+#[async_trait]
+pub(crate) trait Registration: Send + Sync + std::fmt::Debug {
+    async fn create(&self) -> Result<()>;
+
+    async fn drop_table(&self) -> Result<()>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -47,50 +52,39 @@ pub(crate) struct Draft {
     had_folder: bool,
 }
 
-impl Table {
-    pub(super) async fn draft_in(folder: Storage, definition: Schema) -> Result<Self> {
-        let name = folder.locate("");
-        let schema = first_schema(&name, &folder, definition).await?;
-        let table = Self::under(name, folder, Arc::new(FilePublisher), schema)?;
-        table.into_draft(Home::Folder, Progress::Missing).await
-    }
-
-    /// The handle whose write completes the table's creation.
-    pub(crate) async fn into_draft(self, home: Home, progress: Progress) -> Result<Self> {
-        let folder = &self.context.storage;
-        let had_folder = folder.is_local() && folder.is_folder().await?;
-        let is_marked = progress == Progress::Created;
-        let mut draft = Draft { home, progress, is_first: true, is_marked, had_folder };
-        if progress == Progress::Provisional {
-            draft.mark(&self.context).await?;
-        }
-        Ok(Self { draft: Some(Arc::new(draft)), ..self })
-    }
-
-    /// Whether it was created with rows, which have not been committed.
-    pub(crate) async fn is_unfilled(&self) -> Result<bool> {
-        let folder = &self.context.storage;
-        Ok(folder.exists(UNFILLED).await? && snapshots::ids(folder).await?.is_empty())
-    }
+/// Whether the table was created with rows, which have not been committed.
+pub(crate) async fn is_unfilled(folder: &Storage) -> Result<bool> {
+    Ok(folder.exists(UNFILLED).await? && snapshots::ids(folder).await?.is_empty())
 }
 
 impl Draft {
+    pub(crate) async fn begin(table: &Context, home: Home, progress: Progress) -> Result<Self> {
+        let folder = &table.storage;
+        let had_folder = folder.is_local() && folder.is_folder().await?;
+        let is_marked = progress == Progress::Created;
+        let mut draft = Self { home, progress, is_first: true, is_marked, had_folder };
+        if progress == Progress::Provisional {
+            draft.mark(table).await?;
+        }
+        Ok(draft)
+    }
+
     /// For a write that would as well add its rows to a table that exists.
-    pub(super) fn among_rivals(self) -> Self {
+    pub(crate) fn among_rivals(self) -> Self {
         Self { is_first: false, ..self }
     }
 
-    pub(super) fn is_first(&self) -> bool {
+    pub(crate) fn is_first(&self) -> bool {
         self.is_first
     }
 
     /// Makes the commit fail if a rival's rows have come first.
-    pub(super) fn guard(&self) -> Option<Guard> {
+    pub(crate) fn guard(&self) -> Option<Guard> {
         self.is_first.then(|| Guard { read: None, partitions: Selection::default() })
     }
 
     /// Creates the table if that is still to do, and gives the context to commit under.
-    pub(super) async fn store(&mut self, draft: &Arc<Context>) -> Result<Arc<Context>> {
+    pub(crate) async fn store(&mut self, draft: &Arc<Context>) -> Result<Arc<Context>> {
         let context = match self.progress {
             Progress::Missing => finishing(Box::pin(self.create(draft))).await?,
             _ => draft.clone(),
@@ -99,20 +93,20 @@ impl Draft {
         Ok(context)
     }
 
-    pub(super) fn note_filled(&mut self) {
+    pub(crate) fn note_filled(&mut self) {
         self.progress = Progress::Filled;
     }
 
     /// Tidies up at the end of the write, which has deleted these uncommitted files.
-    pub(super) async fn end(&self, table: &Storage, files: &[String]) -> Result<()> {
+    pub(crate) async fn end(&self, table: &Storage, files: &[String]) -> Result<()> {
         match (self.progress, &self.home) {
             (Progress::Filled, _) if self.is_marked => table.delete(&[UNFILLED.into()]).await,
-            (Progress::Provisional, Home::Catalog(catalog, name, _)) => {
+            (Progress::Provisional, Home::Catalog(registration)) => {
                 // The server deletes the folder, where a rival or the user may have files.
                 let is_other = |path: &str| path != UNFILLED && !path.starts_with("schema/");
                 match table.find_file(is_other).await? {
                     Some(_) => Ok(()),
-                    None => catalog.drop_table(name).await,
+                    None => registration.drop_table().await,
                 }
             }
             (Progress::Missing, _) => {
@@ -150,12 +144,10 @@ impl Draft {
         let folder = &draft.storage;
         let is_new = match &self.home {
             Home::Folder => schemas::create(folder, &draft.stored).await?,
-            Home::Catalog(catalog, name, given) => {
-                match catalog.create_table(name, given.clone()).await {
-                    Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
-                    other => other.map(|_| true)?,
-                }
-            }
+            Home::Catalog(registration) => match registration.create().await {
+                Err(error) if error.kind() == ErrorKind::AlreadyExists => false,
+                other => other.map(|()| true)?,
+            },
         };
         let has_snapshots = draft.kind().has_snapshots();
         if !is_new && self.is_first && (!has_snapshots || !snapshots::ids(folder).await?.is_empty())
