@@ -1,5 +1,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
-    paimon_datafusion::Script::new(&String::from_utf8_lossy(input)).for_each(drop);
+    paimon_sql::Script::new(&String::from_utf8_lossy(input)).for_each(drop);
 });

@@ -1,7 +1,7 @@
-//! A program of a user's own, which depends on the DataFusion adapter by Git URL.
+//! A program of a user's own, which depends on `paimon-sql` by Git URL.
 
 use paimon_core::arrow::util::display::array_value_to_string;
-use paimon_datafusion::SqlSession;
+use paimon_sql::SqlSession;
 
 const JOB: &str = "
     CREATE TABLE orders (id INT, amount INT, PRIMARY KEY (id) NOT ENFORCED);

@@ -6,8 +6,8 @@ use std::num::NonZeroUsize;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use paimon_cluster::{Cluster, ExecutorSettings, run_executor, run_scheduler};
 use paimon_core::ErrorKind;
-use paimon_datafusion::cluster::{Cluster, ExecutorSettings, run_executor, run_scheduler};
 
 use crate::flags::key_and_value;
 use crate::signals;

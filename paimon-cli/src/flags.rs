@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
-use paimon_core::{Catalog, ErrorKind, Identifier, Schema};
+use anyhow::{Result, bail};
+use paimon_core::{Catalog, ErrorKind, Identifier};
+use paimon_files::TableDefinition;
 
 use crate::secrets;
 
@@ -44,64 +45,22 @@ impl CatalogFlags {
 pub(crate) struct TableFlags {
     /// The columns of its primary key
     #[arg(long, alias = "primary_keys", value_name = "COLS", value_delimiter = ',')]
-    pub primary_key: Vec<String>,
+    primary_key: Vec<String>,
     /// Its partition columns
     #[arg(long, alias = "partition_keys", value_name = "COLS", value_delimiter = ',')]
-    pub partition_by: Vec<String>,
+    partition_by: Vec<String>,
     /// One of its options, such as bucket=4
     #[arg(long = "table_conf", alias = "table-conf", value_name = "KEY=VALUE", value_parser = key_and_value)]
-    pub table_conf: Vec<(String, String)>,
+    table_conf: Vec<(String, String)>,
 }
 
-impl TableFlags {
-    /// Gives the keys and options to a schema that has its columns.
-    pub(crate) fn define(&self, mut schema: Schema) -> Schema {
-        let name = |typed: &String| {
-            column_named(&schema, typed)
-                .map_or_else(|| typed.clone(), |at| schema.fields[at].name.clone())
-        };
-        let [keys, partitions] =
-            [&self.primary_key, &self.partition_by].map(|names| names.iter().map(name).collect());
-        (schema.primary_keys, schema.partition_keys) = (keys, partitions);
-        schema.options.extend(self.table_conf.iter().cloned());
-        schema
+impl From<TableFlags> for TableDefinition {
+    fn from(TableFlags { primary_key, partition_by, table_conf }: TableFlags) -> Self {
+        let mut definition = Self::default();
+        (definition.primary_key, definition.partition_by) = (primary_key, partition_by);
+        definition.options.extend(table_conf);
+        definition
     }
-
-    /// A table that exists must already be as the flags say.
-    pub(crate) fn check(&self, name: &Identifier, schema: &Schema) -> Result<()> {
-        let asked = self.define(Schema::new(schema.fields.clone()));
-        for (flag, asked, actual) in [
-            ("--primary-key", &asked.primary_keys, &schema.primary_keys),
-            ("--partition-by", &asked.partition_keys, &schema.partition_keys),
-        ] {
-            let is_same =
-                asked.len() == actual.len() && actual.iter().all(|name| asked.contains(name));
-            let (is_unsaid, asked, actual) =
-                (asked.is_empty(), asked.join(", "), actual.join(", "));
-            ensure!(
-                is_unsaid || is_same,
-                "{flag} is ({asked}), but table {name} exists with ({actual})"
-            );
-        }
-        for (key, value) in &asked.options {
-            ensure!(
-                schema.options.get(key) == Some(value),
-                "table {name} exists without this value of '{key}'; change it with ALTER TABLE"
-            );
-        }
-        Ok(())
-    }
-}
-
-/// The column of that name, or else the only one that differs just in case or in `_` for a space.
-pub(crate) fn column_named(schema: &Schema, name: &str) -> Option<usize> {
-    let folded = |name: &str| name.trim().to_lowercase().replace([' ', '-'], "_");
-    let names = || schema.fields.iter().map(|field| field.name.as_str());
-    names().position(|known| known == name).or_else(|| {
-        let name = folded(name);
-        let mut alike = names().enumerate().filter(|(_, known)| folded(known) == name);
-        alike.next().filter(|_| alike.next().is_none()).map(|(index, _)| index)
-    })
 }
 
 /// Says whether the database is new.

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use futures::FutureExt;
 use paimon_core::{Catalog, Identifier, unless_stopped};
-use paimon_datafusion::{Refresh, SqlSession};
+use paimon_sql::{Refresh, SqlSession};
 
 use crate::compact::may_pass;
 use crate::flags::{CatalogFlags, table_name};

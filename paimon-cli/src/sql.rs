@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use futures::FutureExt;
 use futures::future::Shared;
 use paimon_core::unless_stopped;
-use paimon_datafusion::{Outcome, Script, SqlSession, Statement};
+use paimon_sql::{Outcome, Script, SqlSession, Statement};
 
 use crate::cluster::ClusterFlag;
 use crate::flags::CatalogFlags;

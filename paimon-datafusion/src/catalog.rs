@@ -6,9 +6,15 @@ use async_trait::async_trait;
 use datafusion::catalog::{CatalogProvider, SchemaProvider, TableProvider};
 use datafusion::datasource::ViewTable;
 use datafusion::error::Result;
-use paimon_core::{Catalog, ErrorKind, Identifier, block_on};
+use datafusion::logical_expr::LogicalPlan;
+use futures::future::BoxFuture;
+use paimon_core::{Catalog, Error, ErrorKind, Identifier, block_on};
 
-use crate::{PaimonTableProvider, SqlSession, external};
+use crate::{PaimonTableProvider, external};
+
+/// Plans the stored query of a view, as `paimon_sql::plan_view` does.
+pub type ViewPlanner =
+    fn(Arc<dyn Catalog>, Identifier) -> BoxFuture<'static, paimon_core::Result<LogicalPlan>>;
 
 /// Shows each database of a Paimon catalog as a DataFusion schema.
 ///
@@ -16,12 +22,18 @@ use crate::{PaimonTableProvider, SqlSession, external};
 #[derive(Debug, Clone)]
 pub struct PaimonCatalogProvider {
     catalog: Arc<dyn Catalog>,
+    views: Option<ViewPlanner>,
 }
 
 impl PaimonCatalogProvider {
     /// Wraps a catalog, for `SessionContext::register_catalog`.
     pub fn new(catalog: Arc<dyn Catalog>) -> Self {
-        Self { catalog }
+        Self { catalog, views: None }
+    }
+
+    /// Lets queries read the catalog's views, which are stored in Flink's SQL.
+    pub fn with_views(self, planner: ViewPlanner) -> Self {
+        Self { views: Some(planner), ..self }
     }
 }
 
@@ -35,7 +47,8 @@ impl CatalogProvider for PaimonCatalogProvider {
         let missing = name != "sys"
             && block_on(self.catalog.list_databases())
                 .is_ok_and(|names| !names.iter().any(|known| known == name));
-        let database = Database { catalog: self.catalog.clone(), name: name.to_owned() };
+        let database =
+            Database { catalog: self.catalog.clone(), views: self.views, name: name.to_owned() };
         (!missing).then(|| Arc::new(database) as _)
     }
 }
@@ -43,6 +56,7 @@ impl CatalogProvider for PaimonCatalogProvider {
 #[derive(Debug)]
 struct Database {
     catalog: Arc<dyn Catalog>,
+    views: Option<ViewPlanner>,
     name: String,
 }
 
@@ -56,7 +70,15 @@ impl Database {
         {
             return Ok(None);
         }
-        let rows = SqlSession::new(self.catalog.clone()).view_rows(&self.name, name).await;
+        let name = Identifier::new(&self.name, name);
+        let Some(plan) = self.views else {
+            let advice = format!(
+                "{name} is a view; to read it, register the catalog as \
+                 PaimonCatalogProvider::new(catalog).with_views(paimon_sql::plan_view)"
+            );
+            return Err(external(Error::new(ErrorKind::Unsupported, advice)));
+        };
+        let rows = plan(self.catalog.clone(), name).await;
         Ok(Some(Arc::new(ViewTable::new(rows.map_err(external)?, None))))
     }
 }

@@ -15,22 +15,26 @@ use crate::external;
 
 /// `value` in the type of `field`. Unlike a cast, it fails by name on a value that does not fit,
 /// and it fills a `ROW` from `ROW(1, 2)` by position. Nulls are left for the write to judge.
-pub(crate) fn convert(value: Expr, field: &Field) -> Expr {
+pub fn convert(value: Expr, field: &Field) -> Expr {
     Convert::to(field).call(vec![value])
 }
 
-pub(crate) fn nullable(field: &Field) -> Field {
+/// The same column, but one that takes nulls.
+pub fn nullable(field: &Field) -> Field {
     Field::new(&field.name, field.data_type.clone().with_nullable(true))
 }
 
+/// The function that gives a value the type of a column.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Convert {
+pub struct Convert {
+    /// The column, which takes nulls here.
     pub field: Field,
     signature: Signature,
 }
 
 impl Convert {
-    pub(crate) fn to(field: &Field) -> ScalarUDF {
+    /// As a plan calls it.
+    pub fn to(field: &Field) -> ScalarUDF {
         let signature = Signature::any(1, Volatility::Immutable);
         ScalarUDF::new_from_impl(Self { field: nullable(field), signature })
     }

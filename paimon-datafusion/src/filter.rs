@@ -6,7 +6,7 @@ use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 use paimon_core::{Comparison, Literal, Predicate};
 
 /// The predicate that keeps the same rows as `expr`, nulls included, if there is one.
-pub(crate) fn translate(expr: &Expr, schema: &Schema) -> Option<Predicate> {
+pub fn translate(expr: &Expr, schema: &Schema) -> Option<Predicate> {
     let both = |left, right| Some(vec![translate(left, schema)?, translate(right, schema)?]);
     match expr {
         Expr::BinaryExpr(BinaryExpr { left, op, right }) => match op {
@@ -121,7 +121,7 @@ fn widens(from: &DataType, to: &DataType) -> bool {
 }
 
 /// How many digits an exact numeric type has before and after the point.
-pub(crate) fn digits(data_type: &DataType) -> Option<(i8, i8)> {
+pub fn digits(data_type: &DataType) -> Option<(i8, i8)> {
     match data_type {
         DataType::Int8 => Some((3, 0)),
         DataType::Int16 => Some((5, 0)),

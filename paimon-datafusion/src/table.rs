@@ -19,10 +19,11 @@ use crate::write::{WriteExec, without_lossy_casts};
 /// Reads and writes one Paimon table. Each query sees the table's latest snapshot.
 #[derive(Debug, Clone)]
 pub struct PaimonTableProvider {
-    pub(crate) source: Source,
+    source: Source,
     /// Whether a query names it with `FOR SYSTEM_TIME AS OF` the time of processing.
-    pub(crate) is_looked_up: bool,
-    pub(crate) schema: SchemaRef,
+    #[doc(hidden)]
+    pub is_looked_up: bool,
+    schema: SchemaRef,
 }
 
 impl PaimonTableProvider {
@@ -32,7 +33,20 @@ impl PaimonTableProvider {
         Self { source: Source { table, edited: None }, is_looked_up: false, schema }
     }
 
-    pub(crate) fn edited(table: Table, rows: EditedRows) -> Self {
+    /// The table that it wraps.
+    pub fn table(&self) -> &Table {
+        &self.source.table
+    }
+
+    /// Whether it gives the rows of an edit.
+    #[doc(hidden)]
+    pub fn is_edited(&self) -> bool {
+        self.source.edited.is_some()
+    }
+
+    /// The rows that an `UPDATE`, `DELETE` or `MERGE` chooses from.
+    #[doc(hidden)]
+    pub fn edited(table: Table, rows: EditedRows) -> Self {
         let schema = rows.schema();
         Self { source: Source { table, edited: Some(rows) }, is_looked_up: false, schema }
     }

@@ -9,6 +9,7 @@
 
 mod column;
 mod csv;
+mod definition;
 mod file;
 mod guess;
 mod input;
@@ -23,6 +24,7 @@ mod value;
 mod widen;
 
 pub use column::Column;
+pub use definition::{TableDefinition, column_named};
 use file::TextFile;
 pub use file::{Format, ReadOptions};
 pub use input::{FolderColumn, InputFile, Role, common_columns, files_at, files_matching};
@@ -40,6 +42,11 @@ fn invalid(message: impl Into<String>) -> Error {
 
 fn in_file(error: Error, path: &std::path::Path) -> Error {
     Error::new(error.kind(), format!("file '{}': {error}", path.display()))
+}
+
+/// A number of things as a message shows it: "1 row", "2 rows".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// A value as a message shows it: in quotes, on one line, and not too long.

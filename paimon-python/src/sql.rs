@@ -8,7 +8,7 @@ use arrow::datatypes::Schema;
 use datafusion::datasource::MemTable;
 use futures::{StreamExt, TryStreamExt};
 use paimon_core::Result;
-use paimon_datafusion::{Outcome, Script, SqlSession};
+use paimon_sql::{Outcome, Script, SqlSession};
 use pyo3::prelude::*;
 
 use crate::batches::{Batches, Reader};

@@ -12,7 +12,6 @@ use crate::{extension, python, tools};
 
 // With the same features everywhere, DataFusion is compiled once for all products and the benchmark.
 const AS_BENCHMARKED: &str = "--features=benchmarks/sql";
-const AS_IN_THE_COMMAND: &str = "--features=paimon-datafusion/ballista";
 
 /// Fills `dist` under the target folder afresh, and returns it.
 pub(crate) fn all(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
@@ -52,11 +51,8 @@ fn bundle(
     // maturin takes files only from among the sources.
     let bundled = workspace.root.join(python::SOURCES).join(extension::FILE_NAME);
     fs::copy(extension, &bundled)?;
-    let built = run(workspace
-        .command(maturin)
-        .args(["build", AS_IN_THE_COMMAND, "--out"])
-        .arg(folder)
-        .args(match profile {
+    let built =
+        run(workspace.command(maturin).args(["build", "--out"]).arg(folder).args(match profile {
             Profile::Release => &["--release"][..],
             Profile::Dev => &["--compression-method", "stored"],
         }));

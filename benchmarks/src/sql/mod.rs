@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use paimon_core::Catalog;
-use paimon_datafusion::SqlSession;
+use paimon_sql::SqlSession;
 use tokio::runtime::Runtime;
 
 use crate::data::Digest;

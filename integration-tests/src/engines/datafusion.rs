@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use arrow::datatypes::SchemaRef;
 use paimon_core::{Table, WriteMode, open_catalog};
-use paimon_datafusion::SqlSession;
+use paimon_sql::SqlSession;
 use parking_lot::Mutex;
 use tokio::runtime::Runtime;
 

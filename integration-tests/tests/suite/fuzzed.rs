@@ -4,7 +4,7 @@ use std::path::Path;
 
 use paimon_core::Result;
 use paimon_core::internals::parsers;
-use paimon_datafusion::Script;
+use paimon_sql::Script;
 
 use crate::files_below;
 

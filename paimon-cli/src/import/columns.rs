@@ -2,20 +2,18 @@
 
 use anyhow::{Result, bail, ensure};
 use paimon_core::{DataType, Error, Field, RowKind, Schema, TypeKind};
-use paimon_files::{InputFile, Role};
-
-use crate::flags::{TableFlags, column_named};
+use paimon_files::{InputFile, Role, TableDefinition, column_named};
 
 /// The columns of all files, in types that hold the values of all, with the flags' keys.
 pub(super) fn of_new_table(
     files: &[InputFile],
-    definition: &TableFlags,
+    definition: &TableDefinition,
     as_text: &[String],
 ) -> Result<Schema> {
     let role = |schema: &Schema, column: usize| {
         let is_among =
             |names: &[String]| names.iter().any(|name| column_named(schema, name) == Some(column));
-        let options = definition.table_conf.iter();
+        let options = definition.options.iter();
         let of_options =
             options.filter(|(key, _)| ["primary-key", "partition"].contains(&key.as_str()));
         let of_options =

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU64;
 
 use anyhow::{Result, anyhow};
 use paimon_core::{Catalog, Field, Identifier, TableAddress, Write, WriteRequest, unless_stopped};
-use paimon_files::{InputFile, files_at};
+use paimon_files::{InputFile, TableDefinition, files_at};
 
 use crate::flags::{CatalogFlags, TableFlags, ensure_database, if_found, table_name};
 use crate::output::{after_the_fact, announce, counted};
@@ -65,7 +65,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         spelling,
         catalog,
     } = arguments;
-    let catalog = catalog.open().await?;
+    let (catalog, definition) = (catalog.open().await?, TableDefinition::from(definition));
     let existing = if_found(catalog.table(&name).await)?;
     if let Some(table) = &existing {
         definition.check(&name, table.schema())?;

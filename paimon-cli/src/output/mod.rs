@@ -8,7 +8,8 @@ mod value;
 use std::io::{self, Write};
 
 use anyhow::Result;
-use paimon_datafusion::Rows;
+pub(crate) use paimon_files::counted;
+use paimon_sql::Rows;
 pub(crate) use table::printable;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -30,10 +31,6 @@ pub(crate) async fn print(rows: Rows, format: Format, out: &mut impl Write) -> R
 }
 
 /// `1 row`, `2 rows`.
-pub(crate) fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

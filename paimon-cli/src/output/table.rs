@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 use futures::TryStreamExt;
-use paimon_datafusion::Rows;
+use paimon_sql::Rows;
 use unicode_width::UnicodeWidthStr;
 
 use super::counted;

@@ -32,7 +32,6 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
 use futures::{Stream, StreamExt, TryStreamExt, stream};
-#[cfg(feature = "ballista")]
 use paimon_core::cluster::split_task;
 use paimon_core::{ScanRequest, Split};
 use tokio::sync::OnceCell;
@@ -46,8 +45,9 @@ const ROWS_PER_MATCH: u64 = 5;
 /// The bytes assumed for a value of a type that has no fixed width.
 const USUAL_WIDTH: usize = 32;
 
+/// Reads the splits of one scan.
 #[derive(Debug, Clone)]
-pub(crate) struct ScanExec {
+pub struct ScanExec {
     source: Source,
     request: ScanRequest,
     whole: Planned,
@@ -95,15 +95,15 @@ impl ScanExec {
     }
 }
 
-#[cfg(feature = "ballista")]
 impl ScanExec {
-    pub(crate) fn is_portable(&self) -> bool {
+    /// Whether it has splits that another process can read.
+    pub fn is_portable(&self) -> bool {
         let scan = &self.whole.scan;
         scan.splits().first().is_some_and(|split| !matches!(split_task(scan, split), Ok(None)))
     }
 
     /// Each partition's splits as tasks. `None` if only this process can read them.
-    pub(crate) fn tasks(&self) -> Result<Option<Vec<Vec<Vec<u8>>>>> {
+    pub fn tasks(&self) -> Result<Option<Vec<Vec<Vec<u8>>>>> {
         let task = |split| split_task(&self.whole.scan, split).map_err(external);
         let partition = |number| self.whole.splits(number).iter().map(task).collect();
         (0..self.whole.partitions.len())

@@ -110,10 +110,13 @@ impl ExecutionPlan for WriteExec {
 
 /// A destination that takes columns in whatever types they come, so that core judges each value.
 #[derive(Debug)]
-pub(crate) struct WriteTarget {
-    pub(crate) table: Table,
-    pub(crate) mode: WriteMode,
-    pub(crate) input_schema: SchemaRef,
+pub struct WriteTarget {
+    /// Where the rows go.
+    pub table: Table,
+    /// Whether they replace any.
+    pub mode: WriteMode,
+    /// The columns as they come.
+    pub input_schema: SchemaRef,
 }
 
 #[async_trait]

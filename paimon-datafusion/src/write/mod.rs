@@ -13,7 +13,8 @@ use futures::TryStreamExt;
 use paimon_core::{Fit, Table, Write, WriteMode};
 
 use crate::external;
-pub(crate) use exec::{WriteExec, WriteTarget};
+pub(crate) use exec::WriteExec;
+pub use exec::WriteTarget;
 pub(crate) use input::OrderedInput;
 pub use strict::StrictInsert;
 pub(crate) use strict::without_lossy_casts;
@@ -22,7 +23,7 @@ pub(crate) use strict::without_lossy_casts;
 const SMALLEST_BUFFER: usize = 1 << 20;
 
 /// Starts a write that takes values by SQL's rule of assignment.
-pub(crate) async fn begin_insert(table: &Table, mode: WriteMode) -> paimon_core::Result<Write> {
+pub async fn begin_insert(table: &Table, mode: WriteMode) -> paimon_core::Result<Write> {
     let mut write = table.begin_write(mode).await?;
     write.set_fit(Fit::Assignment);
     Ok(write)
@@ -44,7 +45,8 @@ pub(crate) async fn write_all(
     }
 }
 
-pub(crate) async fn abandon(write: Write) {
+/// Aborts a write whose failure is reported already.
+pub async fn abandon(write: Write) {
     if let Err(failure) = write.abort().await {
         tracing::warn!("files of a failed write were left behind: {failure}");
     }
@@ -61,10 +63,7 @@ async fn feed(write: &mut Write, input: &OrderedInput, context: &Arc<TaskContext
 }
 
 /// Gives the write as much of its buffer as the pool grants, leaving half of it for the query.
-pub(crate) fn reserve_buffer(
-    write: &mut Write,
-    context: &TaskContext,
-) -> Result<MemoryReservation> {
+pub fn reserve_buffer(write: &mut Write, context: &TaskContext) -> Result<MemoryReservation> {
     let (wanted, pool) = (write.buffer_size(), context.memory_pool());
     let reservation = MemoryConsumer::new("Paimon write buffer").register(pool);
     let mut size = match pool.memory_limit() {

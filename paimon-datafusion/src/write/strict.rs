@@ -40,9 +40,9 @@ fn check_insert(mut plan: LogicalPlan) -> Result<Transformed<LogicalPlan>> {
         && let LogicalPlan::Projection(projection) = insert.input.as_ref()
         && let Ok(target) = source_as_provider(&insert.target)
         && let Some(target) = target.downcast_ref::<PaimonTableProvider>()
-        && projection.expr.len() == target.source.table.schema().fields.len()
+        && projection.expr.len() == target.table().schema().fields.len()
     {
-        insert.input = Arc::new(check_columns(projection, &target.source.table.schema().fields)?);
+        insert.input = Arc::new(check_columns(projection, &target.table().schema().fields)?);
         return Ok(Transformed::yes(plan));
     }
     Ok(Transformed::no(plan))

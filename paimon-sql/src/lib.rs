@@ -1,0 +1,51 @@
+//! Paimon's SQL, as a Flink user types it: see [`SqlSession`].
+//!
+//! `syntax` turns text into statements, `plan` turns queries into DataFusion plans, and the other
+//! modules each run one family of statements.
+
+#![warn(missing_docs)]
+#![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+mod call;
+mod cancel;
+mod catalogs;
+mod computed;
+mod create_table;
+mod ddl;
+mod edit;
+mod error;
+mod files;
+mod insert;
+mod materialized;
+mod outcome;
+mod overflow;
+mod plan;
+mod remote;
+mod session;
+mod settings;
+mod show;
+mod streaming;
+mod syntax;
+mod views;
+
+pub use materialized::Refresh;
+pub use outcome::{Outcome, Rows};
+pub use remote::Remote;
+pub use session::SqlSession;
+pub use syntax::{Script, Statement};
+pub use views::plan_view;
+
+/// The functions that plans call, for `paimon-cluster` to send. No promise of stability covers it.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::overflow::{Checked, CheckedSum};
+    pub use crate::plan::period::PeriodStart;
+}
+
+/// Options of a table or catalog.
+type Options = std::collections::BTreeMap<String, String>;
+
+/// A default as it is stored, less the quotes that a text has there.
+fn unquoted(default: &str) -> &str {
+    default.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(default)
+}

@@ -1,0 +1,30 @@
+//! Running a session's plans in other processes.
+
+use async_trait::async_trait;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, SessionState};
+use datafusion::logical_expr::LogicalPlan;
+use futures::future::BoxFuture;
+
+use crate::Outcome;
+
+/// Where [`SqlSession::use_cluster`](crate::SqlSession::use_cluster) sends work.
+/// `paimon_cluster::Cluster` is one.
+#[async_trait]
+pub trait Remote: Send + Sync {
+    /// The default of `datafusion.execution.target_partitions` there.
+    fn target_partitions(&self) -> usize;
+
+    /// Runs a batch query or an `INSERT`, and gives what the plan would give in this process.
+    async fn execute(
+        &self,
+        plan: &LogicalPlan,
+        state: &SessionState,
+    ) -> Result<SendableRecordBatchStream>;
+
+    /// Runs a whole statement, and does the compactions that it asks for.
+    async fn compact_for(
+        &self,
+        statement: BoxFuture<'_, paimon_core::Result<Outcome>>,
+    ) -> paimon_core::Result<Outcome>;
+}

@@ -1,0 +1,184 @@
+//! Runs statements.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::catalog::TableProvider;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::physical_plan::execute_stream;
+use datafusion::prelude::SessionConfig;
+use futures::TryStreamExt;
+use paimon_core::{Catalog, Table};
+
+use super::catalogs::{Catalogs, Registered};
+use super::error::{Failure, Result};
+use super::insert::write_plan;
+use super::settings::Settings;
+use super::syntax::Command;
+use super::{Outcome, Remote, Rows, Script, Statement, files, plan};
+
+/// Runs SQL as a Flink user types it, against one or more Paimon catalogs.
+///
+/// It needs a Tokio runtime with its timer enabled.
+pub struct SqlSession {
+    pub(super) state: SessionState,
+    pub(super) catalogs: Catalogs,
+    pub(super) settings: Settings,
+    /// What `RESET` goes back to.
+    pub(super) defaults: SessionConfig,
+    cluster: Option<Arc<dyn Remote>>,
+}
+
+impl SqlSession {
+    /// Starts in the database `default` of `catalog`, whose name in SQL is `paimon`.
+    pub fn new(catalog: Arc<dyn Catalog>) -> Self {
+        Self::over(Catalogs::new(Some(catalog)))
+    }
+
+    /// For statements that name only files and what is registered.
+    pub fn without_catalog() -> Self {
+        Self::over(Catalogs::new(None))
+    }
+
+    fn over(catalogs: Catalogs) -> Self {
+        Self {
+            state: plan::flink_state(),
+            catalogs,
+            settings: Settings::default(),
+            defaults: plan::flink_config(),
+            cluster: None,
+        }
+    }
+
+    /// Runs batch queries, `INSERT` and compactions on a cluster from now on. `UPDATE`, `DELETE`,
+    /// `MERGE`, `EXPLAIN` and streaming stay in this process.
+    pub fn use_cluster(&mut self, cluster: impl Remote + 'static) {
+        for config in [&mut self.defaults, self.state.config_mut()] {
+            config.options_mut().execution.target_partitions = cluster.target_partitions();
+        }
+        self.cluster = Some(Arc::new(cluster));
+    }
+
+    /// Lets statements read and change the rows of `table` under a name of one part.
+    pub fn register_table(&mut self, name: impl Into<String>, table: Table) {
+        self.catalogs.registered.insert(name.into(), Registered::Table(table));
+    }
+
+    /// Lets statements read `provider` under a name of one part.
+    pub fn register_provider(&mut self, name: impl Into<String>, provider: Arc<dyn TableProvider>) {
+        self.catalogs.registered.insert(name.into(), Registered::Provider(provider));
+    }
+
+    /// Runs the statements of `script` up to the first that fails, and returns the last one's rows.
+    pub async fn run(&mut self, script: &str) -> paimon_core::Result<Vec<RecordBatch>> {
+        let mut last = Vec::new();
+        for statement in Script::new(script) {
+            last = match self.execute(statement?).await? {
+                Outcome::Rows(rows) if rows.is_unbounded() => {
+                    let advice = "a streaming query never ends, so its rows cannot be collected";
+                    return Err(Failure::invalid(advice).into());
+                }
+                Outcome::Rows(rows) => rows.try_collect().await?,
+                Outcome::Report(report) => vec![report],
+                Outcome::Written(_) | Outcome::Done => Vec::new(),
+            };
+        }
+        Ok(last)
+    }
+
+    /// Runs one statement. A statement that writes has committed when this returns.
+    pub async fn execute(&mut self, statement: Statement) -> paimon_core::Result<Outcome> {
+        self.state.mark_start_execution();
+        let Statement { command, places, .. } = statement;
+        let cluster = self.cluster.clone();
+        let outcome = Box::pin(async move {
+            Ok(self.dispatch(command).await.map_err(|failure| places.locate(failure))?)
+        });
+        match cluster {
+            Some(cluster) => cluster.compact_for(outcome).await,
+            None => outcome.await,
+        }
+    }
+
+    /// Whether `'execution.runtime-mode'` is `streaming`, so that a query runs until it is dropped.
+    pub fn is_streaming(&self) -> bool {
+        self.settings.is_streaming
+    }
+
+    async fn dispatch(&mut self, command: Command) -> Result<Outcome> {
+        if let Some(statement) = command.batch_only().filter(|_| self.is_streaming()) {
+            return Err(Failure::unsupported(format_args!("in streaming mode, {statement}")));
+        }
+        Ok(match command {
+            Command::Query(query) => {
+                let plan = plan::with_distinct_names(self.plan_query(query).await?)?;
+                Outcome::Rows(match self.is_endless(&plan)? {
+                    true => self.follow(&plan).await?,
+                    false => self.stream(&plan).await?,
+                })
+            }
+            Command::Explain { analyze, verbose, command } => {
+                let plan = self.plan_to_explain(*command, analyze).await?;
+                let plan = LogicalPlanBuilder::from(plan).explain(verbose, analyze)?.build()?;
+                Outcome::Rows(self.stream(&plan).await?)
+            }
+            Command::Insert(insert) => {
+                let (table, mode, rows) = self.plan_insert(insert).await?;
+                Outcome::Written(match self.is_endless(&rows)? {
+                    true => self.follow_into(table, &rows).await?,
+                    false => self.run_write(&write_plan(table, mode, rows)).await?,
+                })
+            }
+            Command::Mutate(mutation) => Outcome::Written(self.mutate(&mutation).await?),
+            Command::Call { procedure, arguments } => {
+                Outcome::Report(self.call(&procedure, arguments).await?)
+            }
+            Command::CreateTable(table) => self.create_table(*table).await?,
+            Command::CreateView(view) => self.create_view(*view).await.map(|()| Outcome::Done)?,
+            Command::CreateMaterialized(table) => self.create_materialized(*table).await?,
+            Command::Refresh(name, partition) => {
+                Outcome::Written(self.recompute(&name, partition, true).await?.unwrap_or(0))
+            }
+            Command::Define(definition) => self.define(definition).await.map(|()| Outcome::Done)?,
+            Command::Show(show, like) => Outcome::Rows(self.show(show, like).await?.into()),
+            Command::Set { key, value } => {
+                self.set(&key, value.as_deref()).map(|()| Outcome::Done)?
+            }
+            Command::ResetAll => {
+                self.reset();
+                Outcome::Done
+            }
+        })
+    }
+
+    async fn plan_to_explain(&self, command: Command, analyze: bool) -> Result<LogicalPlan> {
+        let (rows, destination) = match command {
+            Command::Query(query) => (self.plan_query(query).await?, None),
+            Command::Insert(insert) => {
+                let (table, mode, rows) = self.plan_insert(insert).await?;
+                (rows, Some((table, mode)))
+            }
+            Command::Mutate(mutation) if !analyze => return self.plan_mutation(&mutation).await,
+            Command::Mutate(_) => {
+                return Err(Failure::unsupported("EXPLAIN ANALYZE of UPDATE, DELETE or MERGE"));
+            }
+            _ => return Err(Failure::unsupported("EXPLAIN of a statement that reads no rows")),
+        };
+        match destination {
+            _ if self.is_endless(&rows)? => self.plan_changes(&rows),
+            Some((table, mode)) => Ok(write_plan(table, mode, rows)),
+            None => Ok(rows),
+        }
+    }
+
+    pub(super) async fn stream(&self, plan: &LogicalPlan) -> Result<Rows> {
+        if let Some(cluster) = &self.cluster {
+            let batches = cluster.execute(plan, &self.state).await?;
+            return Ok(Rows::from_stream(batches, files::blame(plan)?));
+        }
+        let physical = self.state.create_physical_plan(plan).await?;
+        let batches = execute_stream(physical, self.state.task_ctx())?;
+        Ok(Rows::from_stream(batches, files::blame(plan)?))
+    }
+}

@@ -1,0 +1,285 @@
+//! Parses the statements about catalogs, databases and tables.
+
+use datafusion::sql::sqlparser::ast::{Expr, UnaryOperator, Value};
+use datafusion::sql::sqlparser::tokenizer::Token;
+use paimon_core::{Field, Schema, SchemaChange};
+
+use super::words::Words;
+use super::{
+    Alteration, Command, CreateTable, Definition, Grammar, Like, is_processing_time, types,
+};
+use crate::computed::declare_clock;
+use crate::error::{Failure, Result};
+
+impl Grammar {
+    pub(super) fn create(&mut self) -> Result<Command> {
+        if self.parser.words("TABLE") {
+            return self.create_table();
+        }
+        if self.parser.words("MATERIALIZED TABLE") {
+            return self.create_materialized();
+        }
+        if let Some(view) = self.create_view()? {
+            return Ok(view);
+        }
+        let definition = if self.parser.words("CATALOG") {
+            let if_not_exists = self.parser.words("IF NOT EXISTS");
+            let name = self.parser.identifier()?;
+            self.parser.expect_words("WITH")?;
+            Definition::CreateCatalog { name, if_not_exists, options: self.parser.options()? }
+        } else if self.one_of(&["DATABASE", "SCHEMA", "NAMESPACE"]) {
+            let if_not_exists = self.parser.words("IF NOT EXISTS");
+            let name = self.name()?;
+            if self.parser.comment()?.is_some() {
+                tracing::warn!("the comment of a database is not kept");
+            }
+            if matches!(self.parser.peek_word().as_str(), "WITH" | "LOCATION") {
+                return self.refuse("CREATE DATABASE ...");
+            }
+            Definition::CreateDatabase { name, if_not_exists }
+        } else if self.parser.words("OR") {
+            return self.refuse("CREATE OR");
+        } else {
+            return self.refuse("CREATE");
+        };
+        Ok(Command::Define(definition))
+    }
+
+    fn create_table(&mut self) -> Result<Command> {
+        let mut table = self.table_definition()?;
+        table.query = self.parser.words("AS").then(|| self.query()).transpose()?;
+        Ok(Command::CreateTable(Box::new(table)))
+    }
+
+    pub(super) fn table_definition(&mut self) -> Result<CreateTable> {
+        let if_not_exists = self.parser.words("IF NOT EXISTS");
+        let mut table = CreateTable { name: self.name()?, if_not_exists, ..Default::default() };
+        if self.parser.peek_token_ref().token == Token::LParen {
+            self.parenthesized(|this| match this.parser.words("LIKE") {
+                true => this.like().map(|like| table.like = Some(like)),
+                false => this.table_element(&mut table.schema),
+            })?;
+        }
+        loop {
+            if let Some(comment) = self.parser.comment()? {
+                table.schema.comment = Some(comment);
+            } else if self.parser.words("PARTITIONED BY") {
+                self.parenthesized(|this| this.partition_column(&mut table.schema))?;
+            } else if self.one_of(&["WITH", "TBLPROPERTIES", "OPTIONS"]) {
+                table.schema.options.extend(self.parser.options()?);
+                table.schema.comment =
+                    table.schema.options.remove("comment").or(table.schema.comment);
+            } else if table.like.is_none() && self.parser.words("LIKE") {
+                table.like = Some(self.like()?);
+            } else if matches!(
+                self.parser.peek_word().as_str(),
+                "CLUSTERED" | "DISTRIBUTED" | "LOCATION" | "STORED"
+            ) {
+                return self.refuse("CREATE TABLE ...");
+            } else if !self.parser.words("USING") {
+                break;
+            } else if !self.parser.words("paimon") {
+                return self.refuse("CREATE TABLE ... USING");
+            }
+        }
+        Ok(table)
+    }
+
+    /// In Spark, a column may be defined here.
+    fn partition_column(&mut self, schema: &mut Schema) -> Result<()> {
+        let name = self.parser.identifier()?;
+        schema.partition_keys.push(name.clone());
+        match self.parser.peek_token_ref().token {
+            Token::Word(_) => self.column(name, schema),
+            Token::LParen => Err(Failure::unsupported("partitioning by a function")),
+            _ => Ok(()),
+        }
+    }
+
+    fn table_element(&mut self, schema: &mut Schema) -> Result<()> {
+        if self.parser.words("CONSTRAINT") {
+            self.parser.identifier()?;
+        }
+        if self.parser.words("PRIMARY KEY") {
+            let columns = self.names()?;
+            return self.primary_key(schema, columns);
+        }
+        if self.parser.words("WATERMARK FOR") {
+            return Err(Failure::unsupported("WATERMARK FOR"));
+        }
+        let name = self.parser.identifier()?;
+        if self.parser.words("AS") {
+            if !is_processing_time(&self.parser.parse_expr()?) {
+                return Err(Failure::unsupported("a computed column other than PROCTIME()"));
+            }
+            declare_clock(schema, name);
+            return Ok(());
+        }
+        let subject = format!("column `{name}`");
+        self.column(name, schema).map_err(|failure| failure.within(subject))
+    }
+
+    pub(super) fn column(&mut self, name: String, schema: &mut Schema) -> Result<()> {
+        if self.parser.words("AS") {
+            return Err(Failure::unsupported("a computed column"));
+        }
+        let mut field = Field::new(name, types::data_type(&mut self.parser)?);
+        loop {
+            if let Some(comment) = self.parser.comment()? {
+                field.description = Some(comment);
+            } else if self.parser.words("PRIMARY KEY") {
+                self.primary_key(schema, vec![field.name.clone()])?;
+            } else if self.parser.words("DEFAULT") {
+                field.default_value = default_text(&self.parser.parse_prefix()?)?;
+            } else if self.parser.words("NOT NULL") {
+                field.data_type.nullable = false;
+            } else if matches!(self.parser.peek_word().as_str(), "METADATA" | "UNIQUE" | "CHECK") {
+                return Err(Failure::unsupported(self.parser.peek_word()));
+            } else {
+                schema.fields.push(field);
+                return Ok(());
+            }
+        }
+    }
+
+    fn primary_key(&mut self, schema: &mut Schema, columns: Vec<String>) -> Result<()> {
+        self.parser.words("NOT ENFORCED");
+        if columns.is_empty() || !schema.primary_keys.is_empty() {
+            return Err(Failure::invalid("a table has one PRIMARY KEY, of one or more columns"));
+        }
+        schema.primary_keys = columns;
+        Ok(())
+    }
+
+    fn like(&mut self) -> Result<Like> {
+        let mut like =
+            Like { table: self.name()?, options: true, partitions: true, constraints: true };
+        if !self.parser.consume_token(&Token::LParen) {
+            return Ok(like);
+        }
+        while !self.parser.consume_token(&Token::RParen) {
+            let copied = self.parser.words("INCLUDING") || self.parser.words("OVERWRITING");
+            if !copied && !self.parser.words("EXCLUDING") {
+                return self.expected("INCLUDING, EXCLUDING or OVERWRITING");
+            }
+            match self.parser.peek_word().as_str() {
+                "ALL" => [like.options, like.partitions, like.constraints] = [copied; 3],
+                "OPTIONS" => like.options = copied,
+                "PARTITIONS" => like.partitions = copied,
+                "CONSTRAINTS" => like.constraints = copied,
+                _ => return self.expected("ALL, OPTIONS, PARTITIONS or CONSTRAINTS"),
+            }
+            self.parser.advance_token();
+        }
+        Ok(like)
+    }
+
+    pub(super) fn drop(&mut self) -> Result<Command> {
+        if let Some(command) = self.drop_stored_query()? {
+            return Ok(command);
+        }
+        let object = self.parser.peek_word();
+        if !matches!(object.as_str(), "CATALOG" | "DATABASE" | "NAMESPACE" | "SCHEMA" | "TABLE") {
+            return self.refuse("DROP");
+        }
+        self.parser.advance_token();
+        let if_exists = self.parser.words("IF EXISTS");
+        Ok(Command::Define(match object.as_str() {
+            "CATALOG" => Definition::DropCatalog { name: self.parser.identifier()?, if_exists },
+            "TABLE" => {
+                let name = self.name()?;
+                self.parser.words("PURGE");
+                Definition::DropTable { name, if_exists }
+            }
+            _ => {
+                let name = self.name()?;
+                let cascade = !self.parser.words("RESTRICT") && self.parser.words("CASCADE");
+                Definition::DropDatabase { name, if_exists, cascade }
+            }
+        }))
+    }
+
+    pub(super) fn alter(&mut self) -> Result<Command> {
+        if self.parser.words("MATERIALIZED TABLE") {
+            return self.alter_materialized();
+        }
+        if !self.parser.words("TABLE") {
+            return self.refuse("ALTER");
+        }
+        let if_exists = self.parser.words("IF EXISTS");
+        let (name, change) = (self.name()?, self.alteration()?);
+        Ok(Command::Define(Definition::AlterTable { name, if_exists, change }))
+    }
+
+    fn alteration(&mut self) -> Result<Alteration> {
+        if self.parser.words("SET") {
+            self.parser.words("TBLPROPERTIES");
+            let options = self.parser.options()?.into_iter();
+            let changes = options.map(|(key, value)| match key.as_str() {
+                "comment" => SchemaChange::SetComment { path: Vec::new(), comment: Some(value) },
+                _ => SchemaChange::SetOption { key, value },
+            });
+            return Ok(Alteration::Schema(changes.collect()));
+        }
+        if self.parser.words("RESET") || self.parser.words("UNSET TBLPROPERTIES") {
+            self.parser.words("IF EXISTS");
+            let remove = |this: &mut Self| {
+                Ok(match this.parser.key()? {
+                    key if key == "comment" => {
+                        SchemaChange::SetComment { path: Vec::new(), comment: None }
+                    }
+                    key => SchemaChange::RemoveOption { key },
+                })
+            };
+            return self.parenthesized(remove).map(Alteration::Schema);
+        }
+        if self.parser.words("RENAME TO") {
+            return self.name().map(Alteration::Rename);
+        }
+        let if_exists = self.parser.words("DROP IF EXISTS PARTITION");
+        if if_exists || self.parser.words("DROP PARTITION") {
+            self.parser.prev_token();
+            let partitions = self.list(Self::partition_spec)?;
+            self.parser.words("PURGE");
+            return Ok(Alteration::DropPartitions { partitions, if_exists });
+        }
+        self.column_changes().map(Alteration::Schema)
+    }
+
+    pub(super) fn comment_on(&mut self) -> Result<Command> {
+        if !self.parser.words("ON TABLE") {
+            return self.expected("ON TABLE");
+        }
+        let name = self.name()?;
+        self.parser.expect_words("IS")?;
+        let comment = if self.parser.words("NULL") { None } else { Some(self.parser.string()?) };
+        let change =
+            Alteration::Schema(vec![SchemaChange::SetComment { path: Vec::new(), comment }]);
+        Ok(Command::Define(Definition::AlterTable { name, if_exists: false, change }))
+    }
+
+    pub(super) fn truncate(&mut self) -> Result<Command> {
+        self.parser.words("TABLE");
+        let (name, partition) = (self.name()?, self.optional_partition()?);
+        Ok(Command::Define(Definition::Truncate { name, partition }))
+    }
+}
+
+/// A default as a schema file holds it: the text of a constant.
+pub(super) fn default_text(default: &Expr) -> Result<Option<String>> {
+    let value = match default {
+        Expr::Value(value) => &value.value,
+        Expr::TypedString(typed) => &typed.value.value,
+        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if matches!(**expr, Expr::Value(_)) => {
+            return Ok(Some(default.to_string()));
+        }
+        _ => return Err(Failure::unsupported("a DEFAULT that is not a literal")),
+    };
+    match value {
+        Value::Null => Ok(None),
+        // Readers of the schema strip one pair of quotes, and unescape nothing.
+        Value::SingleQuotedString(text) => Ok(Some(format!("'{text}'"))),
+        Value::Number(..) | Value::Boolean(_) => Ok(Some(value.to_string())),
+        _ => Err(Failure::unsupported(format_args!("DEFAULT {value}"))),
+    }
+}
