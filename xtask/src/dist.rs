@@ -3,6 +3,7 @@
 use std::env::consts::EXE_SUFFIX;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use anyhow::Result;
 
@@ -10,13 +11,11 @@ use crate::process::{require, run};
 use crate::workspace::{Profile, Workspace};
 use crate::{extension, python, tools};
 
-// With the same features everywhere, DataFusion is compiled once for all products and the benchmark.
-const AS_BENCHMARKED: &str = "--features=benchmarks/sql";
-
 /// Fills `dist` under the target folder afresh, and returns it.
 pub(crate) fn all(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
     let maturin = tools::python_tools(workspace)?.join("maturin");
-    run(workspace.build_products(profile).args([AS_BENCHMARKED, "--lib", "--bin=paimon"]))?;
+    let packages = ["paimon-cli", "paimon-duckdb"];
+    run(workspace.build_packages(profile, &packages).args(["--lib", "--bin=paimon"]))?;
     let dist = workspace.target.join("dist");
     if dist.exists() {
         fs::remove_dir_all(&dist)?;
@@ -26,36 +25,38 @@ pub(crate) fn all(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
     fs::copy(workspace.outputs(profile).join(&command), dist.join(&command))?;
     let extension = extension::package(workspace, profile)?;
     fs::copy(&extension, dist.join(extension::FILE_NAME))?;
-    bundle(workspace, profile, &maturin, &extension, &dist)?;
+    let mut maturin = maturin_build(workspace, profile, &maturin, &dist);
+    bundle(workspace, maturin.arg("--features=beside-the-command"), &extension)?;
     for entry in fs::read_dir(&dist)? {
         println!("{}", entry?.path().display());
     }
     Ok(dist)
 }
 
-/// The wheel alone, for pip, which has put maturin on the `PATH`.
+/// The wheel alone and without Ballista, for pip, which has put maturin on the `PATH`.
 pub(crate) fn wheel(workspace: &Workspace, profile: Profile, folder: &Path) -> Result<()> {
     let maturin = require("maturin", "run `pip wheel .` or `cargo xtask dist`, which install it")?;
-    run(workspace.build_products(profile).args([AS_BENCHMARKED, "--lib"]))?;
+    // Beside the module, the extension is built on the dependencies that maturin will ask for.
+    run(workspace.build_packages(profile, &["paimon-duckdb", "paimon-python"]).arg("--lib"))?;
     let extension = extension::package(workspace, profile)?;
-    bundle(workspace, profile, &maturin, &extension, &std::path::absolute(folder)?)
+    let mut maturin = maturin_build(workspace, profile, &maturin, &std::path::absolute(folder)?);
+    bundle(workspace, &mut maturin, &extension)
 }
 
-fn bundle(
-    workspace: &Workspace,
-    profile: Profile,
-    maturin: &Path,
-    extension: &Path,
-    folder: &Path,
-) -> Result<()> {
+fn maturin_build(workspace: &Workspace, profile: Profile, maturin: &Path, out: &Path) -> Command {
+    let mut command = workspace.command(maturin);
+    command.args(["build", "--out"]).arg(out).args(match profile {
+        Profile::Release => &["--release"][..],
+        Profile::Dev => &["--compression-method", "stored"],
+    });
+    command
+}
+
+fn bundle(workspace: &Workspace, maturin: &mut Command, extension: &Path) -> Result<()> {
     // maturin takes files only from among the sources.
     let bundled = workspace.root.join(python::SOURCES).join(extension::FILE_NAME);
     fs::copy(extension, &bundled)?;
-    let built =
-        run(workspace.command(maturin).args(["build", "--out"]).arg(folder).args(match profile {
-            Profile::Release => &["--release"][..],
-            Profile::Dev => &["--compression-method", "stored"],
-        }));
+    let built = run(maturin);
     fs::remove_file(bundled)?;
     built
 }

@@ -46,8 +46,8 @@ impl Workspace {
         command
     }
 
-    /// Builds what is shipped and timed; the caller names the targets. It leaves out Rust Polars,
-    /// and gives every dependency the features that maturin's build of the wheel does.
+    /// Builds what is timed; the caller names the targets. It leaves out Rust Polars, and gives
+    /// every dependency the features that `cargo xtask dist` does.
     pub(crate) fn build_products(&self, profile: Profile) -> Command {
         let packages = ["paimon-cli", "paimon-duckdb", "paimon-python", "benchmarks"];
         self.build_packages(profile, &packages)
