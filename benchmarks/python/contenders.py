@@ -13,7 +13,7 @@ import json
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -25,6 +25,8 @@ import pyarrow.parquet as pq
 
 BATCH_ROWS = 65_536
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+
+DIFFERENCES = "SELECT a.id FROM {0} a JOIN {0} b ON a.id = b.id WHERE a.amount <> b.amount"
 
 Answer = dict[str, Any]
 T = TypeVar("T")
@@ -68,6 +70,14 @@ class Engine(ABC):
             return rows_answer(self.warehouse, rows, [seconds])
         return {"seconds": [seconds], "sums": dict(zip(*rows.to_pydict().values(), strict=True))}
 
+    def self_join(self, runs: int) -> Answer:
+        differences = self.prepare_self_join()
+        return {"mixed_runs": sum(len(differences()) > 0 for _ in range(runs))}
+
+    @abstractmethod
+    def prepare_self_join(self) -> Callable[[], Sized]:
+        """A query for the rows that differ between two mentions of the table."""
+
     @abstractmethod
     def prepare(self, sums: bool, files: list[str] | None, columns: list[str]) -> Callable[[], Any]:
         """The work to time, which opens the source and computes all of the result."""
@@ -80,16 +90,32 @@ class Engine(ABC):
 
 
 class DuckDb(Engine):
-    def prepare(self, sums: bool, files: list[str] | None, columns: list[str]) -> Callable[[], Any]:
+    @staticmethod
+    def connect() -> Any:
         from paimon_lake import duckdb_connect
 
         connection = duckdb_connect(config={"autoinstall_known_extensions": False})
-        connection.execute("SET enable_progress_bar = false")
+        return connection.execute("SET enable_progress_bar = false")
+
+    def prepare_self_join(self) -> Callable[[], Sized]:
+        connection, query = self.connect(), DIFFERENCES.format("paimon_scan($1)")
+        return lambda: connection.execute(query, [str(self.table)]).fetchall()
+
+    def prepare(self, sums: bool, files: list[str] | None, columns: list[str]) -> Callable[[], Any]:
+        connection = self.connect()
         query = self.sql(sums, "read_parquet(?)" if files else "paimon_scan(?)", columns)
         return lambda: connection.sql(query, params=[files or str(self.table)]).to_arrow_table()
 
 
 class DataFusion(Engine):
+    def prepare_self_join(self) -> Callable[[], Sized]:
+        from datafusion import SessionContext
+        from paimon_lake import Table
+
+        context = SessionContext()
+        context.register_table("t", Table(self.table))
+        return lambda: context.sql(DIFFERENCES.format("t")).to_pylist()
+
     def prepare(self, sums: bool, files: list[str] | None, columns: list[str]) -> Callable[[], Any]:
         from datafusion import SessionConfig, SessionContext
         from paimon_lake import Table
@@ -109,6 +135,16 @@ class DataFusion(Engine):
 
 
 class Polars(Engine):
+    def prepare_self_join(self) -> Callable[[], Sized]:
+        import polars as pl
+        from paimon_lake import scan_paimon
+
+        def differences() -> pl.DataFrame:
+            joined = scan_paimon(self.table).join(scan_paimon(self.table), on="id")
+            return joined.filter(pl.col("amount") != pl.col("amount_right")).collect()
+
+        return differences
+
     def prepare(self, sums: bool, files: list[str] | None, columns: list[str]) -> Callable[[], Any]:
         import polars as pl
         from paimon_lake import scan_paimon

@@ -11,7 +11,7 @@ use tempfile::TempDir;
 use crate::Settings;
 use crate::data::{Dataset, Digest, History, same_sums};
 use crate::native::files;
-use crate::protocol::{Answer, Operation, Request};
+use crate::protocol::{Answer, Operation, Request, Warehouse};
 use crate::report::{Report, Sample, median};
 use crate::suites::Step;
 use crate::worker::{Contender, Worker};
@@ -25,10 +25,11 @@ pub(crate) struct Session {
     workers: BTreeMap<Contender, Worker>,
 }
 
-/// A contender's table. Its files go when it is dropped.
+/// A contender's table. On a disk, its files go when it is dropped.
 pub(crate) struct Table {
     pub(crate) owner: Contender,
-    warehouse: TempDir,
+    pub(crate) warehouse: Warehouse,
+    _folder: Option<TempDir>,
 }
 
 /// What the model says of an answer.
@@ -45,6 +46,9 @@ pub(crate) enum Expect<'a> {
 pub(crate) struct Outcome {
     pub(crate) seconds: Vec<f64>,
     pub(crate) peak_megabytes: Option<f64>,
+    pub(crate) cpu_seconds: Option<f64>,
+    pub(crate) last_snapshot: Option<i64>,
+    pub(crate) mixed_runs: u64,
 }
 
 impl Outcome {
@@ -53,7 +57,11 @@ impl Outcome {
     }
 
     pub(crate) fn median(&self) -> Sample {
-        Sample { seconds: median(self.seconds.iter().copied()).unwrap_or(f64::NAN), ..self.total() }
+        Sample { seconds: self.median_after(0), ..self.total() }
+    }
+
+    pub(crate) fn median_after(&self, warm_ups: usize) -> f64 {
+        median(self.seconds.iter().copied().skip(warm_ups)).unwrap_or(f64::NAN)
     }
 }
 
@@ -77,7 +85,8 @@ impl Session {
     }
 
     pub(crate) fn empty_warehouse(&self, owner: Contender) -> Result<Table> {
-        Ok(Table { owner, warehouse: tempfile::tempdir_in(&self.settings.scratch)? })
+        let folder = tempfile::tempdir_in(&self.settings.scratch)?;
+        Ok(Table { owner, warehouse: Warehouse::on_disk(folder.path()), _folder: Some(folder) })
     }
 
     pub(crate) fn create(&mut self, owner: Contender, create: &Operation) -> Result<Table> {
@@ -119,13 +128,21 @@ impl Session {
         operation: &Operation,
         expect: Expect<'_>,
     ) -> Result<Outcome> {
-        table.run(&mut Worker::start(Contender::Ours, &self.settings)?, operation, expect)
+        table.run(&mut self.new_worker()?, operation, expect)
+    }
+
+    pub(crate) fn new_worker(&self) -> Result<Worker> {
+        Worker::start(Contender::Ours, &self.settings)
     }
 }
 
 impl Table {
-    pub(crate) fn warehouse(&self) -> &Path {
-        self.warehouse.path()
+    pub(crate) fn remote(warehouse: Warehouse) -> Self {
+        Self { owner: Contender::Ours, warehouse, _folder: None }
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        Path::new(&self.warehouse.location)
     }
 
     pub(crate) fn run(
@@ -134,11 +151,11 @@ impl Table {
         operation: &Operation,
         expect: Expect<'_>,
     ) -> Result<Outcome> {
-        let request =
-            Request { warehouse: self.warehouse.path().into(), operation: operation.clone() };
+        let request = Request { warehouse: self.warehouse.clone(), operation: operation.clone() };
         let attempt = worker.ask(&request).and_then(|(answer, peak_megabytes)| {
             check(&answer, expect)?;
-            Ok(Outcome { seconds: answer.seconds, peak_megabytes })
+            let Answer { seconds, cpu_seconds, last_snapshot, mixed_runs, .. } = answer;
+            Ok(Outcome { seconds, peak_megabytes, cpu_seconds, last_snapshot, mixed_runs })
         });
         attempt.with_context(|| {
             let request = serde_json::to_value(operation).unwrap_or_default();
@@ -148,19 +165,39 @@ impl Table {
 
     /// Every Parquet file in the warehouse, replaced ones too.
     pub(crate) fn data_files(&self) -> Result<Vec<PathBuf>> {
+        let mut files = self.files()?;
+        files.retain(|file| file.extension().is_some_and(|extension| extension == "parquet"));
+        Ok(files)
+    }
+
+    /// Fills an empty warehouse. The two share every file that is never changed.
+    pub(crate) fn copy_to(&self, other: &Self) -> Result<()> {
+        for file in self.files()? {
+            let copy = other.folder().join(file.strip_prefix(self.folder())?);
+            fs::create_dir_all(copy.parent().context("no folder")?)?;
+            if file.ends_with("LATEST") || file.ends_with("EARLIEST") {
+                fs::copy(file, copy)?;
+            } else {
+                fs::hard_link(file, copy)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn files(&self) -> Result<Vec<PathBuf>> {
         fn visit(folder: &Path, found: &mut Vec<PathBuf>) -> Result<()> {
             for entry in fs::read_dir(folder)? {
-                let path = entry?.path();
-                if path.is_dir() {
-                    visit(&path, found)?;
-                } else if path.extension().is_some_and(|extension| extension == "parquet") {
-                    found.push(path);
+                let entry = entry?;
+                if entry.file_type()?.is_dir() {
+                    visit(&entry.path(), found)?;
+                } else {
+                    found.push(entry.path());
                 }
             }
             Ok(())
         }
         let mut found = Vec::new();
-        visit(self.warehouse.path(), &mut found)?;
+        visit(self.folder(), &mut found)?;
         Ok(found)
     }
 }

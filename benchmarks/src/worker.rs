@@ -1,10 +1,10 @@
 //! A contender's process.
 
-use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
+use std::{fmt, fs};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::Settings;
 use crate::protocol::{Answer, Request};
@@ -110,7 +110,7 @@ impl Worker {
         let answer: Answer =
             serde_json::from_str(&line).with_context(|| format!("it said {line}"))?;
         if let Some(error) = answer.error {
-            bail!(error);
+            return Err(if answer.is_conflict { anyhow!(Conflict(error)) } else { anyhow!(error) });
         }
         Ok((answer, peak_megabytes(self.child.id()).filter(|_| peak_is_reset)))
     }
@@ -121,6 +121,30 @@ impl Drop for Worker {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+#[derive(Debug)]
+struct Conflict(String);
+
+impl fmt::Display for Conflict {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+/// `None` if the worker lost to another writer.
+pub(crate) fn unless_conflict<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is::<Conflict>() => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+/// The user and system time of this process so far, where Linux tells. It counts in hundredths.
+pub(crate) fn own_cpu_seconds() -> Option<f64> {
+    let stat = fs::read_to_string("/proc/self/stat").ok()?;
+    let times = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(2);
+    times.map(|ticks| Some(ticks.parse::<f64>().ok()? / 100.0)).sum()
 }
 
 /// The most that a running process has had resident, where Linux tells.

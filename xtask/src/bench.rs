@@ -22,9 +22,11 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
                 || arguments.iter().flat_map(|a| a.split([',', '='])).any(|word| word == step))
     };
     let with_command = ["ingest", "cluster"].into_iter().any(runs);
-    let with_sql = with_command || ["sql-lookup", "tpch", "engines"].into_iter().any(runs);
+    let with_package = ["engines", "self-joins"].into_iter().any(runs);
+    let sql_steps = ["sql-lookup", "tpch", "beside-merge", "small-edits", "wide-merge"];
+    let with_sql = with_command || with_package || sql_steps.into_iter().any(runs);
     let mut cargo = build(workspace, profile, with_sql);
-    cargo.args(runs("engines").then_some("--lib")).args(with_command.then_some("--bin=paimon"));
+    cargo.args(with_package.then_some("--lib")).args(with_command.then_some("--bin=paimon"));
     process::run(&mut cargo)?;
 
     let mut benchmark = workspace.command(workspace.outputs(profile).join("benchmarks"));
@@ -32,7 +34,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     if !wants_help {
         benchmark.arg("--python").arg(python(workspace)?);
     }
-    if runs("engines") {
+    if with_package {
         benchmark.env("PYTHONPATH", python::assemble(workspace, profile)?);
     }
     if !wants_help && !has("--no-peers") {
@@ -43,7 +45,8 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
             env::join_paths(folders.map(|folder| workspace.target.join("tools").join(folder)))?;
         benchmark.arg("--class-path").arg(class_path);
     }
-    let minio = runs("latency").then(|| Minio::start(workspace)).transpose()?;
+    let with_s3 = ["latency", "first-upsert-s3", "partitions-s3"].into_iter().any(runs);
+    let minio = with_s3.then(|| Minio::start(workspace)).transpose()?;
     process::run(benchmark.envs(minio.iter().flat_map(Minio::environment)))
 }
 

@@ -6,7 +6,7 @@ use anyhow::Result;
 use arrow::array::RecordBatch;
 
 use super::shape::{Column, Merge, status_name};
-use super::{Digest, Shape, mix};
+use super::{Digest, Shape, shuffle};
 use crate::protocol::BATCH_ROWS;
 
 /// Commit 0 loads the keys below `rows` in random order. In each later one, 80% of the keys exist
@@ -41,17 +41,7 @@ impl History {
     }
 
     pub(crate) fn batches(self, commit: u64) -> impl Iterator<Item = Result<RecordBatch>> {
-        let (schema, columns) = (self.shape.arrow_schema(), self.shape.columns());
-        let mut keys = self.keys(commit);
-        std::iter::from_fn(move || {
-            let keys: Vec<u64> = keys.by_ref().take(BATCH_ROWS).collect();
-            let array = |column: &Column| {
-                column.data_type.array(keys.iter().copied().map(column.codes(commit)))
-            };
-            (!keys.is_empty()).then(|| {
-                Ok(RecordBatch::try_new(schema.clone(), columns.iter().map(array).collect())?)
-            })
-        })
+        self.shape.batches(commit, self.keys(commit))
     }
 
     /// The digest of the final rows whose keys are `chosen`.
@@ -130,24 +120,6 @@ impl History {
             slot if slot < new_keys => old_keys + slot,
             slot => shuffle(slot - new_keys, old_keys, 2 * commit + 1),
         })
-    }
-}
-
-/// Where a seeded permutation of `0..count` sends `index`. It needs no memory: a scramble of the
-/// enclosing power of two is repeated until it lands in range.
-fn shuffle(index: u64, count: u64, seed: u64) -> u64 {
-    let mask = count.next_power_of_two() - 1;
-    let shift = mask.count_ones() / 2 + 1;
-    let mut value = index;
-    loop {
-        for round in 0..3 {
-            let salt = mix(seed.wrapping_mul(3).wrapping_add(round + 1));
-            value = value.wrapping_mul(salt | 1).wrapping_add(salt >> 32) & mask;
-            value ^= value >> shift;
-        }
-        if value < count {
-            return value;
-        }
     }
 }
 

@@ -1,5 +1,6 @@
 //! The benchmark's input, and the model that says what each table must hold afterwards.
 
+mod changes;
 mod digest;
 mod history;
 mod shape;
@@ -13,6 +14,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::file::properties::WriterProperties;
 
+pub(crate) use changes::{Change, Ids, Keys, Model};
 pub(crate) use digest::Digest;
 pub(crate) use history::History;
 pub(crate) use shape::Shape;
@@ -58,6 +60,24 @@ fn save(history: &History, commits: std::ops::Range<u64>, path: &Path) -> Result
 pub(crate) fn same_sums(left: &BTreeMap<String, f64>, right: &BTreeMap<String, f64>) -> bool {
     left.keys().eq(right.keys())
         && left.values().zip(right.values()).all(|(a, b)| (a - b).abs() <= a.abs() * 1e-10)
+}
+
+/// Where a seeded permutation of `0..count` sends `index`. It needs no memory: a scramble of the
+/// enclosing power of two is repeated until it lands in range.
+fn shuffle(index: u64, count: u64, seed: u64) -> u64 {
+    let mask = count.next_power_of_two() - 1;
+    let shift = mask.count_ones() / 2 + 1;
+    let mut value = index;
+    loop {
+        for round in 0..3 {
+            let salt = mix(seed.wrapping_mul(3).wrapping_add(round + 1));
+            value = value.wrapping_mul(salt | 1).wrapping_add(salt >> 32) & mask;
+            value ^= value >> shift;
+        }
+        if value < count {
+            return value;
+        }
+    }
 }
 
 /// Scrambles a number; the source of all randomness here.

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::sync::Arc;
 
+use anyhow::Result;
 use arrow::array::{
-    ArrayRef, Float64Array, Int32Array, Int64Array, StringViewBuilder, TimestampMicrosecondArray,
+    ArrayRef, Float64Array, Int32Array, Int64Array, RecordBatch, StringViewBuilder,
+    TimestampMicrosecondArray,
 };
 use arrow::datatypes::{Field, Schema, SchemaRef};
 use serde::{Deserialize, Serialize};
 
 use super::mix;
-use crate::protocol::Operation;
+use crate::protocol::{BATCH_ROWS, Operation};
 
 const STATUSES: [&str; 8] =
     ["new", "paid", "packed", "shipped", "delivered", "returned", "refunded", "cancelled"];
@@ -19,6 +21,8 @@ const NOTE_LETTERS: &[u8; 32] = b"abcdefghijklmnopqrstuvwxyz012345";
 const WIDE_COLUMNS: u64 = 50;
 /// Each upsert of a partial-update table fills one of this many groups of columns.
 const STREAMS: u64 = 5;
+/// In the shapes that changes are made to, the bits of a key that make its `id`.
+pub(super) const ID_BITS: u32 = 40;
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) enum Shape {
@@ -32,6 +36,12 @@ pub(crate) enum Shape {
     Partitioned(u64),
     PartialUpdate,
     Aggregation,
+    /// `id`, `part` of ten values, and `amount`.
+    Narrow,
+    /// The same partitioned by `part`, so that a key moves among partitions.
+    CrossPartition,
+    /// The same with more numbers, to make this many columns.
+    Wide(u64),
 }
 
 /// Every value is first an integer *code*, which the column's [`Type`] renders.
@@ -79,7 +89,7 @@ impl Shape {
         let key = |name, data_type, divisor, modulus| {
             column(name, data_type, Source::Key { divisor, modulus })
         };
-        let random = |name, data_type, bound| {
+        let random = |name: &str, data_type, bound| {
             column(name, data_type, Source::Random { bound, stream: None })
         };
         let id = key("id", Type::BigInt, 1, u64::MAX);
@@ -91,6 +101,11 @@ impl Shape {
                 key("id", Type::BigInt, 36_500, u64::MAX),
             ],
             Self::Partitioned(count) => vec![key("part", Type::Int, 1, count), id],
+            Self::Narrow | Self::CrossPartition | Self::Wide(_) => vec![
+                key("id", Type::BigInt, 1, 1 << ID_BITS),
+                random("part", Type::Int, 10),
+                random("amount", Type::BigInt, 1_000_000_000),
+            ],
             _ => vec![id],
         };
         match self {
@@ -109,6 +124,10 @@ impl Shape {
                     Source::Random { bound: 10_000, stream: None },
                 )
             })),
+            Self::Narrow | Self::CrossPartition => {}
+            Self::Wide(width) => columns.extend(
+                (3..width).map(|index| random(&format!("c{index}"), Type::BigInt, 1_000_000)),
+            ),
             _ => columns.extend([
                 random("ts", Type::Timestamp, 30 * 86_400 * 1_000_000),
                 random("user_id", Type::Int, 1_000_000),
@@ -132,6 +151,24 @@ impl Shape {
         Arc::new(Schema::new(self.columns().iter().map(field).collect::<Vec<_>>()))
     }
 
+    /// The rows that a commit writes for some keys.
+    pub(super) fn batches(
+        self,
+        commit: u64,
+        mut keys: impl Iterator<Item = u64>,
+    ) -> impl Iterator<Item = Result<RecordBatch>> {
+        let (schema, columns) = (self.arrow_schema(), self.columns());
+        std::iter::from_fn(move || {
+            let keys: Vec<u64> = keys.by_ref().take(BATCH_ROWS).collect();
+            let array = |column: &Column| {
+                column.data_type.array(keys.iter().copied().map(column.codes(commit)))
+            };
+            (!keys.is_empty()).then(|| {
+                Ok(RecordBatch::try_new(schema.clone(), columns.iter().map(array).collect())?)
+            })
+        })
+    }
+
     /// Creates a table of this shape. Parquet with zstd at level 1 is everyone's default.
     pub(crate) fn create(self, options: &[(&str, &str)]) -> Operation {
         let columns = self.columns();
@@ -153,7 +190,7 @@ impl Shape {
         Operation::Create {
             columns: columns.iter().map(|c| (c.name.clone(), c.data_type.sql().into())).collect(),
             primary_keys: columns.iter().filter(|c| c.is_key()).map(|c| c.name.clone()).collect(),
-            partition_keys: matches!(self, Self::Partitioned(_))
+            partition_keys: matches!(self, Self::Partitioned(_) | Self::CrossPartition)
                 .then(|| "part".into())
                 .into_iter()
                 .collect(),

@@ -1,6 +1,5 @@
 //! Tags and streaming reads, through paimon-core's public API.
 
-use std::path::Path;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
@@ -11,9 +10,9 @@ use paimon_core::{Literal, StreamEvent, StreamRequest, Table, block_on};
 
 use super::table;
 use crate::data::{Digest, History, Shape};
-use crate::protocol::Answer;
+use crate::protocol::{Answer, Warehouse};
 
-pub(super) fn write_and_tag(warehouse: &Path, commits: &[Vec<RecordBatch>]) -> Result<Answer> {
+pub(super) fn write_and_tag(warehouse: &Warehouse, commits: &[Vec<RecordBatch>]) -> Result<Answer> {
     let opened = block_on(table::open(warehouse))?;
     for (commit, number) in commits.chunks(1).zip(1..) {
         block_on(table::write(&opened, commit, false))?;

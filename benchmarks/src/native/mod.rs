@@ -1,7 +1,9 @@
 //! The contenders that are written in Rust: this project, and arrow-rs as the floor of its reads.
 
+pub(crate) mod changes;
 pub(crate) mod files;
 mod history;
+pub(crate) mod inspect;
 mod sums;
 pub(crate) mod table;
 
@@ -12,25 +14,36 @@ use std::thread;
 use std::time::Instant;
 
 use anyhow::{Result, bail};
-use paimon_core::block_on;
+use paimon_core::{Error, ErrorKind, Literal, Table, block_on};
 
-use crate::protocol::{Answer, Operation, Request};
+use crate::protocol::{Answer, Operation, Request, Warehouse, Way};
 
 /// Answers requests until standard input ends.
 pub(crate) fn serve() -> Result<()> {
+    let mut kept = None;
     for line in std::io::stdin().lock().lines() {
-        let answer = answer(serde_json::from_str(&line?)?).unwrap_or_else(|error| Answer {
-            error: Some(format!("{error:#}")),
-            ..Answer::default()
-        });
+        let answer =
+            answer(serde_json::from_str(&line?)?, &mut kept).unwrap_or_else(|error| Answer {
+                error: Some(format!("{error:#}")),
+                is_conflict: error.downcast_ref().map(Error::kind) == Some(ErrorKind::Conflict),
+                ..Answer::default()
+            });
         println!("{}", serde_json::to_string(&answer)?);
     }
     Ok(())
 }
 
-fn answer(Request { warehouse, operation }: Request) -> Result<Answer> {
-    let open = || block_on(table::open(&warehouse));
+fn answer(request: Request, kept: &mut Option<(Warehouse, Table)>) -> Result<Answer> {
+    let Request { warehouse, operation } = request;
+    let open = || match &*kept {
+        Some((of, table)) if *of == warehouse => Ok(table.clone()),
+        _ => block_on(table::open(&warehouse)),
+    };
     match operation {
+        Operation::Open => {
+            *kept = Some((warehouse.clone(), open()?));
+            Ok(Answer::default())
+        }
         Operation::Create { .. } => {
             block_on(table::create(&*block_on(table::catalog(&warehouse))?, operation))
         }
@@ -40,6 +53,15 @@ fn answer(Request { warehouse, operation }: Request) -> Result<Answer> {
         }
         Operation::WriteGenerated { shape, rows } => {
             block_on(table::write_generated(&open()?, shape, rows))
+        }
+        Operation::Commit { shape, way: Way::Write, changes } => {
+            let opened = open()?;
+            changes::time_each(shape, &changes, |batches| changes::write(&opened, batches))
+        }
+        Operation::Commit { shape, way: Way::WriteByPath, changes } => {
+            changes::time_each(shape, &changes, |batches| {
+                changes::write(&block_on(table::open_by_path(&warehouse))?, batches)
+            })
         }
         Operation::Scan => table::scan(&open()?),
         Operation::Stream => table::stream(&open()?),
@@ -51,11 +73,28 @@ fn answer(Request { warehouse, operation }: Request) -> Result<Answer> {
         }
         #[cfg(feature = "sql")]
         Operation::Query { question, files } => crate::sql::query::run(&warehouse, question, files),
+        #[cfg(feature = "sql")]
+        Operation::Commit { shape, way, changes } => {
+            crate::sql::edits::run(&warehouse, shape, way, &changes)
+        }
+        #[cfg(feature = "sql")]
+        Operation::SelfJoin { runs } => crate::sql::self_join::in_datafusion(&warehouse, runs),
+        #[cfg(feature = "sql")]
+        Operation::SqlSelfJoin { runs } => crate::sql::self_join::in_sql(&warehouse, runs),
         #[cfg(not(feature = "sql"))]
-        Operation::SqlLookup { .. } | Operation::Query { .. } => {
+        Operation::SqlLookup { .. }
+        | Operation::Query { .. }
+        | Operation::Commit { .. }
+        | Operation::SelfJoin { .. }
+        | Operation::SqlSelfJoin { .. } => {
             bail!("this build lacks the feature `sql`")
         }
         Operation::Compact => table::call(&warehouse, "compact", []),
+        Operation::Call { procedure, arguments } => {
+            let texts =
+                arguments.iter().map(|(name, text)| (&**name, Literal::String(text.clone())));
+            table::call(&warehouse, &procedure, texts)
+        }
         Operation::WriteAndTag { input, commit_rows } => {
             history::write_and_tag(&warehouse, &files::read_commits(&input, commit_rows as usize)?)
         }

@@ -1,6 +1,5 @@
 //! The operations, done with paimon-core's public API.
 
-use std::path::Path;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -14,17 +13,24 @@ use paimon_core::{
 use super::sums::{self, Sums};
 use super::{on_all_cores, timed};
 use crate::data::{Digest, History, Shape};
-use crate::protocol::{Answer, Operation};
+use crate::protocol::{Answer, Operation, Warehouse};
 
-pub(crate) async fn catalog(warehouse: &Path) -> Result<Arc<dyn Catalog>> {
-    Ok(open_catalog([("warehouse".into(), warehouse.display().to_string())].into()).await?)
+pub(crate) async fn catalog(warehouse: &Warehouse) -> Result<Arc<dyn Catalog>> {
+    let mut options = warehouse.storage.clone();
+    options.insert("warehouse".into(), warehouse.location.clone());
+    Ok(open_catalog(options).await?)
 }
 
-pub(crate) async fn open(warehouse: &Path) -> Result<Table> {
+pub(crate) async fn open(warehouse: &Warehouse) -> Result<Table> {
     Ok(catalog(warehouse).await?.table(&Identifier::new("default", "t")).await?)
 }
 
-pub(crate) async fn create(catalog: &dyn Catalog, definition: Operation) -> Result<Answer> {
+pub(super) async fn open_by_path(warehouse: &Warehouse) -> Result<Table> {
+    let folder = format!("{}/default.db/t", warehouse.location);
+    Ok(Table::open(&folder, warehouse.storage.clone()).await?)
+}
+
+pub(super) async fn create(catalog: &dyn Catalog, definition: Operation) -> Result<Answer> {
     let Operation::Create { columns, primary_keys, partition_keys, options } = definition else {
         bail!("not a table's definition")
     };
@@ -37,7 +43,7 @@ pub(crate) async fn create(catalog: &dyn Catalog, definition: Operation) -> Resu
     Ok(Answer::default())
 }
 
-pub(crate) async fn write(
+pub(super) async fn write(
     table: &Table,
     commits: &[Vec<RecordBatch>],
     long_lived: bool,
@@ -75,7 +81,7 @@ pub(super) async fn write_generated(table: &Table, shape: Shape, rows: u64) -> R
     Ok(Answer { seconds: vec![start.elapsed().as_secs_f64()], ..Answer::default() })
 }
 
-pub(crate) fn scan(table: &Table) -> Result<Answer> {
+pub(super) fn scan(table: &Table) -> Result<Answer> {
     let (batches, answer) = timed(|| {
         block_on(async { Ok(table.scan(ScanRequest::default()).await?.collect().await?) })
     })?;
@@ -102,7 +108,7 @@ pub(super) fn sum(table: &Table) -> Result<Answer> {
     Ok(Answer { sums: Some(Sums::total(&parts)), ..answer })
 }
 
-pub(crate) fn lookup(table: &Table, keys: &[i64]) -> Result<Answer> {
+pub(super) fn lookup(table: &Table, keys: &[i64]) -> Result<Answer> {
     let (mut rows, mut seconds) = (Vec::new(), Vec::new());
     for &key in keys {
         let key = RecordBatch::try_from_iter([(
@@ -117,18 +123,26 @@ pub(crate) fn lookup(table: &Table, keys: &[i64]) -> Result<Answer> {
 }
 
 /// Times a procedure on the table.
-pub(super) fn call<const N: usize>(
-    warehouse: &Path,
+pub(super) fn call<'a>(
+    warehouse: &Warehouse,
     procedure: &str,
-    arguments: [(&str, Literal); N],
+    arguments: impl IntoIterator<Item = (&'a str, Literal)>,
 ) -> Result<Answer> {
+    Ok(call_for_rows(warehouse, procedure, arguments)?.1)
+}
+
+pub(super) fn call_for_rows<'a>(
+    warehouse: &Warehouse,
+    procedure: &str,
+    arguments: impl IntoIterator<Item = (&'a str, Literal)>,
+) -> Result<(RecordBatch, Answer)> {
     let catalog = block_on(catalog(warehouse))?;
     let arguments = arguments.into_iter().chain([("table", Literal::String("default.t".into()))]);
     let arguments = arguments.map(|(name, value)| (Some(name.to_owned()), value)).collect();
-    Ok(timed(|| Ok(block_on(call_procedure(&*catalog, "default", procedure, arguments))?))?.1)
+    timed(|| Ok(block_on(call_procedure(&*catalog, "default", procedure, arguments))?))
 }
 
-pub(super) fn plan(warehouse: &Path) -> Result<Answer> {
+pub(super) fn plan(warehouse: &Warehouse) -> Result<Answer> {
     let (scan, answer) = timed(|| {
         block_on(async { Ok(open(warehouse).await?.scan(ScanRequest::default()).await?) })
     })?;

@@ -1,7 +1,9 @@
 //! The steps that go through DataFusion. They are behind the feature `sql`, because of what it takes
 //! to compile.
 
+pub(crate) mod edits;
 pub(crate) mod query;
+pub(crate) mod self_join;
 pub(crate) mod tpch;
 mod tpch_queries;
 mod tpch_tables;

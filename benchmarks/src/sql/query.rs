@@ -1,6 +1,6 @@
 //! The scan and the sum in a plain DataFusion session, over a table or over Parquet files.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -12,10 +12,10 @@ use tokio::runtime::Runtime;
 
 use crate::data::Digest;
 use crate::native::{table, timed};
-use crate::protocol::{Answer, Question};
+use crate::protocol::{Answer, Question, Warehouse};
 
 pub(crate) fn run(
-    warehouse: &Path,
+    warehouse: &Warehouse,
     question: Question,
     files: Option<Vec<PathBuf>>,
 ) -> Result<Answer> {

@@ -18,6 +18,7 @@ use tokio::runtime::Runtime;
 use super::tpch_queries::statements;
 use super::tpch_tables::sources;
 use crate::native::table::catalog;
+use crate::protocol::Warehouse;
 use crate::report::{Line, Sample};
 use crate::session::Session;
 use crate::worker::Contender::{ArrowRs, Ours};
@@ -58,7 +59,7 @@ async fn load(scale: f64, folder: &Path) -> Result<(SessionContext, SessionConte
         SessionConfig::new().set_bool("datafusion.sql_parser.parse_float_as_decimal", true);
     let plain = SessionContext::new_with_config(config.clone());
     let paimon = SessionContext::new_with_config(config);
-    let catalog = catalog(&folder.join("warehouse")).await?;
+    let catalog = catalog(&Warehouse::on_disk(&folder.join("warehouse"))).await?;
     for mut source in sources(scale)? {
         let name = Identifier::new("default", source.name);
         let table = catalog.create_table(&name, source.schema.clone()).await?;

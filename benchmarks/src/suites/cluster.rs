@@ -50,7 +50,7 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
             let copy = session.create(Ours, &Shape::Orders.create(&WRITE_ONLY))?;
             let attach = format!(
                 "CREATE CATALOG source WITH ('type' = 'paimon', 'warehouse' = '{}');",
-                source.warehouse().display()
+                source.folder().display()
             );
             let sql = |text| {
                 timed(&copy, &["sql", "--format=csv", "-c", &(attach.clone() + text)], flags)
@@ -90,7 +90,7 @@ fn start(arguments: &[&str]) -> Result<(Server, String)> {
 fn timed(table: &Table, arguments: &[&str], flags: &[&str]) -> Result<(f64, String)> {
     let start = Instant::now();
     let output =
-        paimon()?.args(arguments).args(flags).arg("--warehouse").arg(table.warehouse()).output()?;
+        paimon()?.args(arguments).args(flags).arg("--warehouse").arg(table.folder()).output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     Ok((start.elapsed().as_secs_f64(), String::from_utf8(output.stdout)?))
 }

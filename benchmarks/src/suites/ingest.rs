@@ -27,7 +27,7 @@ pub(super) fn run(session: &mut Session) -> Result<()> {
         let (events, model) = (history.rows_written(), history.digest(|_| true));
         for _ in 0..session.rounds {
             let table = session.create(Ours, &Shape::Orders.create(&[("bucket", "4")]))?;
-            let (seconds, peak) = ingest(table.warehouse(), file.path())?;
+            let (seconds, peak) = ingest(table.folder(), file.path())?;
             session.run(Ours, &table, &Operation::Stream, Expect::Rows(model))?;
             let label = format!("Events a second, of {events}");
             session.report.figure(label, events as f64 / seconds, Target::AtLeast(200_000.0));

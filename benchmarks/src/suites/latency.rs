@@ -1,92 +1,105 @@
-//! Reads from an S3 server that is 20 ms away: round trips count there, not CPU.
+//! An S3 server that is 20 ms away: round trips count there, not CPU.
 
-use std::collections::BTreeMap;
-use std::env;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, ensure};
-use paimon_core::{Identifier, Table, block_on, open_catalog};
+use anyhow::Result;
 
-use super::WRITE_ONLY;
+use super::s3::S3;
+use super::{WRITE_ONLY, load, upserts};
 use crate::data::{History, Shape};
-use crate::native::table;
-use crate::protocol::Answer;
-use crate::proxy::{Proxy, longest_chain};
+use crate::protocol::Operation;
+use crate::proxy::{Exchange, longest_chain, most_at_once};
 use crate::report::Target;
-use crate::session::Session;
+use crate::session::{Expect, Session};
 
 const DELAY: Duration = Duration::from_millis(20);
 
-pub(super) fn run(session: &mut Session) -> Result<()> {
-    let setting =
-        |name| env::var(format!("PAIMON_TEST_S3_{name}")).context("xtask started no MinIO");
-    let endpoint = setting("ENDPOINT")?;
-    let proxy = Proxy::start(endpoint.trim_start_matches("http://").parse()?, DELAY)?;
-    let warehouse = format!("s3://{}/bench-{}", setting("BUCKET")?, proxy.address.port());
-    let mut options = BTreeMap::from([
-        ("warehouse".to_owned(), warehouse),
-        ("s3.endpoint".into(), endpoint),
-        ("s3.access-key".into(), setting("ACCESS_KEY")?),
-        ("s3.secret-key".into(), setting("SECRET_KEY")?),
-        ("s3.region".into(), "us-east-1".into()),
-    ]);
+/// What an operation asked of the server.
+struct Traffic {
+    seconds: f64,
+    requests: Vec<Exchange>,
+    with_opening: Vec<Exchange>,
+}
 
-    let history = History::with_upserts(Shape::Orders, session.rows / 5, 10);
-    let catalog = block_on(open_catalog(options.clone()))?;
-    block_on(table::create(&*catalog, Shape::Orders.create(&WRITE_ONLY)))?;
-    let commits = (0..=history.upserts).map(|commit| history.batches(commit).collect());
-    let commits = commits.collect::<Result<Vec<_>>>()?;
-    block_on(table::write(&open(&options)?, &commits, false))?;
-
-    options.insert("s3.endpoint".into(), format!("http://{}", proxy.address));
-    let keys = history.sample_keys(1);
-    let (row, all) = (history.digest(|key| key as i64 == keys[0]), history.digest(|_| true));
+pub(super) fn reads(session: &mut Session) -> Result<()> {
+    let s3 = S3::start(DELAY)?;
+    let data = session.dataset(History::with_upserts(Shape::Orders, session.rows / 5, 10))?;
+    for step in [Shape::Orders.create(&WRITE_ONLY), load(&data), upserts(&data, false)] {
+        session.run_alone(&s3.direct(), &step, Expect::Nothing)?;
+    }
+    let keys = data.history.sample_keys(1);
+    let row = Expect::Rows(data.history.digest(|key| key as i64 == keys[0]));
     for _ in 0..session.rounds {
-        // A new catalog has nothing cached.
-        let observe = |read: &dyn Fn(&Table) -> Result<Answer>, model| {
-            let start = Instant::now();
-            let table = open(&options)?;
-            let opened = Instant::now();
-            let answer = read(&table)?;
-            ensure!(answer.digest == Some(model), "wrong rows from S3");
-            Ok((answer.seconds[0], proxy.requests_since(start), proxy.requests_since(opened)))
-        };
-        let mut figure = |label: &str, value, target| session.report.figure(label, value, target);
+        let read = observe(session, &s3, &Operation::Lookup { keys: keys.clone() }, row)?;
+        read.report(session, "Cold point read", Target::AtMost(8.0));
+        let chain = one_after_another(&read.with_opening);
+        session.report.figure("The same, with opening the table", chain, Target::None);
 
-        let (seconds, with_opening, requests) = observe(&|t| table::lookup(t, &keys), row)?;
-        figure("Cold point read: ms", seconds * 1e3, Target::None);
-        figure("Cold point read: requests", requests.len() as f64, Target::None);
-        figure(
-            "Cold point read: requests one after another",
-            longest_chain(requests) as f64,
-            Target::AtMost(8.0),
-        );
-        figure(
-            "The same, with opening the table",
-            longest_chain(with_opening) as f64,
-            Target::None,
-        );
-
-        let (seconds, _, requests) = observe(&table::scan, all)?;
-        let waiting = DELAY.as_secs_f64() * requests.len() as f64;
-        figure("Cold merged scan: ms", seconds * 1e3, Target::None);
-        figure("Cold merged scan: requests", requests.len() as f64, Target::None);
-        figure(
-            "Cold merged scan: requests one after another",
-            longest_chain(requests) as f64,
-            Target::None,
-        );
-        figure(
-            "Cold merged scan: time / (requests × 20 ms)",
-            seconds / waiting,
-            Target::AtMost(1.0),
-        );
+        let scan = observe(session, &s3, &Operation::Scan, Expect::Rows(data.merged))?;
+        scan.report(session, "Cold merged scan", Target::None);
+        scan.report_overlap(session, "Cold merged scan");
     }
     Ok(())
 }
 
-fn open(options: &BTreeMap<String, String>) -> Result<Table> {
-    block_on(async {
-        Ok(open_catalog(options.clone()).await?.table(&Identifier::new("default", "t")).await?)
-    })
+/// Five rows for each partition, of which one has a new key.
+pub(super) fn upsert_into_partitions(session: &mut Session) -> Result<()> {
+    let partitions = (session.rows / 2_500).max(4);
+    let shape = Shape::Partitioned(partitions);
+    let history = History { shape, rows: partitions * 20, upserts: 1, upsert_rows: partitions * 5 };
+    let data = session.dataset(history)?;
+    for _ in 0..session.rounds {
+        let s3 = S3::start(DELAY)?;
+        for step in [shape.create(&[]), load(&data)] {
+            session.run_alone(&s3.direct(), &step, Expect::Nothing)?;
+        }
+        let upsert = observe(session, &s3, &upserts(&data, false), Expect::Nothing)?;
+        session.run_alone(&s3.direct(), &Operation::Stream, Expect::Rows(data.merged))?;
+        let label = format!("Upsert into {partitions} partitions");
+        upsert.report(session, &label, Target::AtMost(partitions as f64 / 2.0));
+        upsert.report_overlap(session, &label);
+    }
+    Ok(())
+}
+
+/// A new process has nothing cached.
+fn observe(
+    session: &Session,
+    s3: &S3,
+    operation: &Operation,
+    expect: Expect<'_>,
+) -> Result<Traffic> {
+    let (table, mut worker, start) = (s3.through_proxy(), session.new_worker()?, Instant::now());
+    table.run(&mut worker, &Operation::Open, Expect::Nothing)?;
+    let opened = Instant::now();
+    let seconds = table.run(&mut worker, operation, expect)?.total().seconds;
+    let [requests, with_opening] = [opened, start].map(|since| s3.proxy.requests_since(since));
+    Ok(Traffic { seconds, requests, with_opening })
+}
+
+impl Traffic {
+    fn report(&self, session: &mut Session, label: &str, chain: Target) {
+        for (what, value, target) in [
+            ("ms", self.seconds * 1e3, Target::None),
+            ("requests", self.requests.len() as f64, Target::None),
+            ("requests one after another", one_after_another(&self.requests), chain),
+        ] {
+            session.report.figure(format!("{label}: {what}"), value, target);
+        }
+    }
+
+    fn report_overlap(&self, session: &mut Session, label: &str) {
+        let waiting = DELAY.as_secs_f64() * self.requests.len() as f64;
+        let at_once = most_at_once(self.requests.iter().map(|request| request.span.clone()));
+        for (what, value, target) in [
+            ("time / (requests × 20 ms)", self.seconds / waiting, Target::AtMost(1.0)),
+            ("most requests in flight", at_once as f64, Target::None),
+        ] {
+            session.report.figure(format!("{label}: {what}"), value, target);
+        }
+    }
+}
+
+fn one_after_another(requests: &[Exchange]) -> f64 {
+    longest_chain(requests.iter().map(|request| request.span.clone()).collect()) as f64
 }

@@ -6,11 +6,19 @@ mod engines;
 mod history;
 mod ingest;
 mod latency;
+mod long_history;
+mod long_work;
+mod many_keys;
 mod memory;
+mod modelled;
 mod orc;
 mod orders;
+mod s3;
 mod scale;
+mod self_joins;
 mod shapes;
+mod small_changes;
+mod steady_writer;
 
 use std::path::PathBuf;
 
@@ -82,6 +90,32 @@ pub(crate) enum Step {
     Latency,
     /// TPC-H through DataFusion; 5 million rows stand for scale factor 1
     Tpch,
+    /// Self-joins beside a writer, in each engine
+    SelfJoins,
+    /// An insert of twice the rows, alone and beside a steady writer
+    BesideInsert,
+    /// The same with keys that cross partitions
+    BesideCrossPartition,
+    /// A large `MERGE`, alone and beside a steady writer
+    BesideMerge,
+    /// Full compaction, alone and beside a steady writer
+    BesideCompact,
+    /// 100-row upserts into a small table and a large one
+    SmallUpserts,
+    /// `UPDATE`, `DELETE` and `MERGE` of one row in those tables
+    SmallEdits,
+    /// A `MERGE` of one row into 100 columns and into 1,000
+    WideMerge,
+    /// A new process upserts one row into twenty times the rows
+    FirstUpsert,
+    /// How much of the index such a process reads from S3
+    FirstUpsertS3,
+    /// CPU time of a cross-partition load, and of ten times its rows
+    CrossPartition,
+    /// An upsert into 2,000 partitions on S3, with 20 ms added to each request
+    PartitionsS3,
+    /// A one-row insert with many tags, branches, snapshots or files; `delete_tag`
+    LongHistory,
 }
 
 impl Step {
@@ -115,7 +149,7 @@ const SUITES: &[Suite] = &[
     Suite { title: "Ingest", steps: &[Step::Ingest], run: ingest::run },
     Suite { title: "Cluster", steps: &[Step::Cluster], run: cluster::run },
     Suite { title: "Planning", steps: &[Step::Plan], run: scale::planning },
-    Suite { title: "Slow storage", steps: &[Step::Latency], run: latency::run },
+    Suite { title: "Slow storage", steps: &[Step::Latency], run: latency::reads },
     #[cfg(feature = "sql")]
     Suite { title: "TPC-H", steps: &[Step::Tpch], run: crate::sql::tpch::run },
     #[cfg(not(feature = "sql"))]
@@ -124,6 +158,31 @@ const SUITES: &[Suite] = &[
         steps: &[Step::Tpch],
         run: |_| anyhow::bail!("this build lacks the feature `sql`"),
     },
+];
+
+/// These start their own processes, so a smaller round would warm nothing up.
+const UNWARMED_SUITES: &[Suite] = &[
+    Suite { title: "Self-joins", steps: &[Step::SelfJoins], run: self_joins::run },
+    Suite { title: "Beside a writer", steps: long_work::STEPS, run: long_work::run },
+    Suite { title: "Small changes", steps: small_changes::STEPS, run: small_changes::by_rows },
+    Suite { title: "Wide tables", steps: &[Step::WideMerge], run: small_changes::by_columns },
+    Suite { title: "A first upsert", steps: &[Step::FirstUpsert], run: many_keys::first_upsert },
+    Suite {
+        title: "A first upsert on S3",
+        steps: &[Step::FirstUpsertS3],
+        run: many_keys::first_upsert_on_s3,
+    },
+    Suite {
+        title: "Cross-partition loads",
+        steps: &[Step::CrossPartition],
+        run: many_keys::cross_partition_load,
+    },
+    Suite {
+        title: "Partitions on slow storage",
+        steps: &[Step::PartitionsS3],
+        run: latency::upsert_into_partitions,
+    },
+    Suite { title: "Long histories", steps: &[Step::LongHistory], run: long_history::run },
 ];
 
 /// The options of the tables that are timed without compaction.
@@ -140,12 +199,13 @@ pub(crate) fn run(mut settings: Settings) -> Result<()> {
     println!("# {rows} rows on {cores} cores; medians of {rounds} round(s) of {build}");
 
     let mut session = Session::new(settings);
-    for suite in SUITES {
+    let warmed = SUITES.iter().map(|suite| (suite, true));
+    for (suite, warms_up) in warmed.chain(UNWARMED_SUITES.iter().map(|suite| (suite, false))) {
         if !suite.steps.iter().any(|&step| session.wants(step)) {
             continue;
         }
         // A smaller round goes first and is thrown away, so that the JVM has compiled its hot code.
-        let warm_up = (!session.settings.dev).then_some(((rows / 10).max(1_000), 1));
+        let warm_up = (warms_up && !session.settings.dev).then_some(((rows / 10).max(1_000), 1));
         for (rows, rounds) in warm_up.into_iter().chain([(rows, rounds)]) {
             eprintln!("{}: {rounds} round(s) at {rows} rows", suite.title);
             (session.rows, session.rounds, session.report) = (rows, rounds, Report::default());

@@ -63,13 +63,18 @@ pub(super) fn planning(session: &mut Session) -> Result<()> {
     let files = table.data_files()?.len() as u64;
     ensure!(files == partitions * commits, "the commits wrote {files} files");
 
-    let manifests = std::fs::read_dir(table.warehouse().join("default.db/t/manifest"))?;
+    let manifests = std::fs::read_dir(table.folder().join("default.db/t/manifest"))?;
     let manifests = manifests.map(|file| Ok(file?.path())).collect::<Result<Vec<_>>>()?;
     let per_file = |megabytes: f64| megabytes * 1e6 / files as f64;
     let written = per_file(megabytes(&manifests)?);
     session.report.figure("Bytes of manifests written for each file", written, Target::None);
     let alone =
         session.run_alone(&table, &Operation::Plan, Expect::RowCount(commits * commit_rows))?;
+    session.report.figure(
+        "Planning in a new process: ms",
+        alone.total().seconds * 1e3,
+        Target::None,
+    );
     if let Some(peak) = alone.peak_megabytes {
         session.report.figure("Bytes of peak memory for each file", per_file(peak), Target::None);
     }
