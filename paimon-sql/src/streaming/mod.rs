@@ -7,8 +7,8 @@ use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::logical_expr::LogicalPlan;
 use futures::{StreamExt, TryStreamExt};
-use paimon_core::{ChangeForm, Patience, RowKind, Table, WriteMode};
-use paimon_datafusion::internals::reserve_buffer;
+use paimon_core::{ChangeForm, MergeRules, Patience, RowKind, Schema, Table, WriteMode};
+use paimon_datafusion::internals::{begin_insert, reserve_buffer};
 
 use super::error::{Failure, Result};
 use super::plan::tables_in;
@@ -50,8 +50,8 @@ impl SqlSession {
         let schema = plan.output_schema(RowKind::COLUMN);
         let has_key = !sink.schema().primary_keys.is_empty();
         let form = if has_key { ChangeForm::RetractionsFirst } else { ChangeForm::Complete };
-        let mut write =
-            paimon_datafusion::internals::begin_insert(&sink, WriteMode::Append).await?;
+        let mut write = begin_insert(&sink, WriteMode::Append).await?;
+        let rules = MergeRules::of(sink.schema())?;
         write.set_patience(Patience::unlimited());
         write.retract_stored_rows();
         let _buffer = reserve_buffer(&mut write, &self.state.task_ctx())?;
@@ -60,7 +60,7 @@ impl SqlSession {
         while let Some(step) = steps.try_next().await? {
             match step {
                 Step::Changes(batch) => {
-                    let batch = for_sink(batch, sink.schema())?;
+                    let batch = for_sink(batch, sink.schema(), &rules)?;
                     rows += batch.num_rows() as u64;
                     write.write(batch).await?;
                 }
@@ -80,7 +80,7 @@ impl SqlSession {
     }
 }
 
-fn for_sink(mut changes: RecordBatch, sink: &paimon_core::Schema) -> Result<RecordBatch> {
+fn for_sink(mut changes: RecordBatch, sink: &Schema, rules: &MergeRules) -> Result<RecordBatch> {
     let kinds = changes.column(0).as_string_view();
     if sink.fields.iter().any(|field| field.name == RowKind::COLUMN) {
         if kinds.iter().flatten().any(|kind| kind.starts_with('-')) {
@@ -90,10 +90,7 @@ fn for_sink(mut changes: RecordBatch, sink: &paimon_core::Schema) -> Result<Reco
         changes.remove_column(0);
         return Ok(changes);
     }
-    // As in Flink, `partial-update` hears of an old row only if it has a function to take it out of.
-    let is_partial =
-        sink.options.get("merge-engine").is_some_and(|e| e.eq_ignore_ascii_case("partial-update"));
-    if is_partial && !sink.options.keys().any(|key| key.ends_with("aggregate-function")) {
+    if rules.skips_old_rows {
         let keep = BooleanArray::from_unary(kinds, |kind| kind != RowKind::UpdateBefore.as_str());
         return Ok(filter_record_batch(&changes, &keep)?);
     }

@@ -23,6 +23,9 @@ pub struct MergeRules {
     pub subtracts_old_rows: bool,
     /// Whether a `-U` row goes into the changelog, and does no harm.
     pub logs_old_rows: bool,
+    /// Whether a `-U` row must be left out. As in Flink, `partial-update` is given an old row only
+    /// if it has a function to take it out of.
+    pub skips_old_rows: bool,
     /// The positions of the `sequence.field` columns.
     pub sequence: Vec<usize>,
     /// The positions of the columns that order the sequence groups which remove a row.
@@ -70,6 +73,8 @@ impl MergeRules {
             accumulations: vec![Accumulation::None; schema.fields.len()],
             logs_old_rows: options.merge_engine() == MergeEngine::Deduplicate
                 && options.changelog_producer() == ChangelogProducer::Input,
+            skips_old_rows: options.merge_engine() == MergeEngine::PartialUpdate
+                && !schema.options.keys().any(|key| key.ends_with("aggregate-function")),
             sequence: schema.indices_of(options.sequence_field())?,
             ..Self::default()
         };
