@@ -53,9 +53,12 @@ class Lake:
         self.send("catalog", table, words=words, **request)
         return self.jvm.answer()[1]
 
-    def java_op(self, op, table="t", **request):
+    def java_rows(self, op, table="t", **request):
         self.send(op, table, **request)
-        return sorted((tuple(json.loads(row)) for row in self.jvm.answer()[0]), key=repr)
+        return [tuple(json.loads(row)) for row in self.jvm.answer()[0]]
+
+    def java_op(self, op, table="t", **request):
+        return sorted(self.java_rows(op, table, **request), key=repr)
 
 
 @pytest.fixture(scope="session")

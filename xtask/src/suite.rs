@@ -22,6 +22,7 @@ const PYTHON_SOURCES: &[&str] = &[
     "integration-tests/peers/engines.py",
     "integration-tests/peers/mock_store.py",
     "integration-tests/peers/servers.py",
+    "integration-tests/peers/soundness.py",
     "integration-tests/python",
     "integration-tests/sql/run",
     "benchmarks/python/contenders.py",
