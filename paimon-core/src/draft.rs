@@ -15,7 +15,7 @@ use bytes::Bytes;
 use crate::commit::{Guard, finishing};
 use crate::error::{Error, ErrorKind, Result};
 use crate::maintenance::UNFILLED;
-use crate::metadata::{Context, Selection, schemas, snapshots};
+use crate::metadata::{Context, Selection, Snapshot, schemas, snapshots};
 use crate::storage::Storage;
 
 #[derive(Debug, Clone)]
@@ -79,8 +79,9 @@ impl Draft {
     }
 
     /// Makes the commit fail if a rival's rows have come first.
-    pub(crate) fn guard(&self) -> Option<Guard> {
-        self.is_first.then(|| Guard { read: None, partitions: Selection::default() })
+    pub(crate) fn guard(&self, draft: &Context) -> Option<Guard> {
+        self.is_first
+            .then(|| Guard::on_partitions(Snapshot::new(draft, None), Selection::default()))
     }
 
     /// Creates the table if that is still to do, and gives the context to commit under.

@@ -13,7 +13,6 @@ pub mod cluster;
 mod commit;
 mod compact;
 mod draft;
-mod edit;
 mod error;
 mod folder_table;
 pub mod foreign;
@@ -39,6 +38,7 @@ mod spec;
 mod storage;
 mod system;
 mod table;
+mod transaction;
 mod types;
 mod validate;
 mod write;
@@ -46,7 +46,6 @@ mod write;
 pub use arrow;
 pub use catalog::{Catalog, Identifier, View, open_catalog};
 pub use commit::{CommitMessage, unless_stopped};
-pub use edit::{Edit, EditRequest};
 pub use error::{Error, ErrorKind, Result, suggestion};
 pub use merge::{Accumulation, Deletion, MergeRules};
 pub use options::{parse_duration, parse_size};
@@ -59,7 +58,8 @@ pub use scan::{ColumnBounds, EditedRows, Scan, ScanRequest, ScanStatistics, Spli
 pub use secrets::{
     MASK, check_location, is_secret_option, masked_location, masked_options, masked_value,
 };
-pub use table::{CommitSummary, Table, TableAddress, Version, Write, WriteMode, WriteRequest};
+pub use table::{Table, TableAddress, Version, WriteRequest};
+pub use transaction::{CommitSummary, Edit, EditRequest, Finished, Write, WriteMode};
 pub use types::{
     ColumnPosition, DataType, Field, Fit, Literal, RowKind, Schema, SchemaChange, TypeKind,
 };

@@ -6,7 +6,7 @@ use super::SchemaChange;
 use super::evolution::Evolution;
 use crate::error::{Error, Result};
 use crate::format::file_index::IndexWriter;
-use crate::metadata::{Context, Selection, live_buckets, live_entries, snapshots};
+use crate::metadata::{Context, Selection, Snapshot, snapshots};
 use crate::options::TableOptions;
 use crate::read::TypeChanges;
 use crate::spec::{SnapshotFile, TableSchema};
@@ -85,8 +85,8 @@ async fn require_compacted(
     latest: Option<&SnapshotFile>,
     subject: &str,
 ) -> Result<()> {
-    let entries = live_entries(context, latest, &Selection::default()).await?;
-    let is_settled = live_buckets(context, latest, entries).await?.iter().all(|bucket| {
+    let buckets = Snapshot::new(context, latest.cloned()).buckets(&Selection::default()).await?;
+    let is_settled = buckets.iter().all(|bucket| {
         let is_one_run = |level: i32| level > 0 && level == bucket.files[0].meta.level;
         bucket.files.iter().all(|file| {
             file.deletions.is_none()

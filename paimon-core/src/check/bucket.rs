@@ -6,14 +6,14 @@ use super::{Faults, ensure, file};
 use crate::error::Result;
 use crate::lsm::{Levels, TreeFile};
 use crate::merge::{Projection, kernels};
-use crate::metadata::{BucketMode, Context, LiveBucket, index};
+use crate::metadata::{BucketMode, Context, IndexManifest, LiveBucket, hash_files, index};
 use crate::read::{FileRead, Windows};
-use crate::spec::{IndexEntry, IndexKind};
+use crate::spec::IndexKind;
 
 pub(super) async fn check(
     context: Arc<Context>,
     bucket: LiveBucket,
-    index: Arc<Vec<IndexEntry>>,
+    index: Arc<IndexManifest>,
 ) -> Result<Faults> {
     let (context, mut faults) = (&context, Faults::default());
     let in_bucket =
@@ -21,7 +21,14 @@ pub(super) async fn check(
     let own = || index.iter().filter(|entry| entry.bucket == bucket.id);
     let mut hashes = (context.layout.mode == BucketMode::Dynamic).then(Vec::new);
     for entry in own().filter(|entry| entry.kind == IndexKind::Hash) {
-        let read = faults.note(index::read_hashes(context, entry).await)?;
+        let read = faults.note(hash_files::read(context, entry).await)?;
+        if let Some(read) = read.as_ref().filter(|_| hash_files::is_sorted(entry)) {
+            let ordered = ensure(read.is_sorted(), || {
+                format!("the hashes of {} are out of order", entry.name)
+            });
+            faults.note(ordered.map_err(in_bucket))?;
+        }
+        let read = read.map(|all| Vec::from_iter(all.into_iter().map(u32::cast_signed)));
         hashes = hashes.zip(read).map(|(known, more)| [known, more].concat());
     }
     hashes.iter_mut().for_each(|hashes| hashes.sort_unstable());

@@ -7,7 +7,7 @@ mod versions;
 use std::sync::Arc;
 
 use crate::error::{Error, ErrorKind, Result};
-use crate::metadata::{Context, Selection, live_buckets, live_entries, manifests, snapshots};
+use crate::metadata::{Context, Selection, Snapshot, snapshots};
 use crate::runtime::{cores, in_parallel};
 use crate::spec::SnapshotFile;
 
@@ -34,6 +34,8 @@ fn ensure(holds: bool, fault: impl FnOnce() -> String) -> Result<()> {
 
 /// The files of every version must be there, and those of the newest are read in full.
 pub(crate) async fn check(context: &Arc<Context>) -> Result<Vec<String>> {
+    // What this process has read of the files says nothing of their state now.
+    let context = &context.for_stream(Default::default())?;
     let table = &context.storage;
     loop {
         let mut faults = Faults::default();
@@ -58,9 +60,9 @@ async fn check_contents(
     faults: &mut Faults,
 ) -> Result<()> {
     let context = &context.for_snapshot(Some(latest)).await?;
-    let entries = live_entries(context, Some(latest), &Selection::default()).await?;
-    let index = manifests::read_index(&context.storage, Some(latest)).await?;
-    let buckets = live_buckets(context, Some(latest), entries).await?;
+    let snapshot = Snapshot::of(context, latest);
+    let (buckets, index) =
+        (snapshot.buckets(&Selection::default()).await?, snapshot.index().await?);
     let checks =
         buckets.into_iter().map(|live| bucket::check(context.clone(), live, index.clone()));
     faults.0.extend(

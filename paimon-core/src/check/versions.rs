@@ -4,7 +4,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::{Faults, ensure};
 use crate::error::{Error, ErrorKind, Result};
-use crate::metadata::{Context, Selection, index, live_entries, manifests, snapshots, tags};
+use crate::metadata::{Context, Selection, Snapshot, index, manifests, snapshots, tags};
 use crate::spec::{ManifestEntry, SnapshotFile};
 
 /// The paths that are needed, each with its size if that is recorded.
@@ -74,11 +74,11 @@ async fn add(
 ) -> Result<()> {
     let table = &context.storage;
     context.schema_at(snapshot.schema_id).await?;
-    for entry in manifests::read_index(table, Some(snapshot)).await?.iter() {
+    for entry in Snapshot::of(context, snapshot).index().await?.iter() {
         needed.insert((index::path(context, entry)?, Some(entry.size)));
     }
     if !follows {
-        let live = live_entries(context, Some(snapshot), &Selection::default()).await?;
+        let live = Snapshot::of(context, snapshot).entries(&Selection::default()).await?;
         return live.iter().try_for_each(|entry| add_file(context, entry, needed));
     }
     let all = manifests::of_snapshot(table, snapshot).await?;

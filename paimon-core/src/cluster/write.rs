@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 
 use super::Worker;
 use super::wire::{self, Blob, TableView};
-use crate::commit::{CommitMessage, Replace};
+use crate::commit::CommitMessage;
 use crate::error::Result;
 use crate::metadata::BucketMode;
 use crate::predicate::Filter;
-use crate::table::{CommitSummary, Write};
+use crate::transaction::{CommitSummary, Write};
 use crate::types::Fit;
 use crate::types::hash::hash_rows;
 
@@ -41,8 +41,7 @@ pub struct WriteTask {
 
 /// Shares out a write that has had no rows. `None` for a format table.
 pub fn write_task(write: &Write) -> Result<Option<WriteTask>> {
-    let is_overwrite = !matches!(write.replace, Replace::Nothing);
-    let replaced = is_overwrite.then(|| write.named_partitions.clone());
+    let replaced = write.replaced();
     let task = Task { table: TableView::of(&write.context)?, replaced, fit: write.input.fit };
     let has_owners = write.context.layout.mode != BucketMode::Unaware;
     let task = WriteTask { bytes: wire::encode(&task)?, has_owners };
@@ -50,11 +49,12 @@ pub fn write_task(write: &Write) -> Result<Option<WriteTask>> {
 }
 
 /// Commits what [`WritePart::finish`] gave for each part as one snapshot, and compacts what is due.
-pub async fn commit_parts(write: Write, parts: &[Vec<u8>]) -> Result<CommitSummary> {
+pub async fn commit_parts(mut write: Write, parts: &[Vec<u8>]) -> Result<CommitSummary> {
     let mut messages = Vec::new();
     for part in parts {
         let Finished { message, paths } = wire::decode(part)?;
-        paths.into_iter().for_each(|path| drop(write.scratch.track(path)));
+        let scratch = &write.transaction()?.scratch;
+        paths.into_iter().for_each(|path| drop(scratch.track(path)));
         messages.push(CommitMessage::from_bytes(&message.bytes()?)?);
     }
     write.commit_as(|own| messages.into_iter().fold(own, CommitMessage::joined)).await
@@ -122,6 +122,6 @@ impl WritePart {
     pub async fn finish(mut self) -> Result<Vec<u8>> {
         let message = self.0.checkpoint(0).await.map_err(|error| self.0.context.blame(error))?;
         let message = Blob::of(&message.to_bytes()?);
-        wire::encode(&Finished { message, paths: self.0.scratch.release() })
+        wire::encode(&Finished { message, paths: self.0.transaction()?.scratch.release() })
     }
 }

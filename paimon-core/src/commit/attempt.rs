@@ -9,11 +9,12 @@ use async_trait::async_trait;
 use super::manifest_merge::merged_base;
 use super::standing::{by_lineage, follows_its_base, stands};
 use super::stopping::{must_finish, set_must_finish};
+use super::turn::{self, Stopwatch, Turn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::iceberg;
 use crate::metadata::manifests::{self, ManifestWriter};
 use crate::metadata::positions::{self, Advance};
-use crate::metadata::{Context, lineage, snapshots, strays};
+use crate::metadata::{Context, Snapshot, lineage, snapshots, strays};
 use crate::read::TypeChanges;
 use crate::runtime::sleep;
 use crate::spec::{BATCH_IDENTIFIER, CommitKind, IndexEntry, ManifestEntry, SnapshotFile};
@@ -45,12 +46,14 @@ pub(crate) struct Change {
 #[async_trait]
 pub(crate) trait Proposal: Send {
     /// What to commit on top of `base`, if anything. It is asked again after each lost race.
-    async fn change(&mut self, base: Option<&SnapshotFile>) -> Result<Option<Change>>;
+    async fn change(&mut self, base: &Snapshot) -> Result<Option<Change>>;
 }
 
-enum Outcome {
+enum Attempt {
     Done(Option<Box<SnapshotFile>>),
     Beaten,
+    /// Another writer has a turn.
+    Yielded,
 }
 
 enum Claim {
@@ -74,33 +77,58 @@ pub(crate) async fn commit(
     author: &Author,
     proposal: &mut dyn Proposal,
 ) -> Result<Option<SnapshotFile>> {
+    let mut turn = Turn::default();
+    let outcome = commit_in_turn(context, author, proposal, &mut turn).await;
+    turn.end().await;
+    outcome
+}
+
+/// How long a commit goes on trying.
+pub(crate) fn timeout(context: &Context) -> Duration {
+    context.options.commit_timeout().unwrap_or(DEFAULT_TIMEOUT)
+}
+
+/// As [`commit`], for work that may have lost before, and may go on afterwards.
+pub(crate) async fn commit_in_turn(
+    context: &Arc<Context>,
+    author: &Author,
+    proposal: &mut dyn Proposal,
+    turn: &mut Turn,
+) -> Result<Option<SnapshotFile>> {
     let (options, table) = (&context.options, &context.storage);
-    let started = table.ambient().now_millis();
-    let mut retries = 0;
+    let (started, mut retries) = (Stopwatch::start(table), 0);
     loop {
-        let base = snapshots::latest(table).await?;
+        let (this_try, base) = (Stopwatch::start(table), Snapshot::latest(context).await?);
+        // Waiting for others must never be what makes a commit fail.
+        let courtesy = (timeout(context) / 2).saturating_sub(started.elapsed(table));
+        let yields = !turn.is_held() && !courtesy.is_zero();
         let had_to_finish = must_finish();
-        let outcome = attempt(context, author, proposal, base.as_ref()).await;
-        if author.identifier != BATCH_IDENTIFIER || matches!(outcome, Ok(Outcome::Beaten)) {
+        let outcome = attempt(author, proposal, &base, yields).await;
+        if author.identifier != BATCH_IDENTIFIER || matches!(outcome, Ok(Attempt::Beaten)) {
             set_must_finish(had_to_finish);
         }
         match outcome {
-            Ok(Outcome::Done(snapshot)) => return Ok(snapshot.map(|snapshot| *snapshot)),
-            Ok(Outcome::Beaten) => {}
+            Ok(Attempt::Done(snapshot)) => return Ok(snapshot.map(|snapshot| *snapshot)),
+            Ok(Attempt::Beaten) => {}
+            Ok(Attempt::Yielded) => {
+                turn::wait_for_others(table, courtesy).await?;
+                continue;
+            }
             // The base's files may expire once it is no longer the newest.
             Err(e)
-                if e.kind() == ErrorKind::NotFound && snapshots::latest(table).await? != base => {}
+                if e.kind() == ErrorKind::NotFound
+                    && snapshots::latest(table).await?.as_ref() != base.file() => {}
             Err(error) => return Err(error),
         }
-        let waited = Duration::from_millis((table.ambient().now_millis() - started).max(0) as u64);
         if options.commit_max_retries().is_some_and(|most| retries >= most)
-            || waited > options.commit_timeout().unwrap_or(DEFAULT_TIMEOUT)
+            || started.elapsed(table) > timeout(context)
         {
             return Err(Error::conflict(format!(
                 "other writers committed first {} times; see 'commit.max-retries' and 'commit.timeout'",
                 retries + 1
             )));
         }
+        turn.note_loss(context, this_try.elapsed(table)).await?;
         // A slowly growing random wait spreads rivals out without leaving the table idle.
         let ceiling = options.commit_min_retry_wait().saturating_mul(1 << (retries / 2).min(5));
         let extra = ceiling.mul_f64(f64::from(table.ambient().random()) / f64::from(u32::MAX));
@@ -116,20 +144,27 @@ pub(crate) async fn commit(
 }
 
 async fn attempt(
-    context: &Arc<Context>,
     author: &Author,
     proposal: &mut dyn Proposal,
-    base: Option<&SnapshotFile>,
-) -> Result<Outcome> {
+    version: &Snapshot,
+    yields: bool,
+) -> Result<Attempt> {
+    let (context, base) = (version.context(), version.file());
     let table = &context.storage;
-    let Some(change) = proposal.change(base).await? else { return Ok(Outcome::Done(None)) };
+    let Some(change) = proposal.change(version).await? else { return Ok(Attempt::Done(None)) };
     let lists_partitions =
         context.options.metastore_partitioned_table() && !context.layout.partition.is_empty();
     let listed = if lists_partitions { &change.data[..] } else { &[] };
     context.publisher.before_commit(context, listed).await?;
     let mut writer = ManifestWriter::new(context);
-    let staged = stage(context, &mut writer, author, &change, base).await;
-    let snapshot = match (writer.flush().await, staged) {
+    let staged = stage(&mut writer, author, &change, version).await;
+    let (flushed, must_wait) =
+        futures::join!(writer.flush(), async { yields && turn::is_taken(table).await });
+    let snapshot = match (flushed, staged) {
+        (Ok(()), Ok(_)) if must_wait => {
+            writer.scratch.discard().await;
+            return Ok(Attempt::Yielded);
+        }
         (Ok(()), Ok(snapshot)) => snapshot,
         (Err(error), _) | (_, Err(error)) => {
             writer.scratch.discard().await;
@@ -146,7 +181,7 @@ async fn attempt(
         Claim::Won => stands(context, &snapshot, base).await.map_err(|error| unknown(&error))?,
         Claim::Lost => {
             table.discard(files).await;
-            return Ok(Outcome::Beaten);
+            return Ok(Attempt::Beaten);
         }
         Claim::Failed(error) => {
             table.discard(files).await;
@@ -160,6 +195,7 @@ async fn attempt(
     match verdict {
         Some(true) => {
             snapshots::note_latest(table, snapshot.id).await;
+            base.into_iter().for_each(|base| manifests::forget_replaced(table, base, &snapshot));
             if let Err(error) = context.publisher.after_commit(context, listed).await {
                 tracing::warn!("{}: the catalog lags behind a commit: {error}", context.name);
             }
@@ -170,7 +206,7 @@ async fn attempt(
                 snapshot.id,
                 change.kind
             );
-            Ok(Outcome::Done(Some(Box::new(snapshot))))
+            Ok(Attempt::Done(Some(Box::new(snapshot))))
         }
         // A rival's snapshot had the number first, and has expired since.
         Some(false) => {
@@ -178,7 +214,7 @@ async fn attempt(
                 table.delete(&[snapshots::path(snapshot.id)]).await?;
             }
             table.discard(files).await;
-            Ok(Outcome::Beaten)
+            Ok(Attempt::Beaten)
         }
         None => {
             if let Err(error) = strays::remove(context).await {
@@ -225,12 +261,12 @@ async fn claim(context: &Context, snapshot: &SnapshotFile, base: Option<&Snapsho
 }
 
 async fn stage(
-    context: &Arc<Context>,
     writer: &mut ManifestWriter<'_>,
     author: &Author,
     change: &Change,
-    base: Option<&SnapshotFile>,
+    version: &Snapshot,
 ) -> Result<SnapshotFile> {
+    let (context, base) = (version.context(), version.file());
     let table = &context.storage;
     let delta = writer.manifests(&change.data)?;
     let (delta_name, delta_size) = writer.list(&delta)?;
@@ -240,10 +276,7 @@ async fn stage(
         Some(entries) => (!entries.is_empty()).then(|| writer.index(entries)).transpose()?,
         None => base.and_then(|base| base.index_manifest.clone()),
     };
-    let previous = match base {
-        Some(base) => manifests::of_snapshot(table, base).await?,
-        None => Vec::new(),
-    };
+    let previous = version.manifests().await?.to_vec();
     let previous_rows = match base.map_or(Some(0), |base| base.total_record_count) {
         Some(rows) => rows,
         None => manifests::read_entries(table, &previous).await?.iter().map(|e| net_rows(e)).sum(),

@@ -43,7 +43,7 @@ async fn merge(
     if manifests.len() < 2 {
         return Ok(manifests);
     }
-    let mut entries = net_entries(context, manifests.clone(), &Selection::default()).await?;
+    let mut entries = net_entries(context, &manifests, &Selection::default()).await?;
     if entries
         .iter()
         .any(|entry| entry.file.has_unknown_fields || entry.file.first_row_id.is_some())

@@ -52,15 +52,9 @@ impl CommitMessage {
     }
 
     /// Takes in the files of a writer that had other buckets.
-    pub(crate) fn joined(mut self, other: Self) -> Self {
-        let (own, more) = (&mut self.written, other.written);
-        own.flush_ends.extend(more.flush_ends.iter().map(|end| own.data.len() + end));
-        own.data.extend(more.data);
-        own.changelog.extend(more.changelog);
-        own.index_before.extend(more.index_before);
-        own.index_after.extend(more.index_after);
-        own.probed_snapshot = own.probed_snapshot.max(more.probed_snapshot);
-        Self { rows: self.rows + other.rows, ..self }
+    pub(crate) fn joined(self, other: Self) -> Self {
+        let written = self.written.followed_by(other.written);
+        Self { rows: self.rows + other.rows, written, ..self }
     }
 
     /// Serialises the message, for a checkpoint.

@@ -2,18 +2,24 @@
 
 mod attempt;
 mod guard;
+mod hash_merge;
 mod manifest_merge;
 mod message;
 mod placement;
 mod removal;
+mod rivals;
 mod rows;
+mod sequences;
 mod standing;
 mod stopping;
+mod turn;
 
-pub(crate) use attempt::{Author, Change, Proposal, commit};
-pub(crate) use guard::Guard;
+pub(crate) use attempt::{Author, Change, Proposal, commit, commit_in_turn, timeout};
+pub(crate) use guard::{Clash, Guard};
 pub use message::CommitMessage;
 pub(crate) use removal::{Removal, Touched};
-pub(crate) use rows::{Replace, RowsCommit};
+pub(crate) use rivals::{Rivals, unless_expired};
+pub(crate) use rows::{Outcome, Replace, RowsCommit};
 pub use stopping::unless_stopped;
 pub(crate) use stopping::{even_if_dropped, finishing};
+pub(crate) use turn::{Stopwatch, Turn};

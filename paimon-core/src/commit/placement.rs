@@ -1,133 +1,81 @@
-//! Makes sure that no key ends up in two buckets when writers choose buckets at the same time.
+//! Makes sure that no key of a cross-partition table ends up live in two places.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use bytes::Bytes;
-use hashbrown::HashMap;
-
-use super::RowsCommit;
+use super::rivals::{Rivals, unless_expired};
 use crate::error::{Error, Result};
 use crate::merge::Projection;
-use crate::metadata::{BucketMode, Context, Selection, live_buckets, live_entries};
-use crate::read::FileRead;
-use crate::spec::{IndexEntry, ManifestEntry, SnapshotFile};
+use crate::metadata::{Selection, Snapshot};
+use crate::read::{FileRead, Keys, Probe};
+use crate::storage::Scratch;
 use crate::types::columns::Batch;
-use crate::types::hash::hash_rows;
-use crate::write::{View, Writer, find_keys, hash_entries, read_partition_index, write_projection};
+use crate::write::{Picked, Sieve, Written};
 
 /// Keys are looked up in other partitions this many at a time.
 const PROBE_ROWS: usize = 1 << 20;
 
-/// Brings the commit's hash index up to date with `current`, and says whether it had changed.
+/// Routes again the rows whose keys a rival has put where the write does not reach them.
 pub(super) async fn reconcile(
-    commit: &mut RowsCommit,
-    base: Option<&SnapshotFile>,
-    current: &[IndexEntry],
-) -> Result<bool> {
-    let context = commit.context.clone();
-    let mut partitions: BTreeMap<Bytes, Vec<ManifestEntry>> = BTreeMap::new();
-    for entry in &commit.written.data {
-        partitions.entry(entry.bucket.partition.clone()).or_default().push(entry.clone());
-    }
-    let (now, then) = (by_partition(current), by_partition(&commit.written.index_before));
-    partitions.retain(|partition, _| now.get(partition) != then.get(partition));
-
-    let keys = Arc::new(Projection::new(&context.layout.keys, [], []));
-    for (partition, entries) in &partitions {
-        let mut index = read_partition_index(&context, current, partition).await?;
-        for entry in entries {
-            let mut reader = read(&context, entry, &keys)?.open().await?;
-            while let Some(batch) = reader.next().await? {
-                let hashes = hash_rows(&batch.columns, batch.rows)?;
-                if !hashes.into_iter().all(|hash| index.confirm(hash, entry.bucket.bucket)) {
-                    write_again(commit, base).await?;
-                    return Ok(true);
-                }
-            }
-        }
-        index.save(&context, &commit.scratch).await?;
-        let written = &mut commit.written;
-        for (list, files) in [
-            (&mut written.index_before, hash_entries(current, partition)),
-            (&mut written.index_after, index.files),
-        ] {
-            list.retain(|entry| entry.bucket.partition != partition);
-            list.extend(files);
-        }
-    }
-    Ok(!partitions.is_empty())
-}
-
-/// The names of each partition's hash files.
-fn by_partition(index: &[IndexEntry]) -> HashMap<Bytes, BTreeSet<String>> {
-    let mut names: HashMap<Bytes, BTreeSet<String>> = HashMap::new();
-    for entry in index.iter().filter(|entry| entry.kind == crate::spec::IndexKind::Hash) {
-        names.entry(entry.bucket.partition.clone()).or_default().insert(entry.name.clone());
-    }
-    names
-}
-
-/// Routes the commit's rows afresh, as a writer that began at `base` would have.
-pub(super) async fn write_again(
-    commit: &mut RowsCommit,
-    base: Option<&SnapshotFile>,
+    written: &mut Written,
+    scratch: &Arc<Scratch>,
+    base: &Snapshot,
 ) -> Result<()> {
-    let context = commit.context.clone();
-    let projection = Arc::new(write_projection(&context));
-    let mut writer = Writer::new(&context, &commit.scratch, View::At(base.cloned().map(Box::new)));
-    let written = &commit.written;
-    let mut passes: Vec<(&[ManifestEntry], Option<bool>)> = Vec::new();
-    if context.layout.mode == BucketMode::CrossPartition {
-        // A key that moved is a retraction in one bucket and then an addition in another.
-        let starts = [0].into_iter().chain(written.flush_ends.iter().copied());
-        for flush in
-            starts.zip(&written.flush_ends).filter_map(|(from, to)| written.data.get(from..*to))
-        {
-            passes.extend([(flush, Some(false)), (flush, Some(true))]);
-        }
-    } else {
-        // The changelog of the `input` producer holds the rows before they were merged.
-        passes.push((
-            if written.changelog.is_empty() { &written.data } else { &written.changelog },
-            None,
-        ));
+    let picked = match changed_keys(written.probed_snapshot, base).await? {
+        Some(keys) => misplaced(written, keys, base).await?.map(Picked::Keys),
+        None => Some(Picked::All),
+    };
+    if let Some(picked) = picked {
+        *written = Sieve::new(base.context(), scratch, picked).reroute(written, base).await?;
     }
-    for (entries, wants_additions) in passes {
-        for entry in entries {
-            let mut reader = read(&context, entry, &projection)?.open().await?;
-            while let Some(batch) = reader.next().await? {
-                let additions = projection.additions(&batch);
-                let batch = match wants_additions {
-                    Some(true) => batch.filter(additions)?,
-                    Some(false) => batch.filter(!&additions)?,
-                    None => batch,
-                };
-                writer.write(batch).await?;
-            }
-        }
-    }
-    commit.written = writer.checkpoint().await?;
+    written.probed_snapshot = base.id().unwrap_or(0);
     Ok(())
+}
+
+async fn changed_keys(since: i64, base: &Snapshot) -> Result<Option<Keys>> {
+    let Some(rivals) = Rivals::since(since, base).await? else { return Ok(None) };
+    match unless_expired(rivals.files(&Selection::default()).await)? {
+        Some(files) => rivals.keys(&files).await,
+        None => Ok(None),
+    }
+}
+
+/// A record in the bucket where its key lives either replaces the row there or retracts it.
+async fn misplaced(written: &Written, keys: Keys, base: &Snapshot) -> Result<Option<Arc<Keys>>> {
+    if keys.is_empty() {
+        return Ok(None);
+    }
+    let (context, keys) = (base.context(), Arc::new(keys));
+    let held = written.find(context, &keys).await?;
+    let shared = keys.only(held.iter().map(|(rank, _)| *rank).collect())?;
+    if shared.is_empty() {
+        return Ok(None);
+    }
+    let (buckets, mut wrong) = (base.buckets_for(&shared).await?, Vec::new());
+    for found in Probe::new(context, shared, []).read(&buckets).await? {
+        let ranks = keys.find(&found.rows.columns, found.rows.rows)?.into_iter().flatten();
+        wrong.extend(
+            ranks.filter(|rank| !held.contains(&(*rank, buckets[found.bucket].id.clone()))),
+        );
+    }
+    Ok(Some(keys.only(wrong)?).filter(|keys| !keys.is_empty()).map(Arc::new))
 }
 
 /// An overwrite cannot move a key, because that would change a partition that it does not replace.
 pub(super) async fn refuse_keys_outside(
-    commit: &RowsCommit,
-    base: Option<&SnapshotFile>,
+    written: &Written,
+    base: &Snapshot,
     replaced: &Selection,
 ) -> Result<()> {
-    let context = &commit.context;
-    let entries = live_entries(context, base, &Selection::default()).await?;
+    let (context, key) = (base.context(), &base.context().layout.primary_key);
     let mut others = Vec::new();
-    for bucket in live_buckets(context, base, entries).await? {
+    for bucket in base.buckets(&Selection::default()).await? {
         if !replaced.contains(context, &bucket.id.partition)? {
             others.push(bucket);
         }
     }
-    let keys = Arc::new(Projection::new(&context.layout.primary_key, [], []));
-    for entry in commit.written.data.iter().filter(|_| !others.is_empty()) {
-        let mut reader = read(context, entry, &keys)?.open().await?;
+    let keys = Arc::new(Projection::new(key, [], []));
+    for entry in written.data.iter().filter(|_| !others.is_empty()) {
+        let mut reader = FileRead::of_entry(context, entry, &keys)?.open().await?;
         while !reader.is_exhausted() {
             let mut batches: Vec<Batch> = Vec::new();
             while batches.iter().map(|batch| batch.rows).sum::<usize>() < PROBE_ROWS
@@ -135,23 +83,14 @@ pub(super) async fn refuse_keys_outside(
             {
                 batches.push(batch);
             }
-            let found = find_keys(context, &others, &Batch::concat(&batches)?).await?;
-            if let Some(bucket) = found.into_iter().find_map(|(_, bucket)| bucket) {
+            let probe = Probe::new(context, Keys::new(key, Batch::concat(&batches)?)?, []);
+            if let Some(found) = probe.read(&others).await?.first() {
                 return Err(Error::invalid(format!(
                     "a key being written is also in {}, which the overwrite keeps; delete it there first",
-                    others[bucket].folder
+                    others[found.bucket].folder
                 )));
             }
         }
     }
     Ok(())
-}
-
-fn read(
-    context: &Arc<Context>,
-    entry: &ManifestEntry,
-    projection: &Arc<Projection>,
-) -> Result<FileRead> {
-    let folder = context.bucket_folder(&entry.bucket)?.into();
-    Ok(FileRead::new(context, &folder, context.tree_file(entry.file.clone())?, projection))
 }

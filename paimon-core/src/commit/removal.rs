@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::{Change, RowsCommit};
+use super::{Change, Clash, RowsCommit};
 use crate::error::{Error, Result};
 use crate::lsm::TreeFile;
-use crate::metadata::{BucketMode, Selection, index, live_buckets, live_entries, manifests};
+use crate::metadata::{BucketMode, Selection, Snapshot, index};
 use crate::runtime::in_waves;
 use crate::spec::deletion_vector::DeletionVector;
-use crate::spec::{BucketId, CommitKind, IndexEntry, IndexKind, ManifestEntry, SnapshotFile};
+use crate::spec::{BucketId, CommitKind, IndexEntry, IndexKind, ManifestEntry};
 
 #[derive(Debug, Default)]
 pub(crate) struct Removal {
@@ -35,14 +35,15 @@ impl Removal {
         &self,
         change: Change,
         commit: &mut RowsCommit,
-        base: Option<&SnapshotFile>,
+        base: &Snapshot,
     ) -> Result<Change> {
         let context = commit.context.clone();
         if context.refreshed().await?.stored.id != context.stored.id {
             return Err(Error::conflict("its definition changed meanwhile"));
         }
-        let partitions = Selection::of(&context, self.files.values().map(|file| &file.bucket))?;
-        let entries = live_entries(&context, base, &partitions).await?;
+        let partitions =
+            Selection::of_buckets(&context, self.files.values().map(|file| &file.bucket))?;
+        let entries = base.entries(&partitions).await?;
         let is_dropped = |entry: &&ManifestEntry| {
             self.files.get(&entry.file.name).is_some_and(|touched| touched.vector.is_none())
         };
@@ -50,7 +51,7 @@ impl Removal {
             entries.iter().filter(is_dropped).map(ManifestEntry::deletion).collect();
         data.extend(self.replacements.iter().cloned().chain(change.data));
 
-        let buckets = live_buckets(&context, base, entries).await?;
+        let buckets = base.group(entries).await?;
         let live: HashMap<&str, &TreeFile> = (buckets.iter().flat_map(|bucket| &bucket.files))
             .map(|file| (file.meta.name.as_str(), file))
             .collect();
@@ -60,6 +61,7 @@ impl Removal {
                 .is_some_and(|now| now.hidden_rows() == touched.file.hidden_rows())
         };
         if !self.files.iter().all(stands) {
+            commit.clash = Some(Clash::Unknown);
             return Err(Error::conflict("another writer replaced a file that was being edited"));
         }
         let index = match context.options.deletion_vectors_enabled() {
@@ -75,7 +77,7 @@ impl Removal {
     async fn index(
         &self,
         commit: &mut RowsCommit,
-        base: Option<&SnapshotFile>,
+        base: &Snapshot,
         live: &HashMap<&str, &TreeFile>,
     ) -> Result<Vec<IndexEntry>> {
         let context = commit.context.clone();
@@ -87,7 +89,7 @@ impl Removal {
                 && (context.layout.mode != BucketMode::Unaware
                     || ranges.any(|range| self.files.contains_key(&range.data_file)))
         };
-        let current = manifests::read_index(&context.storage, base).await?;
+        let current = base.index().await?;
         let (replaced, mut index): (Vec<_>, Vec<_>) =
             current.iter().cloned().partition(is_replaced);
 

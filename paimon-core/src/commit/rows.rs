@@ -6,18 +6,17 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use hashbrown::{HashMap, HashSet};
 
-use super::guard::{Guard, has_changed};
-use super::{Author, Change, Proposal, Removal, commit, placement};
+use super::attempt::commit_in_turn;
+use super::{
+    Author, Change, Clash, Guard, Proposal, Removal, Turn, hash_merge, placement, sequences,
+};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lsm::{TreeFile, sections};
 use crate::metadata::positions::{self, Advance};
-use crate::metadata::{BucketMode, Context, Selection, live_entries, manifests};
+use crate::metadata::{BucketMode, Context, Selection, Snapshot};
 use crate::spec::{BucketId, CommitKind, ManifestEntry, SnapshotFile};
 use crate::storage::Scratch;
-use crate::write::{Destination, Written, renumber};
-
-/// Renumbered files leave this much room, so that a busy rival does not reach them again.
-const SEQUENCE_MARGIN: i64 = 1 << 20;
+use crate::write::Written;
 
 /// What a commit replaces.
 #[derive(Debug, Clone)]
@@ -30,11 +29,35 @@ pub(crate) enum Replace {
     Rows(Arc<Removal>),
 }
 
+/// How a commit has ended, short of a failure that committed nothing.
+pub(crate) enum Outcome<T> {
+    Committed(T),
+    /// A rival changed what it was computed from.
+    Conflicted(Clash),
+    /// It may have landed, so none of its files may be deleted.
+    Unknown(Error),
+}
+
+impl<T> Outcome<T> {
+    pub(crate) fn into_result(self) -> Result<T> {
+        match self {
+            Self::Committed(value) => Ok(value),
+            Self::Conflicted(_) => Err(conflict()),
+            Self::Unknown(error) => Err(error),
+        }
+    }
+}
+
+fn conflict() -> Error {
+    Error::conflict("another writer changed the rows that were read")
+}
+
 pub(crate) struct RowsCommit {
     pub context: Arc<Context>,
+    /// Has the files that nobody else can commit, which are deleted unless this does.
     pub(super) scratch: Arc<Scratch>,
-    /// What adjusting has written, and a commit may by now refer to.
-    adjusted_files: Vec<String>,
+    /// Those of them that an attempt may by now refer to.
+    owned: Vec<String>,
     pub written: Written,
     pub replace: Replace,
     pub guard: Option<Guard>,
@@ -46,44 +69,40 @@ pub(crate) struct RowsCommit {
     pub committed_in: Option<i64>,
     /// Whether another writer's keys had to be taken into the hash index.
     pub met_rival_keys: bool,
+    pub(super) clash: Option<Clash>,
 }
 
 #[async_trait]
 impl Proposal for RowsCommit {
-    async fn change(&mut self, base: Option<&SnapshotFile>) -> Result<Option<Change>> {
+    async fn change(&mut self, base: &Snapshot) -> Result<Option<Change>> {
         let context = self.context.clone();
-        let newest = base.map_or(0, |base| base.id);
         if let Some((author, checked)) = &mut self.once {
-            self.committed_in = author.find_commit(&context, *checked, base).await?;
-            *checked = newest;
+            self.committed_in = author.find_commit(&context, *checked, base.file()).await?;
+            *checked = base.id().unwrap_or(0);
             if self.committed_in.is_some() {
                 return Ok(None);
             }
         }
-        if let Some(guard) = &mut self.guard {
-            if guard.is_broken(&context, base).await? {
-                return Err(Error::conflict("another writer changed the rows that were read"));
-            }
-            guard.read = base.cloned().map(Arc::new);
+        if let Some(guard) = &mut self.guard
+            && let Some(clash) = guard.check(base).await?
+        {
+            self.clash = Some(clash);
+            return Err(conflict());
         }
         if let Some(Advance { source, from, .. }) = &self.advance
-            && positions::find(&context, base, source).await? != *from
+            && positions::find(&context, base.file(), source).await? != *from
         {
             return Err(Error::conflict(format!(
                 "another writer has read on in the source '{source}'"
             )));
         }
-        let change = match self.replace.clone() {
-            Replace::Nothing | Replace::Written if self.written.data.is_empty() => Ok(None),
-            Replace::Nothing => self.append(base).await.map(Some),
-            Replace::Written => self.overwrite(base, &self.written_partitions()?).await.map(Some),
-            Replace::These(partitions) => self.overwrite(base, &partitions).await.map(Some),
-            Replace::Rows(removal) => match self.append(base).await {
-                Ok(change) => removal.extend(change, self, base).await.map(Some),
-                Err(error) => Err(error),
-            },
-        };
-        self.adjusted_files.extend(self.scratch.release());
+        // An attempt that failed halfway may have left the files and their index at odds.
+        let (before, change) = (self.written.clone(), self.adjusted(base).await);
+        if change.is_err() {
+            self.written = before;
+        }
+        self.discard_unused().await;
+        self.owned = self.scratch.release();
         Ok(match self.advance.clone() {
             // Input that gave no rows has been read all the same.
             advance @ Some(_) => Some(Change { advance, ..change?.unwrap_or_default() }),
@@ -93,11 +112,17 @@ impl Proposal for RowsCommit {
 }
 
 impl RowsCommit {
-    pub(crate) fn new(context: &Arc<Context>, written: Written, replace: Replace) -> Self {
+    /// The files that `scratch` tracks become this commit's own.
+    pub(crate) fn new(
+        context: &Arc<Context>,
+        written: Written,
+        replace: Replace,
+        scratch: Option<&Arc<Scratch>>,
+    ) -> Self {
         Self {
             context: context.clone(),
-            scratch: Arc::new(Scratch::new(&context.storage)),
-            adjusted_files: Vec::new(),
+            scratch: scratch.cloned().unwrap_or_else(|| Arc::new(Scratch::new(&context.storage))),
+            owned: Vec::new(),
             written,
             replace,
             guard: None,
@@ -105,127 +130,104 @@ impl RowsCommit {
             once: None,
             committed_in: None,
             met_rival_keys: false,
+            clash: None,
         }
     }
 
-    /// Commits, and then deletes those of `own_files` and of its own that no snapshot refers to.
-    pub(crate) async fn run(
+    /// After a conflict its own files are back in the scratch, for another try.
+    pub(crate) async fn try_once(
         &mut self,
         author: &Author,
-        own_files: Vec<String>,
-    ) -> Result<Option<SnapshotFile>> {
+        turn: &mut Turn,
+    ) -> Result<Outcome<Option<SnapshotFile>>> {
         let context = self.context.clone();
-        let outcome = commit(&context, author, self).await;
-        let mut unused = [own_files, std::mem::take(&mut self.adjusted_files)].concat();
-        match &outcome {
-            Err(error) if error.kind() == ErrorKind::OutcomeUnknown => unused.clear(),
-            Ok(Some(_)) => {
-                let Written { data, changelog, index_after, .. } = &self.written;
-                let replacements = match &self.replace {
-                    Replace::Rows(removal) => &removal.replacements[..],
-                    _ => &[],
-                };
-                let files = data.iter().chain(changelog).chain(replacements);
-                let files = files.flat_map(|e| e.file.extra_files.iter().chain([&e.file.name]));
-                let files = files.map(String::as_str);
-                let names: HashSet<&str> =
-                    files.chain(index_after.iter().map(|e| e.name.as_str())).collect();
-                unused.retain(|path| {
-                    !path.rsplit('/').next().is_some_and(|name| names.contains(name))
-                });
+        let committed = commit_in_turn(&context, author, self, turn).await;
+        let owned = std::mem::take(&mut self.owned);
+        match (committed, self.clash.take()) {
+            (Ok(Some(snapshot)), _) => Ok(Outcome::Committed(Some(snapshot))),
+            (Err(error), _) if error.kind() == ErrorKind::OutcomeUnknown => {
+                Ok(Outcome::Unknown(error))
             }
-            _ => {}
-        }
-        context.storage.discard(unused).await;
-        outcome
-    }
-
-    fn written_partitions(&self) -> Result<Selection> {
-        Selection::of(&self.context, self.written.data.iter().map(|entry| &entry.bucket))
-    }
-
-    async fn append(&mut self, base: Option<&SnapshotFile>) -> Result<Change> {
-        let context = self.context.clone();
-        let mut index = None;
-        match context.layout.mode {
-            BucketMode::Dynamic => {
-                let current = manifests::read_index(&context.storage, base).await?;
-                self.met_rival_keys |= placement::reconcile(self, base, &current).await?;
-                if self.written.index_before != self.written.index_after {
-                    let replaced: HashSet<_> =
-                        self.written.index_before.iter().map(|e| &e.name).collect();
-                    let kept = current.iter().filter(|entry| !replaced.contains(&entry.name));
-                    index = Some(kept.chain(&self.written.index_after).cloned().collect());
+            (other, clash) => {
+                owned.into_iter().for_each(|path| drop(self.scratch.track(path)));
+                match clash {
+                    Some(clash) => Ok(Outcome::Conflicted(clash)),
+                    None => {
+                        self.scratch.discard().await;
+                        other.map(Outcome::Committed)
+                    }
                 }
             }
-            BucketMode::CrossPartition
-                if has_changed(&context, self.written.probed_snapshot, base).await? =>
-            {
-                placement::write_again(self, base).await?;
+        }
+    }
+
+    /// A conflict is an error.
+    pub(crate) async fn run(&mut self, author: &Author) -> Result<Option<SnapshotFile>> {
+        let mut turn = Turn::default();
+        let outcome = self.try_once(author, &mut turn).await;
+        turn.end().await;
+        self.scratch.discard().await;
+        outcome?.into_result()
+    }
+
+    /// Deletes the copies that adjusting has replaced. No snapshot can refer to them, since every
+    /// earlier attempt has clearly lost.
+    async fn discard_unused(&mut self) {
+        let replacements = match &self.replace {
+            Replace::Rows(removal) => &removal.replacements[..],
+            _ => &[],
+        };
+        let names =
+            self.written.file_names().chain(replacements.iter().flat_map(|e| e.file_names()));
+        let names: HashSet<&str> = names.collect();
+        self.owned.drain(..).for_each(|path| drop(self.scratch.track(path)));
+        self.scratch.discard_except(|name| names.contains(name)).await;
+    }
+
+    async fn adjusted(&mut self, base: &Snapshot) -> Result<Option<Change>> {
+        Ok(Some(match self.replace.clone() {
+            Replace::Nothing | Replace::Written if self.written.data.is_empty() => return Ok(None),
+            Replace::Nothing => self.append(base).await?,
+            Replace::Written => {
+                let buckets = self.written.data.iter().map(|entry| &entry.bucket);
+                self.overwrite(base, &Selection::of(&self.context, buckets)?).await?
             }
-            _ => {}
+            Replace::These(partitions) => self.overwrite(base, &partitions).await?,
+            Replace::Rows(removal) => removal.extend(self.append(base).await?, self, base).await?,
+        }))
+    }
+
+    async fn append(&mut self, base: &Snapshot) -> Result<Change> {
+        let (mode, written, mut index) = (self.context.layout.mode, &mut self.written, None);
+        if mode == BucketMode::Dynamic {
+            self.met_rival_keys |= hash_merge::reconcile(written, &self.scratch, base).await?;
+            if written.index_before != written.index_after {
+                let replaced: HashSet<_> = written.index_before.iter().map(|e| &e.name).collect();
+                let current = base.index().await?;
+                let kept = current.iter().filter(|entry| !replaced.contains(&entry.name));
+                index = Some(kept.chain(&written.index_after).cloned().collect());
+            }
         }
-        if context.layout.mode != BucketMode::Unaware {
-            let live = live_entries(&context, base, &self.written_partitions()?).await?;
-            let count = self.written.data.first().map_or(-1, |entry| entry.total_buckets);
-            live.iter().try_for_each(|entry| context.check_bucket_count(entry, count))?;
-            self.outrank(&live).await?;
+        if mode == BucketMode::CrossPartition {
+            placement::reconcile(written, &self.scratch, base).await?;
         }
-        let Written { data, changelog, .. } = self.written.clone();
+        if mode != BucketMode::Unaware {
+            sequences::outrank(&mut written.data, &self.scratch, base).await?;
+        }
+        let (data, changelog) = (written.data.clone(), written.changelog.clone());
         Ok(Change { kind: CommitKind::Append, data, changelog, index, ..Change::default() })
     }
 
-    /// Raises the sequence numbers of each bucket in which a live file could beat ours to a key.
-    async fn outrank(&mut self, live: &[ManifestEntry]) -> Result<()> {
-        let context = &self.context;
-        let mut ours: HashMap<BucketId, (i64, Vec<TreeFile>)> = HashMap::new();
-        for entry in &self.written.data {
-            let (lowest, files) =
-                ours.entry(entry.bucket.clone()).or_insert((i64::MAX, Vec::new()));
-            *lowest = entry.file.min_sequence.min(*lowest);
-            files.push(context.tree_file(entry.file.clone())?);
-        }
-        let mut raises: HashMap<&BucketId, i64> = HashMap::new();
-        for rival in live {
-            if let Some((lowest, files)) = ours.get(&rival.bucket)
-                && rival.file.max_sequence >= *lowest
-                && let theirs = context.tree_file(rival.file.clone())?
-                && files.iter().any(|file| file.overlaps(&theirs))
-            {
-                let needed = (rival.file.max_sequence.checked_add(2 * SEQUENCE_MARGIN))
-                    .map(|above| above - SEQUENCE_MARGIN - lowest)
-                    .ok_or_else(|| Error::corrupt("its sequence numbers have run out"))?;
-                let raise = raises.entry(&rival.bucket).or_default();
-                *raise = needed.max(*raise);
-            }
-        }
-        let mut copies = Vec::new();
-        for entry in &mut self.written.data {
-            if let Some(raise) = raises.get(&entry.bucket).copied() {
-                let destination = Destination::for_flush(context, &self.scratch, &entry.bucket)?;
-                copies.push(async move {
-                    entry.file = Arc::new(renumber(&destination, &entry.file, raise).await?);
-                    Ok::<_, Error>(())
-                });
-            }
-        }
-        crate::runtime::in_waves(copies).await.map(drop)
-    }
-
-    async fn overwrite(
-        &self,
-        base: Option<&SnapshotFile>,
-        partitions: &Selection,
-    ) -> Result<Change> {
+    async fn overwrite(&self, base: &Snapshot, partitions: &Selection) -> Result<Change> {
         let context = &self.context;
         if context.layout.mode == BucketMode::CrossPartition {
-            placement::refuse_keys_outside(self, base, partitions).await?;
+            placement::refuse_keys_outside(&self.written, base, partitions).await?;
         }
-        let replaced = live_entries(context, base, partitions).await?;
+        let replaced = base.entries(partitions).await?;
         let mut data: Vec<_> = replaced.iter().map(ManifestEntry::deletion).collect();
         data.extend(self.lifted()?);
 
-        let current = manifests::read_index(&context.storage, base).await?;
+        let current = base.index().await?;
         let mut verdicts: HashMap<&Bytes, bool> = HashMap::new();
         let mut index = self.written.index_after.clone();
         for entry in current.iter() {
@@ -235,7 +237,7 @@ impl RowsCommit {
             }
             index.extend((!verdicts[partition]).then(|| entry.clone()));
         }
-        let index = (index != *current).then_some(index);
+        let index = (index != **current).then_some(index);
         Ok(Change { kind: CommitKind::Overwrite, data, index, ..Change::default() })
     }
 

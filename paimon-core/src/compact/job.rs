@@ -163,7 +163,8 @@ impl Job {
 }
 
 impl Compacted {
-    async fn update_vectors(
+    /// `vectors` are the rows to delete, beyond those that the bucket has deleted.
+    pub(super) async fn update_vectors(
         &mut self,
         context: &Context,
         mut vectors: BTreeMap<String, DeletionVector>,
@@ -175,6 +176,7 @@ impl Compacted {
         let (gone, kept): (Vec<_>, Vec<_>) =
             marked.partition(|marks| is_gone(&marks.range.data_file));
         if gone.is_empty() && vectors.is_empty() {
+            self.vectors = None;
             return Ok(());
         }
         let reads = kept.iter().map(|marks| index::read_vector(&context.storage, marks)).collect();

@@ -4,13 +4,16 @@ mod changelog;
 mod compactor;
 mod expiry;
 mod job;
+mod on_demand;
 mod policy;
 mod publish;
+mod rebase;
 mod rewrite;
 mod running;
 
-pub(crate) use compactor::{Compactor, compact, settled_guard};
+pub(crate) use compactor::Compactor;
 pub(crate) use job::{Compacted, Job};
+pub(crate) use on_demand::{compact, settled};
 pub(crate) use policy::Effort;
 pub(crate) use policy::due;
 pub(crate) use running::delegating;

@@ -1,5 +1,6 @@
 //! Decides what is due in one bucket, from the table's options.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::job::{Job, Work};
@@ -35,14 +36,17 @@ pub(super) fn stop_trigger(context: &Context) -> usize {
     context.options.num_sorted_run_stop_trigger().unwrap_or(trigger + 3).max(trigger) as usize
 }
 
-pub(super) fn levels(context: &Context, bucket: &LiveBucket) -> Levels {
-    Levels::new(bucket.files.clone(), context.top_level())
+/// How many sorted runs a bucket has.
+pub(super) fn runs(bucket: &LiveBucket) -> usize {
+    let levels = || bucket.files.iter().map(|file| file.meta.level);
+    let upper = BTreeSet::from_iter(levels().filter(|level| *level > 0));
+    upper.len() + levels().filter(|level| *level == 0).count()
 }
 
 pub(crate) fn due(context: &Arc<Context>, bucket: LiveBucket, effort: Effort) -> Option<Job> {
     let options = &context.options;
     let work = if context.layout.has_key() {
-        let levels = levels(context, &bucket);
+        let levels = Levels::new(bucket.files.clone(), context.top_level());
         Work::Merge { pick: pick(context, &levels, effort)?, levels }
     } else if effort == Effort::Full && options.compaction_force_rewrite_all_files() {
         Work::Concatenate(vec![bucket.files.clone()])

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::error::Result;
 use crate::format::Format;
-use crate::metadata::{Context, FileStats, Selection, live_entries};
+use crate::metadata::{Context, FileStats, Selection, Snapshot};
 use crate::predicate::ColumnStats;
 use crate::spec::avro::{Codec, Encoder};
 use crate::spec::iceberg::{avro_type, single_value, write_avro};
@@ -31,7 +31,7 @@ pub(super) async fn write(
     schema: &Value,
     spec: &Value,
 ) -> Result<Value> {
-    let mut entries = live_entries(context, Some(snapshot), &Selection::default()).await?;
+    let mut entries = Snapshot::of(context, snapshot).entries(&Selection::default()).await?;
     // Iceberg's readers cannot merge, and the top level alone needs no merging.
     entries.retain(|entry| !context.layout.has_key() || entry.file.level >= context.top_level());
     let stats =

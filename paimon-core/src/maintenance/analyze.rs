@@ -12,8 +12,9 @@ use crate::commit::{Author, Change, Proposal, commit};
 use crate::error::{ErrorKind, Result};
 use crate::merge::Column;
 use crate::metadata::Context;
+use crate::metadata::Snapshot;
 use crate::scan::Query;
-use crate::spec::{BATCH_IDENTIFIER, ColumnStatistics, CommitKind, SnapshotFile, Statistics};
+use crate::spec::{BATCH_IDENTIFIER, ColumnStatistics, CommitKind, Statistics};
 use crate::storage::Scratch;
 use crate::types::{Datum, Field, TypeKind, java_text};
 
@@ -73,7 +74,7 @@ pub(crate) async fn analyze(context: &Arc<Context>, columns: &[usize]) -> Result
 
 #[async_trait]
 impl Proposal for Analysis {
-    async fn change(&mut self, _: Option<&SnapshotFile>) -> Result<Option<Change>> {
+    async fn change(&mut self, _: &Snapshot) -> Result<Option<Change>> {
         let statistics = Some(self.0.clone());
         Ok(Some(Change { kind: CommitKind::Analyze, statistics, ..Change::default() }))
     }

@@ -34,7 +34,8 @@ pub(crate) async fn after_commit(context: &Arc<Context>, ends_input: bool) {
 /// The commit has landed, so a failure here is only a warning.
 pub(crate) async fn clean_up(context: &Arc<Context>, ends_input: bool) {
     let (table, cache) = (&context.storage, context.storage.cache());
-    let key = format!("{} {}", table.locate("snapshot"), context.stored.time_millis);
+    let (created, options) = (context.stored.time_millis, &context.dynamic_options);
+    let key = format!("{created} {options:?} {}", table.locate("snapshot"));
     let shared =
         cache.get(&key).unwrap_or_else(|| cache.insert(key, Mutex::new(Memo::default()), 0));
     let mut memo: Memo = *shared.lock();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hashbrown::{HashMap, HashSet};
 
 use crate::error::{ErrorKind, Result};
-use crate::metadata::{Context, Selection, index, live_entries, manifests};
+use crate::metadata::{Context, Selection, Snapshot, index, manifests};
 use crate::spec::{BucketId, ManifestEntry, ManifestMeta, SnapshotFile};
 
 /// Files by their names, which are unique within a table. One that lies outside the table's folder
@@ -48,7 +48,7 @@ impl Files {
         let base = self.add_list(context, &snapshot.base_manifest_list).await;
         let delta = self.add_list(context, &snapshot.delta_manifest_list).await;
         if let Some(name) = snapshot.index_manifest.as_ref().filter(|name| !self.contains(name)) {
-            for entry in manifests::read_index(&context.storage, Some(snapshot)).await?.iter() {
+            for entry in Snapshot::of(context, snapshot).index().await?.iter() {
                 let path =
                     index::path(context, entry).ok().filter(|_| entry.external_path.is_none());
                 self.metadata.insert(entry.name.clone(), path);
@@ -64,7 +64,8 @@ impl Files {
         snapshot: &SnapshotFile,
         partitions: &Selection,
     ) -> Result<()> {
-        live_entries(context, Some(snapshot), partitions)
+        Snapshot::of(context, snapshot)
+            .entries(partitions)
             .await?
             .iter()
             .for_each(|entry| self.add(entry));

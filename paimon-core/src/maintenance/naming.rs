@@ -32,7 +32,9 @@ static METADATA: Pattern = LazyLock::new(|| {
 static IN_BUCKET: Pattern = LazyLock::new(|| whole(&format!("{UUID}-[0-9]+({ENDINGS})?")));
 static OF_FORMAT_TABLE: Pattern =
     LazyLock::new(|| whole(&format!(r"\.?data-{UUID}(-[0-9]+)?{ENDINGS}(\.[a-z0-9]+)?")));
-static PROBE: Pattern = LazyLock::new(|| whole(&format!(r"\.probe-{UUID}")));
+/// What a writer keeps only while it works.
+static PASSING: Pattern =
+    LazyLock::new(|| whole(&format!(r"\.probe-{UUID}|(branch/branch-[^/]+/)?snapshot/TURN")));
 
 fn whole(pattern: &str) -> Option<Regex> {
     Regex::new(&format!("^({pattern})$")).ok()
@@ -114,7 +116,7 @@ impl Naming {
     fn plain_role(&self, path: &str) -> Option<Role> {
         let mut folders: Vec<_> = path.split('/').collect();
         let name = folders.pop()?;
-        if fits(&PROBE, path) {
+        if fits(&PASSING, path) {
             return Some(Role::Part);
         }
         if !self.kind.has_snapshots() {

@@ -8,7 +8,7 @@ use bytes::Bytes;
 use super::expiry::ago;
 use crate::commit::{Author, Guard, Replace, RowsCommit};
 use crate::error::{Error, Result};
-use crate::metadata::{Context, Selection, live_entries, snapshots};
+use crate::metadata::{Context, Selection, Snapshot};
 use crate::options::{ExpirationStrategy, TimeFormat};
 use crate::spec::{BATCH_IDENTIFIER, BucketId};
 use crate::types::clock::wall_clock;
@@ -22,9 +22,9 @@ pub(crate) async fn expire_partitions(context: &Arc<Context>) -> Result<Vec<Stri
         return Err(Error::invalid("it needs `expiration_time` or 'partition.expiration-time'"));
     };
     let format = TimeFormat::new(options.partition_timestamp_formatter())?;
-    let Some(latest) = snapshots::latest(&context.storage).await? else { return Ok(Vec::new()) };
+    let latest = Snapshot::latest(context).await?;
     let mut last_written: BTreeMap<Bytes, i64> = BTreeMap::new();
-    for entry in live_entries(context, Some(&latest), &Selection::default()).await? {
+    for entry in latest.entries(&Selection::default()).await? {
         let time = last_written.entry(entry.bucket.partition).or_insert(i64::MIN);
         *time = entry.file.creation_time.unwrap_or(i64::MAX).max(*time);
     }
@@ -51,12 +51,12 @@ pub(crate) async fn expire_partitions(context: &Arc<Context>) -> Result<Vec<Stri
     if !expired.is_empty() {
         let partitions = Selection::of(context, expired.iter().map(|(_, id)| id))?;
         let mut commit =
-            RowsCommit::new(context, Written::default(), Replace::These(partitions.clone()));
+            RowsCommit::new(context, Written::default(), Replace::These(partitions.clone()), None);
         // A write in the meantime makes a partition young again.
         let goes_by_writes =
             options.partition_expiration_strategy() == ExpirationStrategy::UpdateTime;
-        commit.guard = goes_by_writes.then_some(Guard { read: Some(Arc::new(latest)), partitions });
-        commit.run(&Author::new(context, BATCH_IDENTIFIER), Vec::new()).await?;
+        commit.guard = goes_by_writes.then(|| Guard::on_partitions(latest, partitions));
+        commit.run(&Author::new(context, BATCH_IDENTIFIER)).await?;
     }
     Ok(expired.into_iter().map(|(name, _)| name).collect())
 }

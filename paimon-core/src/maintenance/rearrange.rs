@@ -6,11 +6,11 @@ use futures::TryStreamExt;
 use futures::stream::BoxStream;
 
 use crate::commit::{Author, Guard, Replace, RowsCommit};
-use crate::compact::{Compactor, settled_guard};
+use crate::compact::{Compactor, settled};
 use crate::error::{Error, Result};
 use crate::lsm::sections;
 use crate::merge::Column;
-use crate::metadata::{BucketMode, Context, Selection, live_buckets, live_entries};
+use crate::metadata::{BucketMode, Context, Selection};
 use crate::read::{Section, SectionReader};
 use crate::spec::BATCH_IDENTIFIER;
 use crate::storage::Scratch;
@@ -54,13 +54,11 @@ pub(crate) async fn rescale(
 impl Rearrangement {
     pub(super) async fn begin(context: &Arc<Context>, partitions: Selection) -> Result<Self> {
         context.check_writable()?;
-        let guard = settled_guard(context, partitions).await?;
+        let guard = Guard::on_partitions(settled(context, &partitions).await?, partitions);
         if !Arc::ptr_eq(&context.refreshed().await?, context) {
             return Err(Error::conflict("its definition changed meanwhile"));
         }
-        let snapshot = guard.read.as_deref().cloned();
-        let entries = live_entries(context, snapshot.as_ref(), &guard.partitions).await?;
-        let mut buckets = live_buckets(context, snapshot.as_ref(), entries).await?;
+        let mut buckets = guard.read.buckets(&guard.partitions).await?;
         buckets.sort_by(|left, right| left.id.cmp(&right.id));
         let sections_of = |bucket: &crate::metadata::LiveBucket| {
             let groups = match context.layout.has_key() {
@@ -97,10 +95,14 @@ impl Rearrangement {
         }
         let (context, written) = (&self.context, self.writer.checkpoint().await?);
         let author = Author::new(context, BATCH_IDENTIFIER);
-        let mut commit =
-            RowsCommit::new(context, written, Replace::These(self.guard.partitions.clone()));
+        let mut commit = RowsCommit::new(
+            context,
+            written,
+            Replace::These(self.guard.partitions.clone()),
+            Some(&self.scratch),
+        );
         commit.guard = Some(self.guard);
-        commit.run(&author, self.scratch.release()).await?;
+        commit.run(&author).await?;
         Compactor::default().after_commit(context, &author, &commit.written.data, false).await
     }
 }

@@ -1,7 +1,7 @@
 //! What every operation on a table needs to know of it.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use hashbrown::HashMap;
 use parking_lot::Mutex;
@@ -36,6 +36,7 @@ pub(crate) struct Context {
     pub merger: Merger,
     pub partitions: PartitionNaming,
     other_schemas: Mutex<HashMap<i64, Arc<TableSchema>>>,
+    this: Weak<Self>,
 }
 
 /// Leaves out the dynamic options, which the schema has in their masked form.
@@ -65,8 +66,10 @@ impl Context {
             default_name: options.partition_default_name().to_owned(),
             is_legacy: options.partition_legacy_name(),
         };
-        Ok(Arc::new(Self {
-            merger: Merger::new(&schema, &options)?,
+        let merger = Merger::new(&schema, &options)?;
+        Ok(Arc::new_cyclic(|this| Self {
+            merger,
+            this: this.clone(),
             other_schemas: Mutex::default(),
             name,
             storage,
@@ -78,6 +81,11 @@ impl Context {
             layout,
             partitions,
         }))
+    }
+
+    #[expect(clippy::expect_used, reason = "a context exists only inside its `Arc`")]
+    pub(super) fn shared(&self) -> Arc<Self> {
+        self.this.upgrade().expect("a context outlived its handle")
     }
 
     pub(crate) fn with(

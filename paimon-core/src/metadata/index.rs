@@ -1,4 +1,4 @@
-//! Reads and writes index files: key hashes and deletion vectors.
+//! Where index files are, and those that hold deletion vectors.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,6 @@ use bytes::Bytes;
 
 use super::Context;
 use crate::error::{Error, Result};
-use crate::limits;
 use crate::lsm::Deletions;
 use crate::spec::deletion_vector::{self, DeletionVector, FRAMING};
 use crate::spec::{BucketId, IndexEntry, IndexKind};
@@ -25,27 +24,6 @@ fn folder(context: &Context, bucket: &BucketId) -> Result<String> {
         true => context.bucket_folder(bucket),
         false => Ok("index".to_owned()),
     }
-}
-
-pub(crate) async fn read_hashes(context: &Context, entry: &IndexEntry) -> Result<Vec<i32>> {
-    let (storage, path) = context.storage.holder(&path(context, entry)?)?;
-    let file = storage.read_up_to(&path, limits::METADATA_BYTES).await?;
-    if Some(file.len() as u64) != entry.rows.checked_mul(4) {
-        let fault = Error::corrupt(format!("{} bytes are not {} hashes", file.len(), entry.rows));
-        return Err(fault.in_file(storage.locate(&path)));
-    }
-    Ok(file.as_chunks().0.iter().map(|hash| i32::from_be_bytes(*hash)).collect())
-}
-
-pub(crate) async fn write_hashes(
-    context: &Context,
-    scratch: &Scratch,
-    bucket: BucketId,
-    hashes: Vec<i32>,
-) -> Result<IndexEntry> {
-    let entry = IndexEntry { bucket, rows: hashes.len() as u64, ..Default::default() };
-    let file: Vec<[u8; 4]> = hashes.into_iter().map(i32::to_be_bytes).collect();
-    write(context, scratch, entry, file.into_flattened().into()).await
 }
 
 pub(crate) async fn read_vector(table: &Storage, deletions: &Deletions) -> Result<DeletionVector> {
@@ -84,7 +62,7 @@ pub(crate) async fn write_vectors(
     write(context, scratch, entry, file).await
 }
 
-async fn write(
+pub(super) async fn write(
     context: &Context,
     scratch: &Scratch,
     entry: IndexEntry,

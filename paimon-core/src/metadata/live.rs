@@ -1,24 +1,15 @@
-//! The data files that are live in a snapshot.
+//! From the entries of manifests to the files that are live in each bucket.
 
 use std::sync::Arc;
 
-use bytes::Bytes;
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
-use super::{Context, index, manifests};
+use super::decoded::Manifest;
+use super::{Context, Selection, manifests};
 use crate::error::Result;
-use crate::lsm::{Deletions, TreeFile};
-use crate::predicate::{ColumnStats, Filter};
-use crate::spec::{BucketId, DataFile, IndexKind, ManifestEntry, ManifestMeta, SnapshotFile};
-use crate::types::{Datum, binary_row};
-
-/// Some of a table's partitions.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Selection {
-    /// Tests partition columns only.
-    filter: Filter,
-    only: Option<HashSet<Bytes>>,
-}
+use crate::lsm::TreeFile;
+use crate::spec::{BucketId, DataFile, ManifestEntry, ManifestMeta};
+use crate::types::binary_row;
 
 /// The live files of one bucket.
 #[derive(Debug, Clone)]
@@ -30,99 +21,26 @@ pub(crate) struct LiveBucket {
     pub files: Vec<TreeFile>,
 }
 
-impl Selection {
-    pub(crate) fn matching(filter: Filter) -> Self {
-        Self { filter, only: None }
-    }
-
-    pub(crate) fn of<'a>(
-        context: &Context,
-        buckets: impl IntoIterator<Item = &'a BucketId>,
-    ) -> Result<Self> {
-        let only: HashSet<Bytes> = buckets.into_iter().map(|id| id.partition.clone()).collect();
-        let rows =
-            only.iter().map(|row| context.partition_values(row)).collect::<Result<Vec<_>>>()?;
-        // Wider than `only`, but enough to skip manifests by their statistics.
-        let column = |(index, column): (usize, &usize)| {
-            let (nulls, values): (Vec<_>, Vec<_>) =
-                rows.iter().map(|row| row[index].clone()).partition(Datum::is_null);
-            let null = nulls.into_iter().take(1).map(|null| Filter::equal_to(*column, null));
-            Filter::Or(null.chain([Filter::one_of(*column, values)]).collect())
-        };
-        let filter = Filter::all(context.layout.partition.iter().enumerate().map(column));
-        Ok(Self { filter, only: Some(only) })
-    }
-
-    pub(crate) fn contains(&self, context: &Context, partition: &Bytes) -> Result<bool> {
-        if let Some(only) = &self.only {
-            return Ok(only.contains(partition));
-        }
-        let values = context.partition_values(partition)?;
-        let value = |column| slot(context, column).map_or(&Datum::Null, |slot| &values[slot]);
-        Ok(self.filter.matches(&value))
-    }
-
-    fn may_be_in(&self, context: &Context, manifest: &ManifestMeta) -> bool {
-        let entries = manifest.added.saturating_add(manifest.deleted);
-        self.filter.may_match(&|column| match slot(context, column) {
-            Some(slot) => manifest.partition_stats.column(
-                slot,
-                &context.layout.partition_kinds[slot],
-                entries,
-            ),
-            None => ColumnStats::UNKNOWN,
-        })
-    }
-}
-
-fn slot(context: &Context, column: usize) -> Option<usize> {
-    context.layout.partition.iter().position(|other| *other == column)
-}
-
-/// The entries that add a live file, in the order of their commits.
-pub(crate) async fn live_entries(
+/// Those of `manifests` that may have selected entries.
+pub(super) async fn read_selected(
     context: &Context,
-    snapshot: Option<&SnapshotFile>,
+    manifests: &[ManifestMeta],
     selection: &Selection,
-) -> Result<Vec<ManifestEntry>> {
-    let Some(snapshot) = snapshot else { return Ok(Vec::new()) };
-    let manifests = manifests::of_snapshot(&context.storage, snapshot).await?;
-    let mut entries = net_entries(context, manifests, selection).await?;
-    entries.retain(|entry| !entry.is_delete);
-    Ok(entries)
-}
-
-/// How many files a snapshot has, from its manifest lists alone.
-pub(crate) async fn live_file_count(
-    context: &Context,
-    snapshot: Option<&SnapshotFile>,
-) -> Result<u64> {
-    let Some(snapshot) = snapshot else { return Ok(0) };
-    let manifests = manifests::of_snapshot(&context.storage, snapshot).await?;
-    let total =
-        |count: fn(&ManifestMeta) -> u64| manifests.iter().map(count).fold(0, u64::saturating_add);
-    Ok(total(|manifest| manifest.added).saturating_sub(total(|manifest| manifest.deleted)))
+) -> Result<Vec<Arc<Manifest>>> {
+    let wanted = manifests.iter().filter(|manifest| selection.may_be_in(context, manifest));
+    manifests::read_entries(&context.storage, &Vec::from_iter(wanted.cloned())).await
 }
 
 /// The selected entries of some manifests, less each addition and deletion that cancel out.
 pub(crate) async fn net_entries(
     context: &Context,
-    mut manifests: Vec<ManifestMeta>,
+    manifests: &[ManifestMeta],
     selection: &Selection,
 ) -> Result<Vec<ManifestEntry>> {
-    manifests.retain(|manifest| selection.may_be_in(context, manifest));
-    let all = manifests::read_entries(&context.storage, &manifests).await?;
-    let mut verdicts: HashMap<&Bytes, bool> = HashMap::new();
+    let all = read_selected(context, manifests, selection).await?;
     let mut selected = Vec::new();
-    for same in all.iter().flat_map(|m| m.chunk_by(|a, b| a.bucket.partition == b.bucket.partition))
-    {
-        let partition = &same[0].bucket.partition;
-        if !verdicts.contains_key(partition) {
-            verdicts.insert(partition, selection.contains(context, partition)?);
-        }
-        if verdicts[partition] {
-            selected.extend(same);
-        }
+    for manifest in &all {
+        selected.extend(manifest.select(context, selection)?);
     }
     let deletions = selected.iter().filter(|entry| entry.is_delete);
     let mut has_addition: HashMap<_, _> =
@@ -135,44 +53,6 @@ pub(crate) async fn net_entries(
         selected.retain(|entry| !entry.is_delete || !has_addition[&entry.identity()]);
     }
     Ok(selected.into_iter().cloned().collect())
-}
-
-/// Groups live entries by bucket, and finds their deletion vectors in `snapshot`.
-pub(crate) async fn live_buckets(
-    context: &Context,
-    snapshot: Option<&SnapshotFile>,
-    entries: Vec<ManifestEntry>,
-) -> Result<Vec<LiveBucket>> {
-    let has_vectors = context.options.deletion_vectors_enabled();
-    let index = manifests::read_index(&context.storage, snapshot.filter(|_| has_vectors)).await?;
-    let mut vectors = HashMap::new();
-    for entry in index.iter().filter(|entry| entry.kind == IndexKind::DeletionVectors) {
-        let ranges = entry.deletion_ranges.iter().flatten();
-        vectors.extend(ranges.map(|range| (range.data_file.as_str(), (entry, range))));
-    }
-    let mut buckets: Vec<LiveBucket> = Vec::new();
-    let mut slots: HashMap<BucketId, usize> = HashMap::new();
-    for ManifestEntry { bucket: id, total_buckets, file, .. } in entries {
-        let slot = match slots.get(&id) {
-            Some(slot) => *slot,
-            None => {
-                slots.insert(id.clone(), buckets.len());
-                let folder = context.bucket_folder(&id)?.into();
-                buckets.push(LiveBucket { id, total_buckets, folder, files: Vec::new() });
-                buckets.len() - 1
-            }
-        };
-        let mut deletions = None;
-        if let Some((entry, range)) = vectors.get(file.name.as_str()) {
-            let (index_path, range) = (index::path(context, entry)?, (*range).clone());
-            deletions = Some(Arc::new(Deletions { index_path, index_size: entry.size, range }));
-        }
-        buckets[slot].files.push(TreeFile { deletions, ..context.tree_file(file)? });
-    }
-    if !context.layout.has_key() && context.layout.total_buckets() > 0 {
-        buckets.iter_mut().for_each(|b| b.files.sort_by_key(|file| file.meta.min_sequence));
-    }
-    Ok(buckets)
 }
 
 impl Context {
@@ -188,6 +68,28 @@ impl Context {
 }
 
 impl LiveBucket {
+    /// Groups entries by bucket. Their files get no deletion vectors.
+    pub(crate) fn group(context: &Context, entries: Vec<ManifestEntry>) -> Result<Vec<Self>> {
+        let mut buckets: Vec<Self> = Vec::new();
+        let mut slots: HashMap<BucketId, usize> = HashMap::new();
+        for ManifestEntry { bucket: id, total_buckets, file, .. } in entries {
+            let slot = match slots.get(&id) {
+                Some(slot) => *slot,
+                None => {
+                    slots.insert(id.clone(), buckets.len());
+                    let folder = context.bucket_folder(&id)?.into();
+                    buckets.push(Self { id, total_buckets, folder, files: Vec::new() });
+                    buckets.len() - 1
+                }
+            };
+            buckets[slot].files.push(context.tree_file(file)?);
+        }
+        if !context.layout.has_key() && context.layout.total_buckets() > 0 {
+            buckets.iter_mut().for_each(|b| b.files.sort_by_key(|file| file.meta.min_sequence));
+        }
+        Ok(buckets)
+    }
+
     /// The entry that adds a file to this bucket.
     pub(crate) fn entry(&self, file: Arc<DataFile>) -> ManifestEntry {
         let (bucket, total_buckets) = (self.id.clone(), self.total_buckets);

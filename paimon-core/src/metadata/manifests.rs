@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 
 use super::Context;
+use super::decoded::{IndexManifest, Manifest};
 use crate::error::{Error, Result};
 use crate::format::manifest_as_avro;
 use crate::limits;
@@ -53,17 +54,22 @@ pub(crate) async fn of_snapshot(
 pub(crate) async fn read_entries(
     table: &Storage,
     manifests: &[ManifestMeta],
-) -> Result<Vec<Arc<Vec<ManifestEntry>>>> {
+) -> Result<Vec<Arc<Manifest>>> {
     in_waves(manifests.iter().map(|meta| read_manifest(table, meta)).collect()).await
 }
 
-pub(crate) async fn read_index(
-    table: &Storage,
-    snapshot: Option<&SnapshotFile>,
-) -> Result<Arc<Vec<IndexEntry>>> {
-    match snapshot.and_then(|snapshot| snapshot.index_manifest.as_ref()) {
-        Some(name) => read_cached(table, name, None, IndexEntry::read_all).await,
-        None => Ok(Arc::default()),
+pub(super) async fn read_index(table: &Storage, name: &str) -> Result<Arc<IndexManifest>> {
+    read_cached(table, name, None, IndexEntry::read_all).await
+}
+
+/// Drops from the cache what only `earlier` had, once a commit has been built on it.
+pub(crate) fn forget_replaced(table: &Storage, earlier: &SnapshotFile, later: &SnapshotFile) {
+    let location = |name: &str| table.locate(&path(name));
+    table.cache().remove::<Vec<ManifestMeta>>(&location(&earlier.base_manifest_list));
+    if let Some(name) = &earlier.index_manifest
+        && earlier.index_manifest != later.index_manifest
+    {
+        table.cache().remove::<IndexManifest>(&location(name));
     }
 }
 
@@ -71,12 +77,13 @@ pub(crate) async fn read_index(
 pub(crate) fn forget(table: &Storage, list: &str) {
     let list = table.cache().remove::<Vec<ManifestMeta>>(&table.locate(&path(list)));
     for manifest in list.iter().flat_map(|list| list.iter()) {
-        table.cache().remove::<Vec<ManifestEntry>>(&table.locate(&path(&manifest.name)));
+        table.cache().remove::<Manifest>(&table.locate(&path(&manifest.name)));
     }
 }
 
-async fn read_manifest(table: &Storage, meta: &ManifestMeta) -> Result<Arc<Vec<ManifestEntry>>> {
-    let entries = if meta.size <= INLINE_BYTES {
+async fn read_manifest(table: &Storage, meta: &ManifestMeta) -> Result<Arc<Manifest>> {
+    let is_cached = || table.cache().get::<Manifest>(&table.locate(&path(&meta.name))).is_some();
+    let entries: Arc<Manifest> = if meta.size <= INLINE_BYTES || is_cached() {
         read_cached(table, &meta.name, Some(meta.size), ManifestEntry::read_all).await?
     } else {
         let (table, name, size) = (table.clone(), meta.name.clone(), Some(meta.size));
@@ -91,12 +98,12 @@ async fn read_manifest(table: &Storage, meta: &ManifestMeta) -> Result<Arc<Vec<M
     Ok(entries)
 }
 
-async fn read_cached<T: Send + Sync + 'static>(
+async fn read_cached<T, Whole: From<Vec<T>> + Send + Sync + 'static>(
     table: &Storage,
     name: &str,
     size: Option<u64>,
     decode: fn(Bytes) -> Result<Vec<T>>,
-) -> Result<Arc<Vec<T>>> {
+) -> Result<Arc<Whole>> {
     let location = table.locate(&path(name));
     if let Some(records) = table.cache().get(&location) {
         return Ok(records);
@@ -109,9 +116,16 @@ async fn read_cached<T: Send + Sync + 'static>(
         _ if file.starts_with(ORC_MAGIC) => manifest_as_avro(file).and_then(decode),
         _ => decode(file),
     };
-    let records = records.map_err(|error| error.in_file(&location))?;
+    Ok(keep(table, name, records.map_err(|error| error.in_file(&location))?))
+}
+
+fn keep<T, Whole: From<Vec<T>> + Send + Sync + 'static>(
+    table: &Storage,
+    name: &str,
+    records: Vec<T>,
+) -> Arc<Whole> {
     let bytes = records.len() * ENTRY_BYTES;
-    Ok(table.cache().insert(location, records, bytes))
+    table.cache().insert(table.locate(&path(name)), records.into(), bytes)
 }
 
 /// Writes the metadata files of one attempt to commit, all at the same time.
@@ -135,6 +149,7 @@ impl<'a> ManifestWriter<'a> {
             let held;
             (held, entries) = entries.split_at(count);
             let (name, size) = self.write("manifest-", file);
+            self.spare_reading::<_, Manifest>(&name, held);
             written.push(ManifestMeta { name, size, ..self.summary(held)? });
         }
         Ok(written)
@@ -143,12 +158,16 @@ impl<'a> ManifestWriter<'a> {
     /// Gives the list's name and size.
     pub(crate) fn list(&mut self, manifests: &[ManifestMeta]) -> Result<(String, u64)> {
         let file = ManifestMeta::write_all(manifests, self.context.manifest_codec()?)?;
-        Ok(self.write("manifest-list-", file))
+        let (name, size) = self.write("manifest-list-", file);
+        self.spare_reading::<_, Vec<ManifestMeta>>(&name, manifests);
+        Ok((name, size))
     }
 
     pub(crate) fn index(&mut self, entries: &[IndexEntry]) -> Result<String> {
         let file = IndexEntry::write_all(entries, self.context.manifest_codec()?)?;
-        Ok(self.write("index-manifest-", file).0)
+        let name = self.write("index-manifest-", file).0;
+        self.spare_reading::<_, IndexManifest>(&name, entries);
+        Ok(name)
     }
 
     /// Waits until all files so far are durable.
@@ -161,6 +180,17 @@ impl<'a> ManifestWriter<'a> {
         let size = file.len() as u64;
         self.writes.push(self.context.storage.write_new(&path, file));
         (name, size)
+    }
+
+    /// What follows the commit would ask a remote store for the file at once.
+    fn spare_reading<T: Clone, Whole: From<Vec<T>> + Send + Sync + 'static>(
+        &self,
+        name: &str,
+        records: &[T],
+    ) {
+        if !self.context.storage.is_local() {
+            keep::<_, Whole>(&self.context.storage, name, records.to_vec());
+        }
     }
 
     fn summary(&self, entries: &[ManifestEntry]) -> Result<ManifestMeta> {

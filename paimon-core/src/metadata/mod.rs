@@ -4,7 +4,9 @@ pub(crate) mod branches;
 pub(crate) mod changelogs;
 pub(crate) mod consumers;
 mod context;
+mod decoded;
 mod file_stats;
+pub(crate) mod hash_files;
 pub(crate) mod history;
 pub(crate) mod index;
 mod layout;
@@ -14,14 +16,17 @@ pub(crate) mod manifests;
 pub(crate) mod positions;
 mod publisher;
 pub(crate) mod schemas;
+mod selection;
+mod snapshot;
 pub(crate) mod snapshots;
 pub(crate) mod strays;
 pub(crate) mod tags;
 
 pub(crate) use context::Context;
+pub(crate) use decoded::IndexManifest;
 pub(crate) use file_stats::FileStats;
 pub(crate) use layout::{BucketMode, Layout};
-pub(crate) use live::{
-    LiveBucket, Selection, live_buckets, live_entries, live_file_count, net_entries,
-};
+pub(crate) use live::{LiveBucket, net_entries};
 pub(crate) use publisher::{BranchChange, FilePublisher, SnapshotPublisher};
+pub(crate) use selection::Selection;
+pub(crate) use snapshot::Snapshot;

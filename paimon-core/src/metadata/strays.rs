@@ -30,8 +30,8 @@ pub(crate) async fn is_built_on(
         }
         // The next commit may have merged the manifests.
         let (ours, theirs) = futures::try_join!(
-            net_entries(context, ours.to_vec(), all),
-            net_entries(context, theirs.to_vec(), all)
+            net_entries(context, &ours, all),
+            net_entries(context, &theirs, all)
         )?;
         let live =
             HashSet::<_>::from_iter(theirs.iter().filter(|e| !e.is_delete).map(|e| e.identity()));

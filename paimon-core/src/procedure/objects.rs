@@ -7,7 +7,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use super::{Arguments, Procedure};
 use crate::error::Result;
 use crate::folder_table::objects::stored_rows;
-use crate::table::{Write, WriteMode};
+use crate::transaction::{Write, WriteMode};
 
 pub(super) const PROCEDURES: &[Procedure] = &[Procedure {
     name: "refresh_object_table",

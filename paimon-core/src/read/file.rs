@@ -19,13 +19,14 @@ use crate::merge::{Column, Projection};
 use crate::metadata::{Context, index};
 use crate::options::MergeEngine;
 use crate::predicate::Filter;
+use crate::spec::ManifestEntry;
 use crate::spec::deletion_vector::DeletionVector;
 use crate::storage::Storage;
 use crate::types::Datum;
 use crate::types::columns::Batch;
 
 /// Up to this many keys, finding their rows first pays for decoding the key pages twice.
-const FEW_KEYS: usize = 256;
+const FEW_KEYS: usize = 1024;
 
 /// What to read of one file.
 #[derive(Debug, Clone)]
@@ -34,7 +35,7 @@ pub(crate) struct FileRead {
     pub folder: Arc<str>,
     pub file: TreeFile,
     pub projection: Arc<Projection>,
-    pub rows: Option<Range<u64>>,
+    pub rows: Option<RowRanges>,
     /// Where [`Column::Position`] starts to count.
     pub first_position: i64,
     /// Rows that fail it may be left out.
@@ -80,8 +81,18 @@ impl FileRead {
         }
     }
 
+    /// All rows of a file that has no deletion vector.
+    pub(crate) fn of_entry(
+        context: &Arc<Context>,
+        entry: &ManifestEntry,
+        projection: &Arc<Projection>,
+    ) -> Result<Self> {
+        let folder = context.bucket_folder(&entry.bucket)?.into();
+        Ok(Self::new(context, &folder, context.tree_file(entry.file.clone())?, projection))
+    }
+
     pub(crate) async fn open(self) -> Result<FileReader> {
-        let wanted = RowRanges::from(self.rows.clone().unwrap_or(0..self.file.meta.rows));
+        let wanted = self.rows.clone().unwrap_or_else(|| (0..self.file.meta.rows).into());
         let [rows, valued] = self.indexed_rows(&wanted).await?;
         if rows.is_empty() && !wanted.is_empty() {
             {
@@ -177,6 +188,7 @@ impl FileRead {
         let (context, meta) = (self.context.clone(), self.file.meta.clone());
         let format = Format::of_file(&meta.name).map_err(|error| self.blame(error))?;
         let (storage, path) = self.place(&meta.name)?;
+        let storage = storage.created_at(meta.creation_time);
         let is_legacy = context.options.orc_timestamp_ltz_legacy_type();
         let (file, schema) = futures::try_join!(
             OpenFile::open(format, &storage, &path, meta.size, is_legacy),
@@ -207,17 +219,23 @@ impl FileRead {
         }
         let projection = Projection::new(keys, [], []);
         let mut reader = stored.read(&projection.columns, &rows, false)?;
-        let mut found = Vec::new();
+        let (mut found, fields) = (Vec::new(), &self.context.schema.fields);
+        // A filter takes both zeros for one value, and the order of a file does not.
+        let is_ordered = stored.unchanged_column(keys[0]).is_some_and(|(_, kind)| !kind.is_float());
+        let mut leading = filter.possible_values(keys[0]).filter(|_| is_ordered);
+        leading.iter_mut().for_each(|values| values.sort());
+        leading.iter_mut().for_each(Vec::dedup);
         for span in rows.spans() {
             let mut position = span.start;
             while position < span.end {
                 let batch = reader.next(position, span.end - position).await?;
-                let column = |column| projection.get(&batch, Column::Table(column));
-                let passing = filter.evaluate(batch.rows, &self.context.schema.fields, &column)?;
-                let slices = passing.set_slices();
-                found.extend(
-                    slices.map(|(start, end)| position + start as u64..position + end as u64),
-                );
+                for run in runs_of(leading.as_deref(), &batch) {
+                    let (part, first) = (batch.slice(run.start, run.len()), run.start as u64);
+                    let column = |column| projection.get(&part, Column::Table(column));
+                    let passing = filter.evaluate(part.rows, fields, &column)?;
+                    let place = |row: usize| position + first + row as u64;
+                    found.extend(passing.set_slices().map(|(start, end)| place(start)..place(end)));
+                }
                 position += batch.rows as u64;
             }
         }
@@ -238,6 +256,26 @@ impl FileRead {
         let inside = || self.context.storage.locate(&format!("{}/{}", self.folder, meta.name));
         error.in_file(meta.external_path.clone().unwrap_or_else(inside))
     }
+}
+
+/// The rows of a batch in key order whose first column has one of the ascending `values`.
+fn runs_of(values: Option<&[Datum]>, batch: &Batch) -> Vec<Range<usize>> {
+    let Some(values) = values.filter(|_| batch.rows > 0) else {
+        return Vec::from_iter(Some(0..batch.rows));
+    };
+    let at = |row: usize| Datum::at(&batch.columns[0], row);
+    let first_row = |is_late: &dyn Fn(Datum) -> bool| {
+        let mut left = 0..batch.rows;
+        while !left.is_empty() {
+            let middle = left.start + left.len() / 2;
+            left = if is_late(at(middle)) { left.start..middle } else { middle + 1..left.end };
+        }
+        left.start
+    };
+    let (least, greatest) = (at(0), at(batch.rows - 1));
+    let within = values[values.partition_point(|value| *value < least)..].iter();
+    let run = |value: &Datum| first_row(&|key| key >= *value)..first_row(&|key| key > *value);
+    within.take_while(|value| **value <= greatest).map(run).filter(|run| !run.is_empty()).collect()
 }
 
 impl FileReader {

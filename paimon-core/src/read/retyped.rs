@@ -7,7 +7,7 @@ use arrow::array::ArrayRef;
 use super::FileRead;
 use crate::error::{Error, Result};
 use crate::merge::{Column, Projection};
-use crate::metadata::{Context, Selection, live_buckets, live_entries};
+use crate::metadata::{Context, LiveBucket, Selection, Snapshot};
 use crate::spec::{ManifestEntry, SnapshotFile};
 use crate::types::convert::rules::always_keeps;
 use crate::types::convert::{check_unchanged, from_file};
@@ -62,7 +62,8 @@ impl<'a> TypeChanges<'a> {
         if self.columns.is_empty() {
             return Ok(());
         }
-        let entries = live_entries(table, snapshot, &Selection::default()).await?;
+        let entries =
+            Snapshot::new(table, snapshot.cloned()).entries(&Selection::default()).await?;
         self.check_files(table, &entries, refusal).await
     }
 
@@ -77,7 +78,7 @@ impl<'a> TypeChanges<'a> {
             return Ok(());
         }
         let added = entries.iter().filter(|entry| !entry.is_delete).cloned().collect();
-        for bucket in live_buckets(table, None, added).await? {
+        for bucket in LiveBucket::group(table, added)? {
             for file in bucket.files {
                 let schema = table.schema_at(file.meta.schema_id).await?;
                 for change in &self.columns {

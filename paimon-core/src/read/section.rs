@@ -99,7 +99,7 @@ impl SectionReader {
         let row_filter = Arc::new(Filter::all([row_filter, self.hint.clone()]));
         let value_filter = Arc::new(value_filter);
         let read = |file| FileRead {
-            rows: rows.clone(),
+            rows: rows.clone().map(Into::into),
             first_position,
             row_filter: row_filter.clone(),
             value_filter: value_filter.clone(),

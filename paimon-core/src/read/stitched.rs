@@ -131,7 +131,7 @@ fn follow(reads: Arc<[FileRead]>, route: Route, columns: Vec<Column>) -> Batches
             }
             let first = row_ids(&read.file).start;
             let (rows, row_filter, value_filter) =
-                (Some(ids.start - first..ids.end - first), Arc::default(), Arc::default());
+                (Some((ids.start - first..ids.end - first).into()), Arc::default(), Arc::default());
             Ok::<_, Error>(
                 FileRead { rows, row_filter, value_filter, ..read }.open().await?.into_stream(),
             )

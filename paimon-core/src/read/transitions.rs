@@ -4,21 +4,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Int8Array, make_comparator};
+use arrow::array::{Int8Array, make_comparator, new_empty_array};
 use arrow::compute::SortOptions;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use hashbrown::HashMap;
 
-use super::{Section, SectionReader};
+use super::{Keys, Probe, Section, SectionReader};
 use crate::error::Result;
 use crate::lsm::{TreeFile, sections};
 use crate::merge::{Column, Projection, RowRef, gather};
-use crate::metadata::FileStats;
-use crate::predicate::Filter;
-use crate::types::binary_row::BinaryRows;
+use crate::metadata::LiveBucket;
+use crate::types::RowKind;
 use crate::types::columns::Batch;
-use crate::types::{Datum, RowKind};
 
 /// The keys of this many batches are looked up together.
 const BATCHES_AT_ONCE: usize = 8;
@@ -26,8 +23,8 @@ const BATCHES_AT_ONCE: usize = 8;
 pub(crate) struct Transitions {
     /// Filters and projects the changes. Its output has [`Column::Kind`].
     pub output: SectionReader,
-    pub folder: Arc<str>,
-    pub earlier: Vec<TreeFile>,
+    /// Without the commit's files.
+    pub bucket: LiveBucket,
     pub added: Vec<TreeFile>,
 }
 
@@ -47,7 +44,7 @@ impl Transitions {
     }
 
     fn sections(&self, files: Vec<TreeFile>) -> Vec<Section> {
-        sections(files).into_iter().map(|files| Section::new(&self.folder, files)).collect()
+        sections(files).into_iter().map(|files| Section::new(&self.bucket.folder, files)).collect()
     }
 
     async fn changes(&self, keys: Batch) -> Result<Batch> {
@@ -55,9 +52,12 @@ impl Transitions {
         let values = output.iter().copied().filter(|column| *column != Column::Kind);
         let values = values.chain(filter.columns().into_iter().map(Column::Table));
         let mut projection = Projection::new(&context.layout.keys, [], values);
-        let all = [&self.earlier[..], &self.added].concat();
-        let (before, old) = self.find(&self.earlier, &keys, &projection).await?;
-        let (after, new) = self.find(&all, &keys, &projection).await?;
+        let keys = Batch::new(keys.columns[..projection.keys].to_vec(), keys.rows);
+        let values = projection.columns[projection.keys..].iter().copied();
+        let probe = Probe::new(context, Keys::new(&context.layout.keys, keys)?, values);
+        let all = [&self.bucket.files[..], &self.added].concat();
+        let (before, old) = self.find(self.bucket.files.clone(), &probe, &projection).await?;
+        let (after, new) = self.find(all, &probe, &projection).await?;
 
         let pairs = before.columns.iter().zip(&after.columns);
         let comparators = pairs.map(|(old, new)| make_comparator(old, new, SortOptions::default()));
@@ -86,45 +86,25 @@ impl Transitions {
         self.output.finish(&projection, filter, changes)
     }
 
-    /// The live rows that `files` hold of `keys`, and for each key its place among them.
+    /// The live rows that `files` hold of the probe's keys, and for each key its place among them.
     async fn find(
         &self,
-        files: &[TreeFile],
-        keys: &Batch,
+        files: Vec<TreeFile>,
+        probe: &Probe,
         projection: &Projection,
     ) -> Result<(Batch, Vec<Option<u32>>)> {
-        let (context, width) = (&self.output.context, projection.keys);
-        let leading = (0..keys.rows).map(|row| Datum::at(&keys.columns[0], row));
-        let hint = Filter::one_of(context.layout.keys[0], leading);
-        let stats =
-            FileStats::load(context, files.iter().map(|f| f.meta.schema_id).collect()).await?;
-        let files = files.iter().filter(|file| stats.may_match(&file.meta, &hint));
-        let sections = self.sections(files.cloned().collect());
-        let output = projection.columns.clone();
-        let reader = Arc::new(SectionReader { output, hint, ..SectionReader::new(context, &[]) });
-
-        let encoded = BinaryRows::encode(&keys.columns[..width], keys.rows)?;
-        let ranks: HashMap<&[u64], usize> = (0..keys.rows).map(|r| (encoded.row(r), r)).collect();
+        let fields = &self.output.context.schema.fields;
         let empty = |column: &Column| match column {
-            Column::Table(at) => Some(context.schema.fields[*at].data_type.to_arrow()),
+            Column::Table(at) => Some(new_empty_array(&fields[*at].data_type.to_arrow())),
             _ => None,
         };
-        let empty = projection.columns.iter().filter_map(empty);
-        let empty = empty.map(|kind| arrow::array::new_empty_array(&kind));
-        let mut found = vec![Batch::new(empty.collect(), 0)];
-        let (mut places, mut count) = (vec![None; keys.rows], 0);
-        let mut batches = reader.read(sections);
-        while let Some(batch) = batches.try_next().await? {
-            let live = BinaryRows::encode(&batch.columns[..width], batch.rows)?;
-            let mut wanted = Vec::new();
-            for row in 0..batch.rows {
-                if let Some(rank) = ranks.get(live.row(row)) {
-                    (places[*rank], count) = (Some(count), count + 1);
-                    wanted.push(row as u32);
-                }
-            }
-            found.push(batch.take(wanted)?.detached());
+        let mut parts = vec![Batch::new(projection.columns.iter().filter_map(empty).collect(), 0)];
+        let mut places = vec![None; probe.keys.batch.rows];
+        let found = probe.read(&[LiveBucket { files, ..self.bucket.clone() }]).await?;
+        for (rank, place) in found.iter().flat_map(|found| &found.ranks).zip(0..) {
+            places[*rank as usize] = Some(place);
         }
-        Ok((Batch::concat(&found)?, places))
+        parts.extend(found.into_iter().map(|found| found.rows));
+        Ok((Batch::concat(&parts)?, places))
     }
 }

@@ -9,7 +9,7 @@ use super::plan::scan_of;
 use super::{Query, Scan, ScanStatistics};
 use crate::error::{Error, Result};
 use crate::metadata::{
-    Context, FileStats, Selection, history, live_buckets, manifests, net_entries, snapshots, tags,
+    Context, FileStats, LiveBucket, Selection, history, manifests, net_entries, snapshots, tags,
 };
 use crate::options::{ChangelogProducer, IncrementalMode};
 use crate::predicate::Filter;
@@ -122,7 +122,7 @@ pub(crate) async fn added_sections(
         let Some(list) = list else { continue };
         reads.push(async move {
             let manifests = manifests::read_list(&context.storage, list, size).await?;
-            net_entries(context, manifests.to_vec(), selection).await
+            net_entries(context, &manifests, selection).await
         });
     }
     let mut entries = in_waves(reads).await?.concat();
@@ -132,7 +132,7 @@ pub(crate) async fn added_sections(
     let may_match = |file: &DataFile| is_evolved || stats.may_match(file, &filter);
     entries.retain(|e| !e.is_delete && e.bucket.bucket >= 0 && may_match(&e.file));
     let mut sections = Vec::new();
-    for bucket in live_buckets(context, None, entries).await? {
+    for bucket in LiveBucket::group(context, entries)? {
         let groups = match is_evolved {
             true => row_id_groups(bucket.files),
             false => bucket.files.into_iter().map(|file| vec![file]).collect(),

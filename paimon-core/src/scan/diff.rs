@@ -11,7 +11,7 @@ use super::splits::cut;
 use super::{Query, Scan, ScanStatistics, Split};
 use crate::error::{Error, Result};
 use crate::lsm::{TreeFile, sections, total_size};
-use crate::metadata::{Context, live_buckets};
+use crate::metadata::{Context, Snapshot};
 use crate::read::{Difference, Section};
 use crate::spec::{BucketId, ManifestEntry, SnapshotFile};
 
@@ -34,10 +34,11 @@ pub(super) async fn plan_diff(
 ) -> Result<Scan> {
     let difference = Arc::new(Difference::new(query.reader(context)));
     let (mut splits, mut statistics) = (Vec::new(), ScanStatistics::default());
-    let old = visible_entries(context, before, &query.filter).await?;
-    let new = visible_entries(context, Some(after), &query.filter).await?;
+    let versions = [Snapshot::new(context, before.cloned()), Snapshot::of(context, after)];
+    let old = visible_entries(&versions[0], &query.filter).await?;
+    let new = visible_entries(&versions[1], &query.filter).await?;
     check_bucket_counts(old.iter().chain(&new))?;
-    let buckets = buckets(context, [(before, old), (Some(after), new)]).await?;
+    let buckets = buckets([(&versions[0], old), (&versions[1], new)]).await?;
     for Sides { folder, files: mut sides, .. } in buckets.into_values() {
         // Where the newest record is the whole row, files on both sides have nothing to add.
         if context.merger.newest_wins() || !context.layout.has_key() {
@@ -88,12 +89,11 @@ fn check_bucket_counts<'a>(entries: impl Iterator<Item = &'a ManifestEntry>) -> 
 
 /// Groups some files of each of two snapshots by bucket.
 pub(super) async fn buckets(
-    context: &Context,
-    versions: [(Option<&SnapshotFile>, Vec<ManifestEntry>); 2],
+    versions: [(&Snapshot, Vec<ManifestEntry>); 2],
 ) -> Result<BTreeMap<BucketId, Sides>> {
     let mut buckets = BTreeMap::<_, Sides>::new();
     for (side, (snapshot, entries)) in versions.into_iter().enumerate() {
-        for bucket in live_buckets(context, snapshot, entries).await? {
+        for bucket in snapshot.group(entries).await? {
             let sides = buckets.entry(bucket.id).or_default();
             (sides.total_buckets[side], sides.files[side]) = (bucket.total_buckets, bucket.files);
             sides.folder = bucket.folder;

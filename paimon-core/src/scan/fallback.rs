@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use super::plan::{plan_sections_of, scan_of, visible_entries};
 use super::{Query, Scan};
 use crate::error::{Error, Result};
-use crate::metadata::{Context, Selection, branches, history, live_entries, snapshots, tags};
+use crate::metadata::{Context, Selection, Snapshot, branches, history, snapshots, tags};
 use crate::spec::SnapshotFile;
 use crate::types::Field;
 
@@ -24,7 +24,7 @@ pub(super) async fn plan_with_fallback(
         let branch = in_same_shape(context, branch, version.as_ref()).await?;
         branch.options.check_readable()?;
         let selection = Selection::matching(query.filter.split(&context.layout.partition).0);
-        let entries = live_entries(context, snapshot, &selection).await?;
+        let entries = Snapshot::new(context, snapshot.cloned()).entries(&selection).await?;
         let present = entries.into_iter().map(|entry| entry.bucket.partition).collect();
         plan_except(&branch, version.as_ref(), &query, &present).await
     };
@@ -44,14 +44,14 @@ async fn plan_except(
     query: &Query,
     partitions: &HashSet<bytes::Bytes>,
 ) -> Result<Scan> {
-    let mut entries = visible_entries(context, snapshot, &query.filter).await?;
+    let snapshot = Snapshot::new(context, snapshot.cloned());
+    let mut entries = visible_entries(&snapshot, &query.filter).await?;
     entries.retain(|entry| !partitions.contains(&entry.bucket.partition));
     if query.top_level_only && context.layout.has_key() {
         entries.retain(|entry| entry.file.level >= context.top_level());
     }
-    let sections =
-        plan_sections_of(context, snapshot, entries, &query.filter, &query.metrics).await?;
-    scan_of(context, snapshot.map(|snapshot| snapshot.id), sections, query).await
+    let sections = plan_sections_of(&snapshot, entries, &query.filter, &query.metrics).await?;
+    scan_of(context, snapshot.id(), sections, query).await
 }
 
 /// For time travel, the branch's tag of the same name, or else its state at the same time.

@@ -24,7 +24,6 @@ pub use edited::EditedRows;
 pub(crate) use fallback::fallback_branch;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-pub(crate) use plan::plan_sections;
 pub(crate) use query::Query;
 pub(crate) use version::{chosen_snapshot, chosen_time, snapshot_at, travels_in_time};
 

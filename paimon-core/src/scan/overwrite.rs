@@ -13,7 +13,7 @@ use super::plan::plan_sections_of;
 use super::{Batches, Query, Split};
 use crate::error::{Error, Result};
 use crate::merge::Column;
-use crate::metadata::{Context, Selection, live_entries, manifests, net_entries, snapshots};
+use crate::metadata::{Context, Selection, Snapshot, manifests, net_entries, snapshots};
 use crate::read::{Section, SectionReader, Surplus};
 use crate::spec::{CommitKind, ManifestEntry, SnapshotFile};
 use crate::types::RowKind;
@@ -71,17 +71,17 @@ pub(super) async fn plan_overwrite(
     commit: &SnapshotFile,
     query: &Query,
 ) -> Result<Split> {
-    let before = snapshot_before(context, commit).await?;
-    let [mut old, new] = replaced_files(context, before.as_ref(), commit, query).await?;
+    let before = Snapshot::new(context, snapshot_before(context, commit).await?);
+    let after = Snapshot::of(context, commit);
+    let [mut old, new] = replaced_files(&before, &after, commit, query).await?;
     // A stream has heard of only some of the rows that await their changelog, so both the rows that
     // it has for certain and those are deleted, and none stands for a new one.
     let lowest = context.lowest_level_in_changelog();
     let unsettled = Vec::from_iter(old.extract_if(.., |entry| entry.file.level < lowest));
     let is_comparable = unsettled.is_empty();
-    let plan =
-        |snapshot, files| plan_sections_of(context, snapshot, files, &query.filter, &query.metrics);
-    let old = [plan(before.as_ref(), old).await?, plan(before.as_ref(), unsettled).await?].concat();
-    let sides = [old, plan(Some(commit), new).await?];
+    let plan = |snapshot, files| plan_sections_of(snapshot, files, &query.filter, &query.metrics);
+    let old = [plan(&before, old).await?, plan(&before, unsettled).await?].concat();
+    let sides = [old, plan(&after, new).await?];
     let rows = sides.iter().flatten().flat_map(|s| &s.files).map(|file| file.meta.rows).sum();
 
     let mut reader = query.reader(context);
@@ -111,26 +111,24 @@ async fn snapshot_before(context: &Context, commit: &SnapshotFile) -> Result<Opt
 
 /// The files in which the two snapshots differ, with those that are merged with them.
 async fn replaced_files(
-    context: &Arc<Context>,
-    before: Option<&SnapshotFile>,
+    before: &Snapshot,
+    after: &Snapshot,
     commit: &SnapshotFile,
     query: &Query,
 ) -> Result<[Vec<ManifestEntry>; 2]> {
+    let context = after.context();
     let selection = Selection::matching(query.filter.split(&context.layout.partition).0);
-    let (old, mut new) = match before {
-        Some(_) => futures::try_join!(
-            live_entries(context, before, &selection),
-            live_entries(context, Some(commit), &selection)
-        )?,
+    let (old, mut new) = match before.file() {
+        Some(_) => futures::try_join!(before.entries(&selection), after.entries(&selection))?,
         None => {
             let delta = manifests::read_list(&context.storage, &commit.delta_manifest_list, None);
-            (Vec::new(), net_entries(context, delta.await?.to_vec(), &selection).await?)
+            (Vec::new(), net_entries(context, &delta.await?, &selection).await?)
         }
     };
     new.retain(|entry| !entry.is_delete);
     let stands_alone = !context.layout.has_key() && !context.options.data_evolution_enabled();
     let mut replaced = [Vec::new(), Vec::new()];
-    for (id, mut bucket) in buckets(context, [(before, old), (Some(commit), new)]).await? {
+    for (id, mut bucket) in buckets([(before, old), (after, new)]).await? {
         if stands_alone {
             remove_common(&mut bucket.files);
         }

@@ -10,11 +10,11 @@ use super::splits::{exact_rows, into_splits, split_per_bucket};
 use super::{Query, Scan, ScanStatistics};
 use crate::error::Result;
 use crate::lsm::{TreeFile, sections, total_size};
-use crate::metadata::{Context, FileStats, Selection, live_buckets, live_entries, live_file_count};
+use crate::metadata::{Context, FileStats, Selection, Snapshot};
 use crate::predicate::Filter;
 use crate::read::{Section, SharedMetrics, row_id_groups};
 use crate::runtime::cores;
-use crate::spec::{ManifestEntry, SnapshotFile};
+use crate::spec::ManifestEntry;
 use crate::types::columns::Batch;
 
 /// With more combinations of bucket-key values than this, every bucket is likely to have one.
@@ -74,41 +74,30 @@ pub(super) async fn scan_of(
     Ok(Scan::new(context, snapshot_id, splits, statistics, query))
 }
 
-/// The sections that may hold rows passing `filter`. Its partition conjuncts hold for all of them.
-pub(crate) async fn plan_sections(
-    context: &Arc<Context>,
-    snapshot: Option<&SnapshotFile>,
-    filter: &Filter,
-    metrics: &SharedMetrics,
-) -> Result<Vec<Section>> {
-    let entries = visible_entries(context, snapshot, filter).await?;
-    plan_sections_of(context, snapshot, entries, filter, metrics).await
-}
-
 /// The files that a batch read sees in the partitions that pass `filter`.
 pub(super) async fn visible_entries(
-    context: &Context,
-    snapshot: Option<&SnapshotFile>,
+    snapshot: &Snapshot,
     filter: &Filter,
 ) -> Result<Vec<ManifestEntry>> {
+    let context = snapshot.context();
     let selection = Selection::matching(filter.split(&context.layout.partition).0);
-    let mut entries = live_entries(context, snapshot, &selection).await?;
+    let mut entries = snapshot.entries(&selection).await?;
     entries.retain(|entry| entry.bucket.bucket >= 0 && !context.hides(&entry.file));
     Ok(entries)
 }
 
+/// The sections that may hold rows passing `filter`. Its partition conjuncts hold for all `entries`.
 pub(super) async fn plan_sections_of(
-    context: &Arc<Context>,
-    snapshot: Option<&SnapshotFile>,
+    snapshot: &Snapshot,
     mut entries: Vec<ManifestEntry>,
     filter: &Filter,
     metrics: &SharedMetrics,
 ) -> Result<Vec<Section>> {
-    let layout = &context.layout;
+    let (context, layout) = (snapshot.context(), &snapshot.context().layout);
     let filter = filter.split(&layout.partition).1;
     // The files of other partitions count as skipped too.
-    let files = live_file_count(context, snapshot).await?.max(entries.len() as u64);
-    let all_rows = snapshot.and_then(|snapshot| u64::try_from(snapshot.total_record_count?).ok());
+    let files = snapshot.file_count().await?.max(entries.len() as u64);
+    let all_rows = snapshot.file().and_then(|file| u64::try_from(file.total_record_count?).ok());
     let rows = all_rows.unwrap_or(0).max(entries.iter().map(|entry| entry.file.rows).sum());
 
     let stats =
@@ -118,7 +107,7 @@ pub(super) async fn plan_sections_of(
     entries.retain(|entry| stats.may_match(&entry.file, &on_keys));
 
     let mut planned = Vec::new();
-    for bucket in live_buckets(context, snapshot, entries).await? {
+    for bucket in snapshot.group(entries).await? {
         let groups = if context.must_merge(&bucket.files) {
             sections(bucket.files)
         } else if context.options.data_evolution_enabled() {

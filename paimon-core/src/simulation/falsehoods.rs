@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow::array::AsArray;
 
 use super::world::{Files, World, batch, call, read};
-use crate::metadata::manifests::{self, ManifestWriter};
-use crate::metadata::{Selection, live_entries, snapshots};
+use crate::metadata::manifests::ManifestWriter;
+use crate::metadata::{Selection, Snapshot, snapshots};
 use crate::runtime::simulate;
 use crate::spec::{DataFile, IndexEntry, IndexKind, ManifestEntry, SnapshotFile};
 use crate::{Table, WriteMode};
@@ -45,9 +45,9 @@ async fn faults(world: &Arc<World>) -> Vec<String> {
 async fn falsify(world: &Arc<World>, falsehood: Falsehood) {
     let context = world.table().await.context;
     let latest = snapshots::latest(&context.storage).await.unwrap().unwrap();
-    let mut files = live_entries(&context, Some(&latest), &Selection::default()).await.unwrap();
+    let mut files = Snapshot::of(&context, &latest).entries(&Selection::default()).await.unwrap();
     files.sort_by_key(|entry| entry.file.max_sequence);
-    let mut index = manifests::read_index(&context.storage, Some(&latest)).await.unwrap().to_vec();
+    let mut index = Snapshot::of(&context, &latest).index().await.unwrap().to_vec();
     falsehood(&mut files, &mut index);
 
     let mut writer = ManifestWriter::new(&context);

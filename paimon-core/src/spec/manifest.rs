@@ -113,6 +113,11 @@ impl ManifestEntry {
         (&self.file.name, self.file.level, &self.bucket, &self.file.extra_files)
     }
 
+    /// Of the data file and of those beside it.
+    pub(crate) fn file_names(&self) -> impl Iterator<Item = &str> {
+        self.file.extra_files.iter().chain([&self.file.name]).map(String::as_str)
+    }
+
     pub(crate) fn deletion(&self) -> Self {
         Self { is_delete: true, ..self.clone() }
     }

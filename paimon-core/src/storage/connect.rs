@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ambient::System;
 use super::stores::{self, Store};
-use super::{Ambient, Backend, CACHE_BYTES, Cache, Storage};
+use super::{Ambient, Backend, Cache, Storage};
 use crate::error::{Error, Result};
 use crate::secrets::{BUCKET_SCHEMES, check_location};
 
@@ -25,7 +25,8 @@ impl Storage {
         ambient: Arc<dyn Ambient>,
     ) -> Self {
         let store = Store::new(objects, stores::Medium::Objects);
-        Self::root(store, "simulated://".into(), BTreeMap::new(), ambient)
+        let root = Self::root(store, "simulated://".into(), BTreeMap::new(), ambient);
+        Self { cache: Cache::new(super::CACHE_BYTES), ..root }
     }
 
     fn root(
@@ -34,10 +35,11 @@ impl Storage {
         options: BTreeMap<String, String>,
         ambient: Arc<dyn Ambient>,
     ) -> Self {
+        // What one key has read is not shown to the holder of another.
+        let cache = Cache::of_process().within(&options);
         let backend = Backend { store, origin, options, ambient, neighbours: Default::default() };
-        let (backend, cache) = (Arc::new(backend), Cache::new(CACHE_BYTES));
         Self {
-            backend,
+            backend: Arc::new(backend),
             prefix: String::new(),
             branch: None,
             lock: None,

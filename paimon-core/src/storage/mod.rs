@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 pub(crate) use ambient::{Ambient, FileNames};
 use bytes::Bytes;
-pub(crate) use cache::Cache;
+pub(crate) use cache::{CACHE_BYTES, Cache};
 #[cfg(any(feature = "hive", feature = "jdbc"))]
 pub(crate) use exclusive::Held;
 pub(crate) use exclusive::TableLock;
@@ -42,7 +42,6 @@ use crate::runtime::{Patience, Task, on_io, wait_out};
 
 pub(crate) const BRANCH_FOLDER: &str = "branch";
 pub(crate) const BRANCH_PREFIX: &str = "branch-";
-const CACHE_BYTES: usize = 128 << 20;
 const SMALL_CACHE_BYTES: usize = 8 << 20;
 /// The folders of a table that each branch has for itself.
 const PER_BRANCH: [&str; 5] = ["schema", "snapshot", "tag", "consumer", "changelog"];
@@ -55,7 +54,7 @@ pub(crate) struct Storage {
     prefix: String,
     branch: Option<Arc<str>>,
     lock: Option<Arc<dyn TableLock>>,
-    cache: Arc<Cache>,
+    cache: Cache,
     /// For reads of files.
     pub(crate) patience: Patience,
 }
@@ -102,12 +101,18 @@ impl Storage {
         self.backend.ambient.as_ref()
     }
 
-    /// For what was decoded from files with unique names, which never change.
+    /// For what was decoded from files with unique names, which never change. All in the process
+    /// that reach a store with the same options share it.
     pub(crate) fn cache(&self) -> &Cache {
         &self.cache
     }
 
-    /// For a reader that passes each file once, and would only fill a large cache.
+    /// For a data file. One that came from Hive keeps its name, which another may have later.
+    pub(crate) fn created_at(&self, time: Option<i64>) -> Self {
+        Self { cache: self.cache.within(time), ..self.clone() }
+    }
+
+    /// For a reader that must see the files as they are, or that passes each once.
     pub(crate) fn with_small_cache(&self) -> Self {
         Self { cache: Cache::new(SMALL_CACHE_BYTES), ..self.clone() }
     }

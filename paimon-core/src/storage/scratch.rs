@@ -40,6 +40,13 @@ impl Scratch {
     pub(crate) async fn discard(&self) {
         self.storage.discard(self.release()).await;
     }
+
+    /// Goes on tracking the files whose names pass.
+    pub(crate) async fn discard_except(&self, is_used: impl Fn(&str) -> bool) {
+        let is_unused = |path: &mut String| !path.rsplit('/').next().is_some_and(&is_used);
+        let unused = self.paths.lock().extract_if(.., is_unused).collect();
+        self.storage.discard(unused).await;
+    }
 }
 
 impl Drop for Scratch {

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::listing::{Listing, Rows};
 use super::text;
 use crate::error::Result;
-use crate::metadata::{Context, Selection, live_entries, manifests};
+use crate::metadata::{Context, Selection, Snapshot, manifests};
 use crate::predicate::ColumnStats;
 use crate::scan::chosen_snapshot;
 use crate::spec::{DataFile, DeletionRange, FileSource, IndexEntry, ManifestEntry, ManifestMeta};
@@ -45,7 +45,7 @@ pub(super) const LISTINGS: &[Listing] = &[
 async fn files(context: &Context) -> Result<Rows> {
     let snapshot = chosen_snapshot(context).await?;
     let mut rows = Vec::new();
-    for entry in live_entries(context, snapshot.as_ref(), &Selection::default()).await? {
+    for entry in Snapshot::new(context, snapshot.clone()).entries(&Selection::default()).await? {
         let written_under = context.schema_at(entry.file.schema_id).await?;
         rows.push(file_row(context, &entry, &written_under.definition)?);
     }
@@ -126,7 +126,7 @@ async fn table_indexes(context: &Context) -> Result<Rows> {
             entry.deletion_ranges.as_ref().map(|ranges| Vec::from_iter(ranges.iter().map(range))),
         ]))
     };
-    manifests::read_index(&context.storage, snapshot.as_ref()).await?.iter().map(row).collect()
+    Snapshot::new(context, snapshot.clone()).index().await?.iter().map(row).collect()
 }
 
 async fn manifests(context: &Context) -> Result<Rows> {

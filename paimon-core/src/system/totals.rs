@@ -7,7 +7,7 @@ use serde_json::json;
 use super::listing::{Listing, Rows};
 use super::text;
 use crate::error::{Error, Result};
-use crate::metadata::{Context, LiveBucket, Selection, live_buckets, live_entries};
+use crate::metadata::{Context, LiveBucket, Selection, Snapshot};
 use crate::scan::chosen_snapshot;
 use crate::spec::Statistics;
 use crate::types::java_text;
@@ -61,8 +61,7 @@ impl Totals {
 
 async fn all_buckets(context: &Context) -> Result<Vec<LiveBucket>> {
     let snapshot = chosen_snapshot(context).await?;
-    let entries = live_entries(context, snapshot.as_ref(), &Selection::default()).await?;
-    live_buckets(context, snapshot.as_ref(), entries).await
+    Snapshot::new(context, snapshot).buckets(&Selection::default()).await
 }
 
 async fn partitions(context: &Context) -> Result<Rows> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema as ArrowSchema;
 
-use super::{Table, Write, WriteMode};
+use super::Table;
 use crate::catalog::{Catalog, Identifier, first_schema};
 use crate::draft::{Draft, Home, Progress};
 use crate::error::{Error, ErrorKind, Result};
@@ -15,6 +15,7 @@ use crate::metadata::FilePublisher;
 use crate::options::TableKind;
 use crate::secrets::{masked_location, masked_options, masked_value};
 use crate::storage::Storage;
+use crate::transaction::{Write, WriteMode};
 use crate::types::{Field, RowKind, Schema};
 use crate::validate;
 
@@ -93,7 +94,7 @@ impl TableAddress {
             !request.allow_missing_columns && matches!(request.mode, WriteMode::Append);
         let begun = Write::begin(table.writable()?, request.mode, draft).await;
         let mut write = begun.map_err(|error| table.context.blame(error))?;
-        write.protects_columns = protects_columns;
+        write.input.protects_columns = protects_columns;
         // So that wrong columns are refused before any row is computed, and even if none is.
         write.write(RecordBatch::new_empty(Arc::new(columns.clone()))).await?;
         Ok(write)

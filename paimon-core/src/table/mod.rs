@@ -1,11 +1,9 @@
 //! The public handles to a table. They delegate, and hold no logic of their own.
 
 mod address;
-mod long_write;
 mod lookup;
 mod name;
 mod views;
-mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -16,16 +14,13 @@ use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 pub(crate) use name::TableName;
 pub use views::Version;
-pub use write::{CommitSummary, Write, WriteMode};
 
-use crate::commit::Replace;
 use crate::draft::{Draft, Home, Progress};
-use crate::edit::{Edit, EditRequest};
 use crate::error::{Error, Result};
 use crate::folder_table;
 use crate::metadata::{
-    Context, FilePublisher, Selection, SnapshotPublisher, branches, live_entries, positions,
-    schemas, snapshots,
+    Context, FilePublisher, Selection, Snapshot, SnapshotPublisher, branches, positions, schemas,
+    snapshots,
 };
 use crate::options::TableKind;
 use crate::predicate::Filter;
@@ -35,6 +30,7 @@ use crate::scan::{self, Query, Scan, ScanRequest};
 use crate::spec::TableSchema;
 use crate::storage::Storage;
 use crate::system::SystemTable;
+use crate::transaction::{CommitSummary, Edit, EditRequest, Write, WriteMode};
 use crate::types::{Literal, Schema};
 use crate::{options, validate};
 
@@ -195,7 +191,7 @@ impl Table {
             }
             let snapshot = scan::chosen_snapshot(context).await?;
             let selection = Selection::matching(context.partition_filter(values)?);
-            let entries = live_entries(context, snapshot.as_ref(), &selection).await?;
+            let entries = Snapshot::new(context, snapshot.clone()).entries(&selection).await?;
             let rows: BTreeSet<_> =
                 entries.into_iter().map(|entry| entry.bucket.partition).collect();
             let name =
@@ -323,10 +319,8 @@ impl Table {
         let context = self.writable()?;
         let filters = partitions.iter().map(|values| context.partition_filter(values));
         let filters = filters.collect::<Result<_>>().map_err(|error| context.blame(error))?;
-        let mut write = self.begin_write(WriteMode::Append).await?;
-        write.named_partitions = Filter::Or(filters);
-        write.replace = Replace::These(Selection::matching(write.named_partitions.clone()));
-        write.commit().await
+        let write = Write::clearing(context, Filter::Or(filters), self.draft.as_deref().cloned());
+        write.await.map_err(|error| context.blame(error))?.commit().await
     }
 
     fn overridden(&self, changes: BTreeMap<String, String>) -> BoxFuture<'_, Result<Arc<Context>>> {

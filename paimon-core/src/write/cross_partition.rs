@@ -1,129 +1,132 @@
 //! Upserts into a table whose primary key lacks a partition column.
-//!
-//! The table itself is the index from key to partition: each buffer of input probes the key pages
-//! that may hold its keys. Memory then follows the input, whatever the size of the table.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int8Array};
+use arrow::array::Int8Array;
 use hashbrown::HashMap;
 
-use super::dynamic::Filling;
-use super::probe::Probe;
+use super::filling::Filling;
+use super::homes::Homes;
 use super::router::Router;
-use crate::error::Result;
+use super::{View, Written};
+use crate::error::{ErrorKind, Result};
 use crate::merge::{Column, Projection, RowRef, gather};
-use crate::metadata::{Context, LiveBucket};
+use crate::metadata::{Context, Selection, Snapshot};
 use crate::options::MergeEngine;
 use crate::types::RowKind;
 use crate::types::columns::Batch;
 use crate::types::hash::hash_rows;
 
-/// For each row of the primary-key columns `keys`: the first row with the same key, and the bucket
-/// among `buckets` where that key is live.
-pub(crate) async fn find_keys(
-    context: &Arc<Context>,
-    buckets: &[LiveBucket],
-    keys: &Batch,
-) -> Result<Vec<(usize, Option<usize>)>> {
-    probe_buckets(context, buckets, keys, false).await
+/// The slots of this many keys are fetched from memory together.
+const PREFETCHED: usize = 256;
+
+/// Routes the rows of one checkpoint.
+pub(super) struct CrossRouter {
+    context: Arc<Context>,
+    pub homes: Homes,
+    /// By the router's number of the partition.
+    fillings: HashMap<u32, Filling>,
 }
 
-async fn probe_buckets(
-    context: &Arc<Context>,
-    buckets: &[LiveBucket],
-    keys: &Batch,
-    counts_retractions: bool,
-) -> Result<Vec<(usize, Option<usize>)>> {
-    let probe = Probe::new(context, keys)?;
-    let kind = Vec::from_iter(counts_retractions.then_some(Column::Kind));
-    let found = probe.read(buckets, kind, |_, found| Ok(found)).await?;
-    let mut homes = vec![None; keys.rows];
-    for (bucket, found) in found.into_iter().enumerate() {
-        found.into_iter().flatten().for_each(|(_, first)| homes[first] = Some(bucket));
-    }
-    Ok(probe.firsts.into_iter().map(|first| (first, homes[first])).collect())
-}
+/// An input row, its slot, and whether it goes there as a deletion.
+type Routed = (u32, u32, bool);
 
-/// Gives the rows to write for `batch`, and the slot of each. `live` must include the files that
-/// this write has flushed; `retracted` has those of them that hold retractions.
-pub(super) async fn route(
-    context: &Arc<Context>,
-    router: &mut Router,
-    projection: &Projection,
-    live: &[LiveBucket],
-    retracted: &[LiveBucket],
-    batch: Batch,
-) -> Result<(Batch, Vec<u32>)> {
-    let layout = &context.layout;
-    let keys = Batch::new(projection.select(&batch, &layout.primary_key)?, batch.rows);
-    let found = find_keys(context, live, &keys).await?;
-    let hashes = hash_rows(&keys.columns, keys.rows)?;
-    let wanted =
-        router.number_partitions(&projection.select(&batch, &layout.partition)?, batch.rows)?;
-
-    let mut fillings: HashMap<u32, Filling> = HashMap::new();
-    let mut places = Vec::new();
-    for bucket in live {
-        let partition =
-            router.number_partitions(&partition_columns(context, &bucket.id.partition)?, 1)?[0];
-        let filling = fillings.entry(partition).or_insert_with(|| Filling::new(&context.options));
-        filling.count(bucket.id.bucket, bucket.files.iter().map(|file| file.meta.rows).sum())?;
-        places.push((partition, bucket.id.bucket));
-    }
-    let mut homes: Vec<_> = found.iter().map(|(_, bucket)| bucket.map(|b| places[b])).collect();
-    // A key that this write retracted returns to the same bucket. In another, its changelog would
-    // be a delete and an insert in no particular order.
-    if !retracted.is_empty() {
-        let place_of: HashMap<_, _> = live.iter().map(|bucket| &bucket.id).zip(&places).collect();
-        let left = probe_buckets(context, retracted, &keys, true).await?;
-        for (home, (_, bucket)) in homes.iter_mut().zip(left) {
-            *home = home.or_else(|| place_of.get(&retracted[bucket?].id).map(|place| **place));
+impl CrossRouter {
+    pub(super) async fn begin(
+        context: &Arc<Context>,
+        router: &mut Router,
+        view: &View,
+    ) -> Result<Self> {
+        let homes = view.read(context, Homes::read).await?;
+        let mut fillings: HashMap<u32, Filling> = HashMap::new();
+        for bucket in &homes.buckets {
+            let partition = router.number_of(&bucket.id.partition)?;
+            let filling =
+                fillings.entry(partition).or_insert_with(|| Filling::new(&context.options));
+            filling
+                .count(bucket.id.bucket, bucket.files.iter().map(|file| file.meta.rows).sum())?;
         }
+        Ok(Self { context: context.clone(), homes, fillings })
     }
 
-    // Each is an input row, where it goes, and whether it goes there as a deletion.
-    let mut output: Vec<(u32, (u32, i32), bool)> = Vec::with_capacity(batch.rows);
-    for (row, (first, _)) in found.iter().enumerate() {
-        match (homes[*first], context.options.merge_engine()) {
-            (Some(home), _) if home.0 == wanted[row] => {}
-            (Some(_), MergeEngine::FirstRow) => continue,
-            (Some(_), MergeEngine::PartialUpdate | MergeEngine::Aggregation) => {}
-            (old, _) => {
-                output.extend(old.map(|old| (row as u32, old, true)));
-                let filling =
-                    fillings.entry(wanted[row]).or_insert_with(|| Filling::new(&context.options));
-                homes[*first] = Some((wanted[row], filling.assign(hashes[row]).into()));
+    /// Gives the rows to write for `batch`, and the slot of each.
+    pub(super) async fn route(
+        &mut self,
+        router: &mut Router,
+        projection: &Projection,
+        view: &View,
+        written: &Written,
+        batch: &Batch,
+    ) -> Result<(Batch, Vec<u32>)> {
+        let context = self.context.clone();
+        let layout = &context.layout;
+        let keys = Batch::new(projection.select(batch, &layout.primary_key)?, batch.rows);
+        let prints = match self.homes.look_up(router, written, &keys).await {
+            // The files have expired. The commit checks all that has happened since they were read.
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                let buckets =
+                    |now: Snapshot| async move { now.buckets(&Selection::default()).await };
+                self.homes.buckets = view.read(&context, buckets).await?;
+                self.homes.look_up(router, written, &keys).await?
             }
-        }
-        output.extend(homes[*first].map(|home| (row as u32, home, false)));
-    }
+            other => other?,
+        };
+        let hashes = hash_rows(&keys.columns, keys.rows)?;
+        let wanted =
+            router.number_partitions(&projection.select(batch, &layout.partition)?, batch.rows)?;
 
+        let (engine, mut is_plain) = (context.options.merge_engine(), true);
+        let mut output: Vec<Routed> = Vec::with_capacity(batch.rows);
+        for (row, (hash, more)) in prints.iter().copied().enumerate() {
+            if row % PREFETCHED == 0 {
+                self.homes.slots.prefetch(prints[row..].iter().take(PREFETCHED).map(|p| p.0));
+            }
+            let mut new_slot = |router: &mut Router| {
+                let new = || Filling::new(&context.options);
+                let bucket =
+                    self.fillings.entry(wanted[row]).or_insert_with(new).assign(hashes[row]);
+                router.slot(wanted[row], bucket.into())
+            };
+            let home = self.homes.slots.get_or(hash, more, || new_slot(router));
+            if router.partition_of(*home) != wanted[row] {
+                is_plain = false;
+                match engine {
+                    MergeEngine::FirstRow => continue,
+                    MergeEngine::PartialUpdate | MergeEngine::Aggregation => {}
+                    _ => output.push((row as u32, std::mem::replace(home, new_slot(router)), true)),
+                }
+            }
+            output.push((row as u32, *home, false));
+        }
+        let rows = if is_plain {
+            batch.clone()
+        } else {
+            moved(&context, router, projection, batch, &output)?
+        };
+        Ok((rows, output.into_iter().map(|(_, slot, _)| slot).collect()))
+    }
+}
+
+/// The rows with the kinds and the partition values of where they go.
+fn moved(
+    context: &Context,
+    router: &Router,
+    projection: &Projection,
+    batch: &Batch,
+    output: &[Routed],
+) -> Result<Batch> {
     let mut routed = batch.take(output.iter().map(|(row, ..)| *row).collect())?;
-    let kinds = projection.kinds(&routed).unwrap_or_default().iter().zip(&output);
+    let kinds = projection.kinds(&routed).unwrap_or_default().iter().zip(output);
     let kinds =
         kinds.map(|(kind, (.., deletes))| if *deletes { RowKind::Delete as i8 } else { *kind });
     routed.columns[projection.position(Column::Kind)?] =
         Arc::new(Int8Array::from_iter_values(kinds));
-    let values =
-        router.partitions.iter().map(|p| Ok(Batch::new(partition_columns(context, &p.row)?, 1)));
-    let rows: Vec<_> =
-        output.iter().map(|(_, (part, _), _)| RowRef { part: *part, row: 0 }).collect();
-    let values = gather(&values.collect::<Result<Vec<_>>>()?, &rows, layout.partition.len())?;
-    for (column, values) in layout.partition.iter().zip(values.columns) {
+    let values = Vec::from_iter(router.partitions.iter().map(|p| p.values.clone()));
+    let row_of = |(_, slot, _): &Routed| RowRef { part: router.partition_of(*slot), row: 0 };
+    let columns = &context.layout.partition;
+    let values = gather(&values, &Vec::from_iter(output.iter().map(row_of)), columns.len())?;
+    for (column, values) in columns.iter().zip(values.columns) {
         routed.columns[projection.position(Column::Table(*column))?] = values;
     }
-    Ok((
-        routed,
-        output.iter().map(|(_, (partition, bucket), _)| router.slot(*partition, *bucket)).collect(),
-    ))
-}
-
-fn partition_columns(context: &Context, partition: &[u8]) -> Result<Vec<ArrayRef>> {
-    let values = context.partition_values(partition)?;
-    values
-        .iter()
-        .zip(&context.layout.partition_kinds)
-        .map(|(v, kind)| v.to_array(kind, 1))
-        .collect()
+    Ok(routed)
 }

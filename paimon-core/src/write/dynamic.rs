@@ -3,166 +3,191 @@
 use std::collections::BTreeSet;
 
 use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
 
+use super::filling::Filling;
 use super::hash_index::HashIndex;
-use crate::error::{Error, Result};
-use crate::metadata::{Context, index};
-use crate::options::TableOptions;
-use crate::spec::{BucketId, IndexEntry, IndexKind};
-use crate::storage::Scratch;
+use crate::error::Result;
+use crate::metadata::{Context, hash_files};
+use crate::spec::{BucketId, IndexEntry};
+use crate::storage::{CACHE_BYTES, Scratch};
 
-/// Java keeps bucket numbers in a `short`.
-const MOST_BUCKETS: usize = i16::MAX as usize;
-/// Index files are gathered this many at a time, which bounds the memory that writing them takes.
-const FILES_PER_PASS: usize = 4;
+/// Whole index files are handled this many at a time, which bounds the memory that they take.
+const FILES_AT_ONCE: usize = 4;
+/// For this few hashes a file is not read whole, so many can be searched at a time.
+const FEW_HASHES: usize = 16;
+const SEARCHES_AT_ONCE: usize = 32;
+/// Looking for one hash in one file takes as long as loading this many.
+const SEARCH_COST: u64 = 8;
+/// A file of more hashes than this is worth writing again in order.
+const WORTH_SORTING: u64 = 1 << 16;
 
-/// Chooses buckets for the new keys of one partition.
-#[derive(Debug)]
-pub(super) struct Filling {
-    keys: Vec<u64>,
-    target: u64,
-    initial: usize,
-    most: usize,
-    /// All buckets below it are full.
-    first_open: usize,
-}
-
-/// One partition's index, with this writer's additions.
+/// One partition's index, with this writer's additions. A small write searches the stored files for
+/// its own keys, and a large one loads them.
 #[derive(Debug)]
 pub(crate) struct PartitionIndex {
     partition: Bytes,
-    hashes: HashIndex,
+    /// The buckets of the hashes that were looked for or added.
+    known: HashIndex<(), u16>,
+    /// Whether `known` has every stored hash.
+    is_loaded: bool,
+    /// What searching has cost or would have since the last save, in hashes loaded.
+    searched: u64,
     filling: Filling,
-    /// The files that `hashes` equals, but for the `changed` buckets.
+    /// By bucket. They are the whole index, but for the `changed` buckets.
     pub files: Vec<IndexEntry>,
     changed: BTreeSet<u16>,
-}
-
-impl Filling {
-    pub(super) fn new(options: &TableOptions) -> Self {
-        let most = usize::try_from(options.dynamic_bucket_max_buckets()).unwrap_or(MOST_BUCKETS);
-        let most = most.clamp(1, MOST_BUCKETS);
-        Self {
-            keys: Vec::new(),
-            target: options.dynamic_bucket_target_row_num().max(1) as u64,
-            initial: options
-                .dynamic_bucket_initial_buckets()
-                .map_or(1, |n| n.max(1) as usize)
-                .min(most),
-            most,
-            first_open: 0,
-        }
-    }
-
-    pub(super) fn count(&mut self, bucket: i32, keys: u64) -> Result<u16> {
-        let Some(bucket) = u16::try_from(bucket).ok().filter(|b| usize::from(*b) <= MOST_BUCKETS)
-        else {
-            return Err(Error::corrupt(format!("{bucket} is not a dynamic bucket")));
-        };
-        *self.slot(bucket.into()) += keys;
-        Ok(bucket)
-    }
-
-    pub(super) fn assign(&mut self, hash: i32) -> u16 {
-        let spread = |buckets: usize| hash.unsigned_abs() as usize % buckets;
-        let mut bucket = if self.initial > 1 { spread(self.initial) } else { 0 };
-        if *self.slot(bucket) >= self.target {
-            while self.first_open < self.most && *self.slot(self.first_open) >= self.target {
-                self.first_open += 1;
-            }
-            bucket = if self.first_open < self.most { self.first_open } else { spread(self.most) };
-        }
-        *self.slot(bucket) += 1;
-        bucket as u16
-    }
-
-    fn slot(&mut self, bucket: usize) -> &mut u64 {
-        if self.keys.len() <= bucket {
-            self.keys.resize(bucket + 1, 0);
-        }
-        &mut self.keys[bucket]
-    }
-}
-
-/// The hash files of one partition, by bucket.
-pub(crate) fn hash_entries(index: &[IndexEntry], partition: &Bytes) -> Vec<IndexEntry> {
-    let is_wanted = |e: &&IndexEntry| e.kind == IndexKind::Hash && e.bucket.partition == partition;
-    let mut entries: Vec<_> = index.iter().filter(is_wanted).cloned().collect();
-    entries.sort_by_key(|entry| entry.bucket.bucket);
-    entries
-}
-
-pub(crate) async fn read_partition_index(
-    context: &Context,
-    index: &[IndexEntry],
-    partition: &Bytes,
-) -> Result<PartitionIndex> {
-    let files = hash_entries(index, partition);
-    let mut filling = Filling::new(&context.options);
-    let mut hashes = HashIndex::default();
-    for (position, file) in files.iter().enumerate() {
-        let read = index::read_hashes(context, file).await?;
-        if position == 0 {
-            // Trusted no further than the first file bears it out.
-            let claimed = files.iter().map(|file| file.rows).fold(0, u64::saturating_add) as usize;
-            hashes = HashIndex::with_capacity(claimed.min(read.len().max(1 << 20) * files.len()));
-        }
-        let bucket = filling.count(file.bucket.bucket, file.rows)?;
-        for hash in read {
-            hashes.bucket_or(hash, || bucket);
-        }
-    }
-    Ok(PartitionIndex {
-        partition: partition.clone(),
-        hashes,
-        filling,
-        files,
-        changed: BTreeSet::new(),
-    })
+    /// Set if rows were routed by other files than these, so that only the commit can tell whether
+    /// they are in the right buckets.
+    pub is_unconfirmed: bool,
 }
 
 impl PartitionIndex {
+    pub(crate) fn new(
+        context: &Context,
+        partition: &Bytes,
+        files: Vec<IndexEntry>,
+    ) -> Result<Self> {
+        let mut filling = Filling::new(&context.options);
+        files.iter().try_for_each(|file| filling.count(file.bucket.bucket, file.rows).map(drop))?;
+        Ok(Self {
+            partition: partition.clone(),
+            known: HashIndex::default(),
+            is_loaded: files.is_empty(),
+            searched: 0,
+            filling,
+            files,
+            changed: BTreeSet::new(),
+            is_unconfirmed: false,
+        })
+    }
+
+    /// Counts hashes that are to come, and says whether they need [`Self::look_up`].
+    pub(crate) fn announce(&mut self, hashes: usize) -> bool {
+        self.searched += hashes as u64 * self.files.len().max(1) as u64 * SEARCH_COST;
+        !self.is_loaded
+    }
+
+    /// Must come before these hashes are assigned or confirmed.
+    pub(crate) async fn look_up(&mut self, context: &Context, mut hashes: Vec<u32>) -> Result<()> {
+        if self.is_loaded {
+            return Ok(());
+        }
+        if self.searched >= self.stored() {
+            return self.load(context).await;
+        }
+        hashes.retain(|hash| self.known.get(*hash, ()).is_none());
+        hashes.sort_unstable();
+        hashes.dedup();
+        let is_light = hashes.len() <= FEW_HASHES && self.files.iter().all(hash_files::is_sorted);
+        let fits = self.stored() <= CACHE_BYTES as u64 / 8;
+        let files = self.files.iter().filter(|_| !hashes.is_empty());
+        let searches = Vec::from_iter(files.map(|f| hash_files::search(context, f, &hashes, fits)));
+        let width = if is_light { SEARCHES_AT_ONCE } else { FILES_AT_ONCE };
+        let found: Vec<_> = futures::stream::iter(searches).buffered(width).try_collect().await?;
+        for (file, hashes) in self.files.iter().zip(found) {
+            note(&mut self.known, file, &hashes);
+        }
+        Ok(())
+    }
+
+    async fn load(&mut self, context: &Context) -> Result<()> {
+        let (stored, count) = (self.stored() as usize, self.files.len());
+        let read = |file| async move { hash_files::read(context, file).await.map(|h| (file, h)) };
+        let reads = Vec::from_iter(self.files.iter().map(read));
+        let (mut reads, mut is_first) =
+            (futures::stream::iter(reads).buffered(FILES_AT_ONCE), true);
+        while let Some((file, hashes)) = reads.try_next().await? {
+            if std::mem::take(&mut is_first) {
+                // Trusted no further than the first file bears it out.
+                self.known.reserve(stored.min(hashes.len().max(1 << 20) * count));
+            }
+            note(&mut self.known, file, &hashes);
+        }
+        self.is_loaded = true;
+        Ok(())
+    }
+
+    fn stored(&self) -> u64 {
+        self.files.iter().map(|file| file.rows).fold(0, u64::saturating_add)
+    }
+
+    /// Goes on with newer files, after one of its own has expired. False if these are its own.
+    pub(super) fn follow(&mut self, files: Vec<IndexEntry>) -> bool {
+        let is_newer = !self.is_loaded && self.files != files;
+        if is_newer {
+            (self.files, self.is_unconfirmed) = (files, true);
+        }
+        is_newer
+    }
+
     pub(super) fn assign(&mut self, hash: i32) -> i32 {
-        let Self { hashes, filling, changed, .. } = self;
+        let Self { known, filling, changed, .. } = self;
         let assign = || {
             let bucket = filling.assign(hash);
             changed.insert(bucket);
             bucket
         };
-        hashes.bucket_or(hash, assign).into()
+        (*known.get_or(hash as u32, (), assign)).into()
     }
 
     /// Records a key that was written to `bucket`. False if the index has it elsewhere.
-    pub(crate) fn confirm(&mut self, hash: i32, bucket: i32) -> bool {
+    pub(crate) fn confirm(&mut self, hash: u32, bucket: i32) -> bool {
         let place = || {
             self.changed.insert(bucket as u16);
             bucket as u16
         };
-        i32::from(self.hashes.bucket_or(hash, place)) == bucket
+        i32::from(*self.known.get_or(hash, (), place)) == bucket
     }
 
     /// Writes the changed buckets, after which `files` is the whole index again.
     pub(crate) async fn save(&mut self, context: &Context, scratch: &Scratch) -> Result<()> {
-        let changed: Vec<u16> = self.changed.iter().copied().collect();
-        for pass in changed.chunks(FILES_PER_PASS) {
-            let mut lists = vec![Vec::new(); pass.len()];
-            for (hash, bucket) in self.hashes.entries() {
-                if let Some(list) = pass.iter().position(|wanted| *wanted == bucket) {
-                    lists[list].push(hash);
-                }
-            }
-            let write = |(bucket, hashes): (&u16, Vec<i32>)| {
-                let id = BucketId { partition: self.partition.clone(), bucket: (*bucket).into() };
-                index::write_hashes(context, scratch, id, hashes)
-            };
-            let writes: Vec<_> = pass.iter().zip(lists).map(write).collect();
-            for file in futures::future::try_join_all(writes).await? {
-                self.files.retain(|old| old.bucket != file.bucket);
+        let unsorted =
+            self.files.iter().filter(|f| !hash_files::is_sorted(f) && f.rows > WORTH_SORTING);
+        self.changed.extend(unsorted.map(|file| file.bucket.bucket as u16));
+        let changed = Vec::from_iter(self.changed.iter().copied());
+        // Each pass goes through all that is known.
+        let per_pass = FILES_AT_ONCE.max(if self.is_loaded { changed.len() / 8 } else { 0 });
+        for pass in changed.chunks(per_pass) {
+            let lists = pass.iter().zip(self.known.hashes_with(pass));
+            let keeps = changed.len() <= FILES_AT_ONCE;
+            let writes =
+                lists.map(|(bucket, list)| self.write(context, scratch, *bucket, list, keeps));
+            for file in futures::future::try_join_all(Vec::from_iter(writes)).await? {
+                let replaced = self.files.extract_if(.., |old| old.bucket == file.bucket);
+                replaced.for_each(|old| hash_files::forget(context, &old));
                 self.files.push(file);
             }
         }
         self.changed.clear();
-        self.files.sort_by_key(|entry| entry.bucket.bucket);
+        self.files.sort_by_key(|file| file.bucket.bucket);
+        // The next rows are likely to be as many, and a few are quicker to search for.
+        if std::mem::take(&mut self.searched) < self.stored() {
+            (self.known, self.is_loaded) = (HashIndex::default(), false);
+        }
         Ok(())
+    }
+
+    async fn write(
+        &self,
+        context: &Context,
+        scratch: &Scratch,
+        bucket: u16,
+        mut hashes: Vec<u32>,
+        keeps: bool,
+    ) -> Result<IndexEntry> {
+        let id = BucketId { partition: self.partition.clone(), bucket: bucket.into() };
+        for file in self.files.iter().filter(|file| !self.is_loaded && file.bucket == id) {
+            hashes =
+                hash_files::union(&hash_files::read_sorted(context, file, false).await?, &hashes);
+        }
+        hash_files::write(context, scratch, id, hashes, keeps).await
+    }
+}
+
+fn note(known: &mut HashIndex<(), u16>, file: &IndexEntry, hashes: &[u32]) {
+    known.reserve(hashes.len());
+    for hash in hashes {
+        known.get_or(*hash, (), || file.bucket.bucket as u16);
     }
 }

@@ -6,16 +6,14 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, DynComparator, make_comparator};
 use arrow::compute::SortOptions;
 
-use super::probe::{Matches, Probe};
 use super::{View, write_projection};
 use crate::error::{Error, Result};
 use crate::merge::{Column, MergeRules, Projection};
-use crate::metadata::{BucketMode, Context, Selection, live_buckets, live_entries};
+use crate::metadata::{BucketMode, Context, Selection, Snapshot};
 use crate::options::SortOrder;
-use crate::predicate::Filter;
-use crate::spec::{ManifestEntry, SnapshotFile};
+use crate::read::{Keys, Probe};
+use crate::spec::ManifestEntry;
 use crate::storage::Spilled;
-use crate::types::Datum;
 use crate::types::binary_row::BinaryRows;
 use crate::types::columns::Batch;
 
@@ -66,17 +64,15 @@ impl Earlier {
         let width = layout.primary_key.len();
         let own = Batch::new(projection.select(batch, &columns)?, batch.rows);
         let keys = Batch::new(own.columns[..width].to_vec(), own.rows).take(rows)?;
-        let probe = Probe::new(context, &keys)?;
-        let mut parts = beneath.stored(&probe, &keys, &columns[width..]).await?;
-        parts.extend(beneath.buffered(&probe, &projection, &columns)?);
+        let keys = Arc::new(Keys::new(&layout.primary_key, keys)?);
+        let mut parts = beneath.stored(&keys, &columns[width..]).await?;
+        parts.extend(beneath.buffered(&keys, &projection, &columns)?);
         parts.push(own);
         let records = Batch::concat(&parts)?;
 
         let start = records.rows - batch.rows;
-        let mut numbers = vec![None; records.rows];
-        for (record, key) in probe.matches(&records.columns[..width], records.rows)? {
-            numbers[record as usize] = Some(key);
-        }
+        let ranks = keys.find(&records.columns[..width], records.rows)?;
+        let numbers = ranks.into_iter().map(|rank| Some(rank? as usize)).collect();
         let mut is_addition = vec![true; start];
         is_addition.extend(projection.additions(batch).iter());
         let mut earlier = Self {
@@ -87,7 +83,7 @@ impl Earlier {
             is_addition,
             order: Vec::new(),
             partitions: None,
-            newest: vec![Vec::new(); keys.rows],
+            newest: vec![Vec::new(); keys.batch.rows],
         };
         let descends = context.options.sequence_field_sort_order() == SortOrder::Descending;
         for (sequence, descending) in [(rules.sequence, descends), (rules.removal_sequence, false)]
@@ -157,45 +153,32 @@ impl Earlier {
 
 impl Beneath<'_> {
     /// The rows that files hold of the keys, with the columns of the primary key and the `other`s.
-    async fn stored(&self, probe: &Probe, keys: &Batch, other: &[usize]) -> Result<Vec<Batch>> {
-        let (context, layout) = (self.context, &self.context.layout);
-        let mut known = Vec::new();
-        for (column, array) in layout.primary_key.iter().zip(&keys.columns) {
-            let values = (0..keys.rows).map(|row| Datum::at(array, row));
-            known
-                .extend(layout.partition.contains(column).then(|| Filter::one_of(*column, values)));
-        }
-        let partitions = &Selection::matching(Filter::all(known));
-        let read = |snapshot: Option<SnapshotFile>| async move {
-            let mut entries = live_entries(context, snapshot.as_ref(), partitions).await?;
+    async fn stored(&self, keys: &Arc<Keys>, other: &[usize]) -> Result<Vec<Batch>> {
+        let partitions = &Selection::matching(keys.partition_filter(self.context));
+        let probe =
+            &Probe::new(self.context, keys.clone(), other.iter().copied().map(Column::Table));
+        let read = |snapshot: Snapshot| async move {
+            let mut entries = snapshot.entries(partitions).await?;
             entries.extend(self.files.iter().cloned());
-            let buckets = live_buckets(context, snapshot.as_ref(), entries).await?;
-            let other = Vec::from_iter(other.iter().copied().map(Column::Table));
-            probe.read(&buckets, other, matching).await
+            probe.read(&snapshot.group(entries).await?).await
         };
-        Ok(self.view.read(context, read).await?.concat())
+        Ok(self.view.read(self.context, read).await?.into_iter().map(|found| found.rows).collect())
     }
 
     fn buffered(
         &self,
-        probe: &Probe,
+        keys: &Keys,
         projection: &Projection,
         columns: &[usize],
     ) -> Result<Vec<Batch>> {
-        let width = self.context.layout.primary_key.len();
         let spilled = self.spilled.iter().map(Spilled::load);
         let wanted = |piece: Result<Batch>| {
             let piece = piece?;
-            let (arrays, additions) =
-                (projection.select(&piece, columns)?, projection.additions(&piece));
-            let mut found = probe.matches(&arrays[..width], piece.rows)?;
-            found.retain(|(row, _)| additions.value(*row as usize));
-            matching(Batch::new(arrays, piece.rows), found)
+            let arrays = projection.select(&piece, columns)?;
+            let is_wanted = keys.contain(&arrays[..keys.columns.len()], piece.rows)?;
+            let rows = Batch::new(arrays, piece.rows);
+            Ok(rows.filter(&is_wanted & &projection.additions(&piece))?.detached())
         };
         spilled.chain(self.in_memory.iter().cloned().map(Ok)).map(wanted).collect()
     }
-}
-
-fn matching(batch: Batch, found: Matches) -> Result<Batch> {
-    Ok(batch.take(found.into_iter().map(|(row, _)| row).collect())?.detached())
 }

@@ -1,70 +1,128 @@
-//! Maps key hashes to buckets in under 9 bytes a key.
+//! A map from hashes to small numbers that spends next to nothing beyond their bytes.
 
-const SHARDS: usize = 16;
-const EMPTY: u16 = u16::MAX;
+const SHARD_BITS: u32 = 4;
 
-/// Open addressing with 6-byte slots that are 68 to 85 percent full. Shards grow one at a time, so
-/// growing never holds two copies of the whole.
+/// Open addressing with slots that are 68 to 85 percent full, and nearly in the order of their
+/// hashes. Shards grow one at a time, so growing never holds two copies of the whole.
+///
+/// A key is 32 bits of hash, and `More` of them.
 #[derive(Debug, Default)]
-pub(crate) struct HashIndex {
-    shards: [Shard; SHARDS],
+pub(super) struct HashIndex<More, V> {
+    shards: [Shard<More, V>; 1 << SHARD_BITS],
+}
+
+/// A value's type, whose greatest number marks an empty slot.
+pub(super) trait Number: Copy + Eq {
+    const EMPTY: Self;
+}
+
+impl Number for u16 {
+    const EMPTY: Self = Self::MAX;
+}
+
+impl Number for u32 {
+    const EMPTY: Self = Self::MAX;
 }
 
 #[derive(Debug, Default)]
-struct Shard {
-    slots: Vec<Slot>,
+struct Shard<More, V> {
+    slots: Vec<Slot<More, V>>,
     used: usize,
 }
 
 #[derive(Debug, Clone, Copy)]
-struct Slot {
+struct Slot<More, V> {
     hash: [u8; 4],
-    bucket: u16,
+    more: More,
+    value: V,
 }
 
-impl HashIndex {
-    /// Index files list hashes in slot order, which would pile up in a table that is still small.
-    pub(crate) fn with_capacity(keys: usize) -> Self {
-        let mut index = Self::default();
-        index.shards.iter_mut().for_each(|shard| shard.resize(keys / SHARDS * 4 / 3));
-        index
+impl<More: Copy + Eq + Default, V: Number> HashIndex<More, V> {
+    /// Call it before adding hashes in order, which would pile up in a table that is still small.
+    pub(super) fn reserve(&mut self, keys: usize) {
+        for shard in &mut self.shards {
+            let needed = shard.used + (keys >> SHARD_BITS);
+            if needed * 100 > shard.slots.len() * 85 {
+                shard.resize(needed * 4 / 3);
+            }
+        }
     }
 
-    /// The hash's bucket, which `assign` chooses if it has none yet.
-    pub(crate) fn bucket_or(&mut self, hash: i32, assign: impl FnOnce() -> u16) -> u16 {
-        let shard = &mut self.shards[hash as usize % SHARDS];
+    pub(super) fn get(&self, hash: u32, more: More) -> Option<V> {
+        let shard = &self.shards[shard_of(hash)];
+        let value = (shard.used > 0).then(|| shard.slots[shard.find(hash, more)].value);
+        value.filter(|value| *value != V::EMPTY)
+    }
+
+    /// The key's value, which `first` chooses if it has none yet.
+    pub(super) fn get_or(&mut self, hash: u32, more: More, first: impl FnOnce() -> V) -> &mut V {
+        let shard = &mut self.shards[shard_of(hash)];
         if (shard.used + 1) * 100 > shard.slots.len() * 85 {
             shard.resize(shard.slots.len() * 5 / 4 + 4);
         }
-        let place = shard.find(hash);
-        if shard.slots[place].bucket == EMPTY {
-            shard.slots[place] = Slot { hash: hash.to_ne_bytes(), bucket: assign() };
+        let place = shard.find(hash, more);
+        if shard.slots[place].value == V::EMPTY {
+            shard.slots[place] = Slot { hash: hash.to_ne_bytes(), more, value: first() };
             shard.used += 1;
         }
-        shard.slots[place].bucket
+        &mut shard.slots[place].value
     }
 
-    pub(crate) fn entries(&self) -> impl Iterator<Item = (i32, u16)> {
-        let slots = self.shards.iter().flat_map(|shard| &shard.slots);
-        slots.filter(|slot| slot.bucket != EMPTY).map(|s| (i32::from_ne_bytes(s.hash), s.bucket))
+    /// Brings the slots of some hashes into the processor's cache. Unlike searches, these reads do
+    /// not wait for each other.
+    pub(super) fn prefetch(&self, hashes: impl Iterator<Item = u32>) {
+        for hash in hashes {
+            let shard = &self.shards[shard_of(hash)];
+            std::hint::black_box(shard.slots.get(shard.start(hash)).map(|slot| slot.value));
+        }
+    }
+
+    pub(super) fn bytes(&self) -> usize {
+        self.shards.iter().map(|shard| shard.slots.len() * size_of::<Slot<More, V>>()).sum()
+    }
+
+    /// The ascending hashes that have each of the ascending `values`.
+    pub(super) fn hashes_with(&self, values: &[V]) -> Vec<Vec<u32>>
+    where
+        V: Ord,
+    {
+        let mut lists = vec![Vec::new(); values.len()];
+        for slot in self.shards.iter().flat_map(|shard| &shard.slots) {
+            let Ok(list) = values.binary_search(&slot.value) else { continue };
+            let (list, hash): (&mut Vec<u32>, _) =
+                (&mut lists[list], u32::from_ne_bytes(slot.hash));
+            // It is at most a few places late, so this is far quicker than sorting.
+            let later = list.iter().rev().take_while(|other| **other > hash).count();
+            list.insert(list.len() - later, hash);
+        }
+        lists
     }
 }
 
-impl Shard {
-    /// The slot that holds a hash, or the empty one where it belongs.
-    fn find(&self, hash: i32) -> usize {
-        let mut place = ((u64::from(hash as u32) * self.slots.len() as u64) >> 32) as usize;
-        while self.slots[place].bucket != EMPTY && self.slots[place].hash != hash.to_ne_bytes() {
+fn shard_of(hash: u32) -> usize {
+    (hash >> (u32::BITS - SHARD_BITS)) as usize
+}
+
+impl<More: Copy + Eq + Default, V: Number> Shard<More, V> {
+    fn start(&self, hash: u32) -> usize {
+        ((u64::from(hash << SHARD_BITS) * self.slots.len() as u64) >> 32) as usize
+    }
+
+    /// The slot that holds a key, or the empty one where it belongs.
+    fn find(&self, hash: u32, more: More) -> usize {
+        let mut place = self.start(hash);
+        let is_other = |slot: &Slot<More, V>| slot.hash != hash.to_ne_bytes() || slot.more != more;
+        while self.slots[place].value != V::EMPTY && is_other(&self.slots[place]) {
             place = if place + 1 == self.slots.len() { 0 } else { place + 1 };
         }
         place
     }
 
     fn resize(&mut self, slots: usize) {
-        let old =
-            std::mem::replace(&mut self.slots, vec![Slot { hash: [0; 4], bucket: EMPTY }; slots]);
-        for slot in old.into_iter().filter(|slot| slot.bucket != EMPTY) {
-            let place = self.find(i32::from_ne_bytes(slot.hash));
+        let empty = Slot { hash: [0; 4], more: More::default(), value: V::EMPTY };
+        let old = std::mem::replace(&mut self.slots, vec![empty; slots.max(self.used + 1)]);
+        for slot in old.into_iter().filter(|slot| slot.value != V::EMPTY) {
+            let place = self.find(u32::from_ne_bytes(slot.hash), slot.more);
             self.slots[place] = slot;
         }
     }
@@ -72,7 +130,7 @@ impl Shard {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::HashMap;
+    use std::collections::BTreeMap;
 
     use rand::rngs::StdRng;
     use rand::{Rng, SeedableRng};
@@ -82,16 +140,16 @@ mod tests {
     #[test]
     fn it_agrees_with_a_map_and_stays_under_ten_bytes_a_key() {
         let mut random = StdRng::seed_from_u64(7);
-        let hashes: Vec<i32> = (0..40_000).map(|_| random.random()).collect();
-        let (mut index, mut model) = (HashIndex::default(), HashMap::new());
+        let hashes: Vec<u32> = (0..40_000).map(|_| random.random()).collect();
+        let (mut index, mut model) = (HashIndex::<(), u16>::default(), BTreeMap::new());
         for _ in 0..100_000 {
             let (hash, bucket) =
-                (hashes[random.random_range(0..hashes.len())], random.random_range(0..99));
-            assert_eq!(index.bucket_or(hash, || bucket), *model.entry(hash).or_insert(bucket));
-            let bytes: usize =
-                index.shards.iter().map(|s| s.slots.capacity() * size_of::<Slot>()).sum();
-            assert!(bytes <= 10 * model.len() + 1024);
+                (hashes[random.random_range(0..hashes.len())], random.random_range(0..3));
+            assert_eq!(index.get(hash, ()), model.get(&hash).copied());
+            assert_eq!(*index.get_or(hash, (), || bucket), *model.entry(hash).or_insert(bucket));
+            assert!(index.bytes() <= 10 * model.len() + 1024);
         }
-        assert_eq!(index.entries().collect::<HashMap<_, _>>(), model);
+        let of = |wanted| Vec::from_iter(model.iter().filter(|e| *e.1 == wanted).map(|e| *e.0));
+        assert_eq!(index.hashes_with(&[0, 2]), [of(0), of(2)]);
     }
 }

@@ -9,8 +9,10 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::zip::zip;
 use arrow::compute::{filter, is_null};
 use arrow::datatypes::{DataType as ArrowType, Int8Type};
+use hashbrown::{HashMap, HashSet};
 
 use super::key_deletes::KeyDeletes;
+use super::missing_columns::refuse_erasure;
 use crate::error::{Error, Result};
 use crate::limits::VALUE_BYTES;
 use crate::merge::{self, Column, Projection};
@@ -38,6 +40,8 @@ pub(crate) struct Input {
     purpose: Purpose,
     pub fit: Fit,
     pub negates_sums: bool,
+    /// Whether rows are refused if a column that they lack would be erased.
+    pub protects_columns: bool,
     /// Of each column, as an array of one value.
     defaults: Vec<Option<ArrayRef>>,
     pub(crate) key_deletes: KeyDeletes,
@@ -62,27 +66,41 @@ impl Input {
             fit: if matches!(purpose, Purpose::Insert(_)) { Fit::Exact } else { Fit::Assignment },
             purpose,
             negates_sums: false,
+            protects_columns: false,
             defaults,
             key_deletes: KeyDeletes::new(context)?,
         })
+    }
+
+    /// Those that every row must lie in.
+    pub(crate) fn partitions(&self) -> Filter {
+        match &self.purpose {
+            Purpose::Insert(partitions) => partitions.clone(),
+            _ => Filter::ALWAYS,
+        }
     }
 
     /// The table's columns, in its types and with its defaults. Those that a delete can do without
     /// still have their nulls.
     pub(crate) fn columns(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
         let Context { schema, options, .. } = self.context.as_ref();
-        let names: Vec<_> = batch.schema_ref().fields().iter().map(|field| field.name()).collect();
-        for (index, name) in names.iter().enumerate().filter(|(_, name)| **name != RowKind::COLUMN)
-        {
-            schema.index_of(name)?;
-            if names[..index].contains(name) {
+        let names = batch.schema_ref().fields().iter().map(|field| field.name());
+        let known = HashSet::<_>::from_iter(schema.fields.iter().map(|field| &field.name));
+        let mut arrays = HashMap::new();
+        for (name, array) in names.zip(batch.columns()) {
+            let is_new = !arrays.contains_key(name);
+            arrays.entry(name).or_insert(array);
+            if name != RowKind::COLUMN && !known.contains(name) {
+                schema.index_of(name)?;
+            }
+            if name != RowKind::COLUMN && !is_new {
                 return Err(Error::invalid(format!("column `{name}` is given twice")));
             }
         }
         let rows = batch.num_rows();
         let absent: ArrayRef = Arc::new(NullArray::new(rows));
         let given = |(position, field): (usize, &Field)| {
-            let array = batch.column_by_name(&field.name).unwrap_or(&absent);
+            let array = arrays.get(&field.name).copied().unwrap_or(&absent);
             let mut lenient = field.clone();
             lenient.data_type.nullable |=
                 field.default_value.is_some() || self.is_optional(position);
@@ -179,6 +197,9 @@ impl Input {
         }
         let keep = self.admit(kinds.values())?;
         let accepted = self.arranged(&columns, kinds).filter(keep)?;
+        if self.protects_columns {
+            refuse_erasure(&self.context, batch.schema_ref(), &accepted)?;
+        }
         let Some(folder) = merger.folder().filter(|_| self.negates_sums) else {
             return Ok(accepted);
         };

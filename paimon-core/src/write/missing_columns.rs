@@ -9,7 +9,7 @@ use crate::options::MergeEngine;
 use crate::types::columns::Batch;
 
 /// `given` are the caller's columns, and `accepted` is what [`Input`](super::Input) made of them.
-pub(crate) fn refuse_erasure(
+pub(super) fn refuse_erasure(
     context: &Context,
     given: &ArrowSchema,
     accepted: &Batch,

@@ -56,8 +56,8 @@ async fn with_one_column_replaced(
     upload: Upload,
 ) -> Result<u64> {
     let Destination { context, folder, .. } = destination;
-    let source =
-        ParquetFile::open(&context.storage, &format!("{folder}/{}", file.name), file.size).await?;
+    let path = format!("{folder}/{}", file.name);
+    let source = ParquetFile::open(&context.storage, &path, file.size).await?;
     let column = source.find(SEQUENCE_COLUMN).ok_or_else(|| foreign(file))?;
     let layout = destination.layout(vec![sequence_field()], Format::Parquet)?;
     let encoded = |rows| match layout.prepare(0, &numbers(file, rows))? {

@@ -6,12 +6,14 @@ use arrow::array::ArrayRef;
 use bytes::Bytes;
 use hashbrown::HashMap;
 
-use super::View;
-use super::dynamic::{PartitionIndex, read_partition_index};
-use crate::error::Result;
+use super::dynamic::PartitionIndex;
+use super::{View, Written};
+use crate::error::{ErrorKind, Result};
 use crate::merge::Projection;
-use crate::metadata::{BucketMode, Context, manifests};
-use crate::spec::{BucketId, IndexEntry, SnapshotFile};
+use crate::metadata::{BucketMode, Context, IndexManifest, Snapshot};
+use crate::runtime::{Patience, in_waves, wait_out};
+use crate::spec::BucketId;
+use crate::storage::Scratch;
 use crate::types::binary_row::BinaryRows;
 use crate::types::columns::Batch;
 use crate::types::hash::hash_rows;
@@ -21,15 +23,20 @@ pub(super) struct Router {
     context: Arc<Context>,
     pub partitions: Vec<Partition>,
     numbers: HashMap<Box<[u64]>, u32>,
-    pub slots: Vec<BucketId>,
+    /// Each with the number of its partition.
+    slots: Vec<(BucketId, u32)>,
+    /// Hash files that are not committed yet, and stand in for their partitions' stored ones.
+    pub uncommitted: IndexManifest,
 }
 
 pub(super) struct Partition {
-    pub row: Bytes,
+    row: Bytes,
+    /// As one row.
+    pub values: Batch,
     /// By bucket.
     slots: Vec<u32>,
-    /// Loaded on first use, with dynamic buckets.
-    pub index: Option<PartitionIndex>,
+    /// From its first use, with dynamic buckets.
+    index: Option<PartitionIndex>,
 }
 
 const NO_SLOT: u32 = u32::MAX;
@@ -41,6 +48,7 @@ impl Router {
             partitions: Vec::new(),
             numbers: HashMap::new(),
             slots: Vec::new(),
+            uncommitted: IndexManifest::default(),
         }
     }
 
@@ -48,32 +56,31 @@ impl Router {
     pub(super) async fn route(
         &mut self,
         projection: &Projection,
-        batch: &Batch,
+        batches: &[Batch],
         view: &View,
     ) -> Result<Vec<u32>> {
         let context = self.context.clone();
         let layout = &context.layout;
-        let partitions =
-            self.number_partitions(&projection.select(batch, &layout.partition)?, batch.rows)?;
-        let buckets = match layout.mode {
-            BucketMode::Fixed(count @ 2..) => layout.buckets(
-                &projection.select(batch, &layout.bucket_keys)?,
-                batch.rows,
-                count,
-            )?,
-            BucketMode::Dynamic => {
-                self.load_indexes(&partitions, view).await?;
-                let hashes = hash_rows(&batch.columns[..projection.keys], batch.rows)?;
-                let assign = |(hash, partition): (i32, &u32)| {
-                    self.partitions[*partition as usize]
-                        .index
-                        .as_mut()
-                        .map_or(0, |i| i.assign(hash))
-                };
-                hashes.into_iter().zip(&partitions).map(assign).collect()
+        // With dynamic buckets, these are hashes at first.
+        let (mut partitions, mut buckets) = (Vec::new(), Vec::new());
+        for batch in batches {
+            let (rows, select) = (batch.rows, |columns| projection.select(batch, columns));
+            partitions.extend(self.number_partitions(&select(&layout.partition)?, rows)?);
+            buckets.extend(match layout.mode {
+                BucketMode::Fixed(count @ 2..) => {
+                    layout.buckets(&select(&layout.bucket_keys)?, rows, count)?
+                }
+                BucketMode::Dynamic => hash_rows(&batch.columns[..projection.keys], rows)?,
+                _ => vec![0; rows],
+            });
+        }
+        if layout.mode == BucketMode::Dynamic {
+            self.look_up(&partitions, &buckets, view).await?;
+            for (hash, partition) in buckets.iter_mut().zip(&partitions) {
+                let index = self.partitions[*partition as usize].index.as_mut();
+                *hash = index.map_or(0, |index| index.assign(*hash));
             }
-            _ => vec![0; batch.rows],
-        };
+        }
         Ok(partitions.into_iter().zip(buckets).map(|(p, bucket)| self.slot(p, bucket)).collect())
     }
 
@@ -93,8 +100,11 @@ impl Router {
                     let stored = encoded.stored(row);
                     self.context
                         .bucket_folder(&BucketId { partition: stored.clone(), bucket: 0 })?;
+                    let values = Batch::new(self.values_of(&stored)?, 1);
                     self.numbers.insert(encoded.row(row).into(), self.partitions.len() as u32);
-                    self.partitions.push(Partition { row: stored, slots: Vec::new(), index: None });
+                    let partition =
+                        Partition { row: stored, values, slots: Vec::new(), index: None };
+                    self.partitions.push(partition);
                     self.partitions.len() as u32 - 1
                 }
             };
@@ -104,39 +114,128 @@ impl Router {
         Ok(numbers)
     }
 
+    fn values_of(&self, partition: &[u8]) -> Result<Vec<ArrayRef>> {
+        let values = self.context.partition_values(partition)?.into_iter();
+        values
+            .zip(&self.context.layout.partition_kinds)
+            .map(|(v, kind)| v.to_array(kind, 1))
+            .collect()
+    }
+
+    pub(super) fn number_of(&mut self, partition: &[u8]) -> Result<u32> {
+        Ok(self.number_partitions(&self.values_of(partition)?, 1)?[0])
+    }
+
+    pub(super) fn slot_of(&mut self, id: &BucketId) -> Result<u32> {
+        let partition = self.number_of(&id.partition)?;
+        Ok(self.slot(partition, id.bucket))
+    }
+
+    pub(super) fn bucket_of(&self, slot: usize) -> &BucketId {
+        &self.slots[slot].0
+    }
+
+    pub(super) fn partition_of(&self, slot: u32) -> u32 {
+        self.slots[slot as usize].1
+    }
+
     #[inline]
-    pub(super) fn slot(&mut self, partition: u32, bucket: i32) -> u32 {
-        let partition = &mut self.partitions[partition as usize];
+    pub(super) fn slot(&mut self, number: u32, bucket: i32) -> u32 {
+        let partition = &mut self.partitions[number as usize];
         if let Some(slot) = partition.slots.get(bucket as usize).filter(|slot| **slot != NO_SLOT) {
             return *slot;
         }
         partition.slots.resize(partition.slots.len().max(bucket as usize + 1), NO_SLOT);
         partition.slots[bucket as usize] = self.slots.len() as u32;
-        self.slots.push(BucketId { partition: partition.row.clone(), bucket });
+        self.slots.push((BucketId { partition: partition.row.clone(), bucket }, number));
         self.slots.len() as u32 - 1
     }
 
-    async fn load_indexes(&mut self, partitions: &[u32], view: &View) -> Result<()> {
-        let mut stored: Option<Arc<Vec<IndexEntry>>> = None;
-        for partition in partitions {
-            let partition = &mut self.partitions[*partition as usize];
-            if partition.index.is_none() {
-                let (context, row) = (&self.context, &partition.row);
-                // The list that served the last partition will do, unless its files have expired.
-                if let Some(index) = stored.as_deref()
-                    && let Ok(loaded) = read_partition_index(context, index, row).await
-                {
-                    partition.index = Some(loaded);
-                    continue;
+    /// Looks each row's hash up in its partition's index, all partitions side by side.
+    async fn look_up(&mut self, partitions: &[u32], hashes: &[i32], view: &View) -> Result<()> {
+        let context = &self.context;
+        let stored = || view.read(context, |now: Snapshot| async move { now.index().await });
+        let mut counts = vec![0; self.partitions.len()];
+        partitions.iter().for_each(|partition| counts[*partition as usize] += 1);
+        let (mut listed, mut wanted) = (None, Vec::new());
+        for (partition, count) in self.partitions.iter_mut().zip(counts) {
+            if count > 0 && partition.index.is_none() {
+                let mut files = self.uncommitted.hash_files(&partition.row);
+                if files.is_empty() {
+                    let index = match listed.take() {
+                        Some(index) => index,
+                        None => stored().await?,
+                    };
+                    files = listed.insert(index).hash_files(&partition.row);
                 }
-                let load = |snapshot: Option<SnapshotFile>| async move {
-                    let index = manifests::read_index(&context.storage, snapshot.as_ref()).await?;
-                    Ok((read_partition_index(context, &index, row).await?, index))
-                };
-                let (loaded, index) = view.read(context, load).await?;
-                (partition.index, stored) = (Some(loaded), Some(index));
+                partition.index = Some(PartitionIndex::new(context, &partition.row, files)?);
+            }
+            let searches = count > 0 && partition.index.as_mut().is_some_and(|i| i.announce(count));
+            wanted.push(searches.then(|| Vec::with_capacity(count)));
+        }
+        if wanted.iter().all(Option::is_none) {
+            return Ok(());
+        }
+        for (partition, hash) in partitions.iter().zip(hashes) {
+            wanted[*partition as usize].iter_mut().for_each(|list| list.push(*hash as u32));
+        }
+        loop {
+            let mut searches = Vec::new();
+            for (partition, hashes) in self.partitions.iter_mut().zip(&wanted) {
+                let both = partition.index.as_mut().zip(hashes.clone());
+                searches.extend(both.map(|(index, hashes)| index.look_up(context, hashes)));
+            }
+            let expired = match in_waves(searches).await {
+                Err(e) if e.kind() == ErrorKind::NotFound && matches!(view, View::Latest) => e,
+                other => return other.map(drop),
+            };
+            let (now, mut has_newer) = (stored().await?, false);
+            for Partition { row, index, .. } in &mut self.partitions {
+                has_newer |= index.as_mut().is_some_and(|index| index.follow(now.hash_files(row)));
+            }
+            if !has_newer {
+                return Err(expired);
             }
         }
+    }
+
+    /// Writes the hash index of each partition that `written` has files in.
+    pub(super) async fn save_indexes(
+        &mut self,
+        written: &mut Written,
+        scratch: &Scratch,
+        view: &View,
+        patience: &Patience,
+    ) -> Result<()> {
+        let (context, touched, mut saves) = (&self.context, written.partitions(), Vec::new());
+        for partition in &mut self.partitions {
+            // The indexes of partitions that are no longer written to would pile up.
+            partition.index.take_if(|i| i.is_unconfirmed || !touched.contains(&partition.row));
+            saves.extend(partition.index.is_some().then_some(&mut partition.index));
+        }
+        let mut jobs = Vec::new();
+        for place in saves {
+            jobs.push(async move {
+                let Some(mut index) = place.take() else { return Ok(None) };
+                let before = index.files.clone();
+                match wait_out!(patience, index.save(context, scratch)) {
+                    // A file has expired, so the commit starts from newer ones.
+                    Err(e) if e.kind() == ErrorKind::NotFound && matches!(view, View::Latest) => {
+                        Ok(None)
+                    }
+                    saved => saved.map(|()| Some((before, place.insert(index).files.clone()))),
+                }
+            });
+        }
+        for (before, after) in in_waves(jobs).await?.into_iter().flatten() {
+            written.index_before.extend(before);
+            written.index_after.extend(after);
+        }
+        self.uncommitted = IndexManifest::default();
         Ok(())
+    }
+
+    pub(super) fn forget_indexes(&mut self) {
+        self.partitions.iter_mut().for_each(|partition| partition.index = None);
     }
 }

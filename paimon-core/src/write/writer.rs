@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::buffer::{Buffer, Buffered};
+use super::cross_partition::CrossRouter;
 use super::earlier::Beneath;
 use super::key_deletes::KeyDeletes;
 use super::router::Router;
 use super::unchanged::{self, Filled, Unchanged};
-use super::{Destination, View, cross_partition, flush, write_projection};
+use super::{Destination, View, Written, flush, write_projection};
 use crate::error::{Error, Result};
 use crate::merge::Projection;
-use crate::metadata::{BucketMode, Context, Selection, live_buckets, live_entries};
-use crate::runtime::{Patience, cores, in_parallel, in_waves, wait_out};
-use crate::spec::{BucketId, FileSource, IndexEntry, ManifestEntry, SnapshotFile};
+use crate::metadata::{BucketMode, Context, Selection, Snapshot};
+use crate::runtime::{Patience, cores, in_parallel, wait_out};
+use crate::spec::{BucketId, FileSource, ManifestEntry};
 use crate::storage::{Scratch, SpillFile};
 use crate::types::columns::Batch;
 
@@ -26,20 +27,6 @@ const FLUSH_SHARE: usize = 32;
 /// Flushing small buckets is mostly waiting for storage.
 const SMALL_FLUSHES: usize = 32;
 const SMALL_FLUSH_BYTES: usize = 4 << 20;
-
-/// Files that are durable but not committed.
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Written {
-    pub data: Vec<ManifestEntry>,
-    /// How many of `data` there were after each flush.
-    pub flush_ends: Vec<usize>,
-    pub changelog: Vec<ManifestEntry>,
-    /// With dynamic buckets: the hash files of the written partitions, before and after.
-    pub index_before: Vec<IndexEntry>,
-    pub index_after: Vec<IndexEntry>,
-    /// With cross-partition upserts: the snapshot in which keys were looked up, or 0.
-    pub probed_snapshot: i64,
-}
 
 pub(crate) struct Writer {
     context: Arc<Context>,
@@ -56,8 +43,8 @@ pub(crate) struct Writer {
     router: Router,
     buffer: Buffer,
     spill: Option<SpillFile>,
-    /// What cross-partition upserts probe until the next checkpoint.
-    probed: Option<Option<SnapshotFile>>,
+    /// For cross-partition upserts, from the first rows to the next checkpoint.
+    crossing: Option<CrossRouter>,
     next_sequence: HashMap<BucketId, i64>,
     written: Written,
     is_index_stale: bool,
@@ -79,34 +66,47 @@ impl Writer {
             router: Router::new(context),
             buffer: Buffer::default(),
             spill: None,
-            probed: None,
+            crossing: None,
             next_sequence: HashMap::new(),
             written: Written::default(),
             is_index_stale: false,
         }
     }
 
+    /// Continues files that are not committed yet, and hold other keys than are to come.
+    pub(crate) fn go_on_from(&mut self, earlier: &Written) {
+        self.router.uncommitted = earlier.index_after.clone().into();
+        earlier.data.iter().for_each(|entry| self.outnumber(entry));
+    }
+
+    fn outnumber(&mut self, entry: &ManifestEntry) {
+        let next = self.next_sequence.entry(entry.bucket.clone()).or_default();
+        *next = (*next).max(entry.file.max_sequence.saturating_add(1));
+    }
+
     /// Takes rows in the [`write_projection`].
     pub(crate) async fn write(&mut self, batch: Batch) -> Result<()> {
         let row_bytes = batch.footprint().div_ceil(batch.rows.max(1)).max(1);
         let key_deletes = self.key_deletes.clone();
-        let probes =
-            key_deletes.is_some() || self.context.layout.mode == BucketMode::CrossPartition;
-        // A probe may read from every partition, so few large ones are cheapest.
-        let (most_rows, most_bytes) =
-            if probes { (usize::MAX, self.budget / 4) } else { (CHUNK_ROWS, self.budget / 16) };
-        let stride = (most_bytes / row_bytes).clamp(1, CHUNK_ROWS);
+        let crosses = self.context.layout.mode == BucketMode::CrossPartition;
+        let stride = (self.budget / 16 / row_bytes).clamp(1, CHUNK_ROWS);
         for start in (0..batch.rows).step_by(stride) {
             let rows = stride.min(batch.rows - start);
             self.key_deletes.clone_from(&key_deletes);
             self.staged.push(batch.slice(start, rows));
             self.staged_rows += rows;
             self.staged_bytes += rows * row_bytes;
+            let probes =
+                key_deletes.is_some() || self.crossing.as_ref().is_some_and(|c| c.homes.probes());
+            // A probe may read from every partition, so few large ones are cheapest.
+            let (most_rows, most_bytes) =
+                if probes { (usize::MAX, self.budget / 4) } else { (CHUNK_ROWS, self.budget / 16) };
             if self.staged_rows >= most_rows || self.staged_bytes >= most_bytes {
                 self.route_staged().await?;
             }
             if self.buffer.bytes + self.staged_bytes >= self.budget {
-                self.flush(self.context.options.write_buffer_spillable()).await?;
+                // The halves of a move between partitions must be flushed together.
+                self.flush(self.context.options.write_buffer_spillable() && !crosses).await?;
             }
         }
         Ok(())
@@ -120,6 +120,10 @@ impl Writer {
     }
 
     async fn beneath(&mut self) -> Result<Beneath<'_>> {
+        // Buffered by bucket, the rows of a key that has moved would be in no order.
+        if self.crossing.is_some() {
+            self.flush(false).await?;
+        }
         let (spilled, mut in_memory) = self.buffer.pieces().await?;
         in_memory.extend(self.staged.iter().cloned());
         let Self { context, view, written, .. } = self;
@@ -132,24 +136,8 @@ impl Writer {
         self.flush(false).await?;
         self.spill = None;
         let mut written = std::mem::take(&mut self.written);
-        written.probed_snapshot = self.probed.take().flatten().map_or(0, |snapshot| snapshot.id);
-        let touched: HashSet<_> = written.data.iter().map(|e| e.bucket.partition.clone()).collect();
-        let mut saves = Vec::new();
-        for partition in &mut self.router.partitions {
-            // The indexes of partitions that are no longer written to would pile up.
-            if !touched.contains(&partition.row) {
-                partition.index = None;
-            }
-            if let Some(index) = &mut partition.index {
-                written.index_before.extend(index.files.iter().cloned());
-                let (context, scratch, patience) = (&self.context, &self.scratch, &self.patience);
-                saves.push(async move { wait_out!(patience, index.save(context, scratch)) });
-            }
-        }
-        in_waves(saves).await?;
-        let indexes =
-            self.router.partitions.iter().filter_map(|partition| partition.index.as_ref());
-        written.index_after = indexes.flat_map(|index| index.files.iter().cloned()).collect();
+        written.probed_snapshot = self.crossing.take().map_or(0, |cross| cross.homes.snapshot_id);
+        self.router.save_indexes(&mut written, &self.scratch, &self.view, &self.patience).await?;
         self.drop_stale_index();
         Ok(written)
     }
@@ -164,7 +152,7 @@ impl Writer {
 
     fn drop_stale_index(&mut self) {
         if std::mem::take(&mut self.is_index_stale) {
-            self.router.partitions.iter_mut().for_each(|partition| partition.index = None);
+            self.router.forget_indexes();
         }
     }
 
@@ -173,7 +161,6 @@ impl Writer {
         if batches.is_empty() {
             return Ok(());
         }
-        let mut slots = Vec::with_capacity(self.staged_rows);
         (self.staged_rows, self.staged_bytes) = (0, 0);
         let patience = self.patience.clone();
         if let Some(key_deletes) = self.key_deletes.take() {
@@ -184,45 +171,27 @@ impl Writer {
             }
         }
         if self.context.layout.mode == BucketMode::CrossPartition {
-            let batch = Batch::concat(&std::mem::take(&mut batches))?;
-            let (batch, slots) = wait_out!(patience, self.route_across_partitions(batch.clone()))?;
-            self.buffer.add(vec![batch], slots, self.projection.keys, bytes).await?;
-            // At once, so that the next probe finds these rows in files.
-            return self.flush(false).await;
+            return self.route_across_partitions(Batch::concat(&batches)?, bytes).await;
         }
-        for batch in &batches {
-            slots.extend(wait_out!(
-                patience,
-                self.router.route(&self.projection, batch, &self.view)
-            )?);
-        }
+        let slots = wait_out!(patience, self.router.route(&self.projection, &batches, &self.view))?;
         self.buffer.add(batches, slots, self.projection.keys, bytes).await
     }
 
-    async fn route_across_partitions(&mut self, batch: Batch) -> Result<(Batch, Vec<u32>)> {
-        let context = self.context.clone();
-        let snapshot = match self.probed.clone() {
-            Some(snapshot) => snapshot,
-            None => self.probed.insert(self.view.snapshot(&context).await?).clone(),
+    async fn route_across_partitions(&mut self, batch: Batch, bytes: usize) -> Result<()> {
+        let Self { context, router, projection, view, written, patience, .. } = self;
+        let mut cross = match self.crossing.take() {
+            Some(cross) => cross,
+            None => wait_out!(patience, CrossRouter::begin(context, router, view))?,
         };
-        let mut entries = live_entries(&context, snapshot.as_ref(), &Selection::default()).await?;
-        for entry in &entries {
-            let next = self.next_sequence.entry(entry.bucket.clone()).or_default();
-            *next = (*next).max(entry.file.max_sequence + 1);
+        let (rows, slots) =
+            wait_out!(patience, cross.route(router, projection, view, written, &batch))?;
+        self.buffer.add(vec![rows], slots, self.projection.keys, bytes).await?;
+        if cross.homes.is_full() {
+            self.flush(false).await?;
+            cross.homes.forget();
         }
-        entries.extend(self.written.data.iter().cloned());
-        let live = live_buckets(&context, snapshot.as_ref(), entries).await?;
-        let retracting = self.written.data.iter().filter(|entry| entry.file.may_hold_retractions());
-        let retracted = live_buckets(&context, None, retracting.cloned().collect()).await?;
-        cross_partition::route(
-            &context,
-            &mut self.router,
-            &self.projection,
-            &live,
-            &retracted,
-            batch,
-        )
-        .await
+        self.crossing = Some(cross);
+        Ok(())
     }
 
     async fn flush(&mut self, may_spill: bool) -> Result<()> {
@@ -249,7 +218,7 @@ impl Writer {
 
     async fn write_files(&mut self, buckets: Vec<(usize, Buffered)>) -> Result<()> {
         let ids: Vec<BucketId> =
-            buckets.iter().map(|(slot, _)| self.router.slots[*slot].clone()).collect();
+            buckets.iter().map(|(slot, _)| self.router.bucket_of(*slot).clone()).collect();
         wait_out!(self.patience, self.catch_up_sequences(&ids))?;
         let is_small = buckets.iter().all(|(_, bucket)| bucket.bytes <= SMALL_FLUSH_BYTES);
         let mut jobs = Vec::new();
@@ -284,18 +253,15 @@ impl Writer {
 
     /// Moves each bucket's next number above the table's files. The commit checks this again.
     async fn catch_up_sequences(&mut self, ids: &[BucketId]) -> Result<()> {
-        let context = &self.context;
-        if matches!(context.layout.mode, BucketMode::Unaware | BucketMode::CrossPartition) {
+        let context = self.context.clone();
+        if context.layout.mode == BucketMode::Unaware {
             return Ok(());
         }
-        let partitions = &Selection::of(context, ids)?;
-        let live = |snapshot: Option<SnapshotFile>| async move {
-            live_entries(context, snapshot.as_ref(), partitions).await
-        };
-        for entry in self.view.read(context, live).await? {
+        let partitions = &Selection::of(&context, ids)?;
+        let newest = |now: Snapshot| async move { now.newest_entries(partitions).await };
+        for entry in self.view.read(&context, newest).await? {
             context.check_bucket_count(&entry, context.layout.total_buckets())?;
-            let next = self.next_sequence.entry(entry.bucket).or_default();
-            *next = (*next).max(entry.file.max_sequence.saturating_add(1));
+            self.outnumber(&entry);
         }
         Ok(())
     }

@@ -1,15 +1,14 @@
 //! `UPDATE`, `DELETE` and `MERGE INTO`: a query chooses the rows, and core's edit changes them.
 
 mod apply;
+mod by_key;
 mod query;
 mod scope;
-
-use std::time::Duration;
 
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
-use paimon_core::{Edit, EditRequest, ErrorKind, Table};
+use paimon_core::{Edit, EditRequest, ErrorKind, Finished, Table};
 use paimon_datafusion::internals::reserve_buffer;
 
 use super::SqlSession;
@@ -20,54 +19,66 @@ use super::syntax::{Action, Mutation};
 use apply::Applier;
 use query::Choice;
 
-/// Each lost attempt means that a rival committed, so this many are lost only under a stampede.
-const MAX_ATTEMPTS: u64 = 100;
+/// How often a statement is planned anew because the table's definition has changed under it.
+const MOST_DEFINITIONS: usize = 10;
 
 impl SqlSession {
-    /// Runs the statement again whenever another writer changed what it read.
     pub(super) async fn mutate(&self, mutation: &Mutation) -> Result<u64> {
-        let mut attempt = 1;
-        loop {
-            match self.attempt(mutation).await {
-                Err(Failure(error))
-                    if error.kind() == ErrorKind::Conflict && attempt < MAX_ATTEMPTS =>
-                {
-                    let pause = rand::random_range(0..20 * attempt.min(25));
-                    tokio::time::sleep(Duration::from_millis(pause)).await;
-                    attempt += 1;
+        let open = || self.catalogs.table(&mutation.table, mutation.options.clone());
+        let mut table = open().await?;
+        for _ in 1..MOST_DEFINITIONS {
+            match self.edit(&table, mutation).await {
+                Err(Failure(error)) if error.kind() == ErrorKind::Conflict => {
+                    let earlier = std::mem::replace(&mut table, open().await?);
+                    if earlier.schema() == table.schema() {
+                        return Err(Failure(error));
+                    }
                 }
                 finished => return finished,
             }
         }
+        self.edit(&table, mutation).await
     }
 
     /// The query that chooses the statement's rows.
     pub(super) async fn plan_mutation(&self, mutation: &Mutation) -> Result<LogicalPlan> {
-        Ok(self.begin(mutation).await?.1.plan)
-    }
-
-    async fn attempt(&self, mutation: &Mutation) -> Result<u64> {
-        let (mut edit, choice) = self.begin(mutation).await?;
-        let _buffer = reserve_buffer(edit.inserts(), &self.state.task_ctx())?;
-        if let Err(failure) = self.feed(&mut edit, choice, mutation).await {
-            if let Err(error) = edit.abort().await {
-                tracing::warn!("files of a failed statement were left behind: {error}");
-            }
-            return Err(failure);
-        }
-        Ok(edit.commit().await?.rows)
-    }
-
-    async fn begin(&self, mutation: &Mutation) -> Result<(Edit, Choice)> {
         let table = self.catalogs.table(&mutation.table, mutation.options.clone()).await?;
-        let mut edit = table.begin_edit(request(&table, mutation)?).await?;
-        let choice = self.choose(&table, &edit, mutation).await?;
+        let edit = table.begin_edit(request(&table, mutation)?).await?;
+        Ok(self.choose(&table, &edit, mutation).await?.plan)
+    }
+
+    /// Runs the statement as often as the edit asks for it.
+    async fn edit(&self, table: &Table, mutation: &Mutation) -> Result<u64> {
+        let mut edit = table.begin_edit(request(table, mutation)?).await?;
+        let _buffer = reserve_buffer(edit.inserts(), &self.state.task_ctx())?;
+        loop {
+            match self.pass(table, &mut edit, mutation).await {
+                Ok(()) => match edit.finish().await? {
+                    Finished::Committed(summary) => return Ok(summary.rows),
+                    Finished::Again(next) => edit = *next,
+                },
+                // With most of the target left out, a clause may meet rows that were not meant for it.
+                Err(_) if edit.rows().keys().is_some() => edit.start_over().await?,
+                Err(failure) => {
+                    if let Err(error) = edit.abort().await {
+                        tracing::warn!("files of a failed statement were left behind: {error}");
+                    }
+                    return Err(failure);
+                }
+            }
+        }
+    }
+
+    async fn pass(&self, table: &Table, edit: &mut Edit, mutation: &Mutation) -> Result<()> {
+        let choice = self.choose(table, edit, mutation).await?;
         let is_target =
             |other: &Table| other.name().split('$').next() == table.name().split('$').next();
         if tables_in(&choice.plan)?.iter().any(is_target) {
             edit.depend_on_whole_table();
+        } else if choice.is_by_key && by_key::is_repeatable(&choice.plan)? {
+            edit.decide_by_key();
         }
-        Ok((edit, choice))
+        self.feed(edit, choice, mutation).await
     }
 
     async fn feed(&self, edit: &mut Edit, choice: Choice, mutation: &Mutation) -> Result<()> {

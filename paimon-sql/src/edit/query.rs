@@ -11,6 +11,7 @@ use paimon_core::{Edit, Table};
 use paimon_datafusion::PaimonTableProvider;
 
 use super::assigned_columns;
+use super::by_key::KeyPairs;
 use super::scope::Side;
 use crate::SqlSession;
 use crate::error::{Failure, Result};
@@ -31,6 +32,8 @@ pub(super) struct Choice {
     pub plan: LogicalPlan,
     pub layout: Layout,
     pub follows_source_order: bool,
+    /// Whether no row of the target has a bearing on another key's.
+    pub is_by_key: bool,
 }
 
 /// The plan's columns are the clause's number, the old row, and then the values of each clause.
@@ -61,11 +64,14 @@ impl SqlSession {
             let items = numbered([number(0)].into_iter().chain(old).chain(values));
             let query = select(items, bound(0), Vec::new(), clause.condition.clone())?;
             let plan = self.plan_over(query, vec![target]).await?;
-            return Ok(Choice { plan, layout, follows_source_order: false });
+            return Ok(Choice { plan, layout, follows_source_order: false, is_by_key: true });
         };
         let inserts = mutation.clauses.iter().any(|clause| clause.when == When::NotMatched);
         let is_ordered = inserts && !table.schema().primary_keys.is_empty();
-        let source_rows = self.source_rows(source, is_ordered).await?;
+        let source_rows = self.source_rows(source).await?;
+        let pairs = KeyPairs::of(table, &source.on, &target, &source_rows);
+        let is_by_key = pairs.cover_inserts(table, &mutation.clauses, &source_rows)?;
+        let source_rows = marked(pairs.narrow(source_rows, edit.rows().keys())?, is_ordered)?;
         let other = Side::of(&source_rows, "source");
         let mut clauses = mutation.clauses.clone();
         for clause in &mut clauses {
@@ -97,24 +103,30 @@ impl SqlSession {
             let order = logical::ident(ORDER).sort(true, true);
             plan = LogicalPlanBuilder::from(plan).sort([order])?.build()?;
         }
-        Ok(Choice { plan, layout, follows_source_order: is_ordered })
+        Ok(Choice { plan, layout, follows_source_order: is_ordered, is_by_key })
     }
 
-    async fn source_rows(&self, source: &MergeSource, is_ordered: bool) -> Result<LogicalPlan> {
+    async fn source_rows(&self, source: &MergeSource) -> Result<LogicalPlan> {
         let query = select(vec![wildcard()], source.relation.clone(), Vec::new(), None)?;
         let mut rows = LogicalPlanBuilder::from(self.plan_query(query).await?);
         if rows.schema().iter().any(|(table, _)| table.is_none()) {
             rows = rows.alias("source")?;
         }
-        let mut columns: Vec<_> = rows.schema().iter().map(logical::Expr::from).collect();
-        if is_ordered {
-            rows = rows.window([row_number().alias(SOURCE_ROW)])?;
-            columns.push(logical::ident(SOURCE_ROW));
-        } else {
-            columns.push(logical::lit(0_i64).alias(SOURCE_ROW));
-        }
-        Ok(rows.project(columns)?.build()?)
+        Ok(rows.build()?)
     }
+}
+
+/// Adds [`SOURCE_ROW`].
+fn marked(source: LogicalPlan, is_ordered: bool) -> Result<LogicalPlan> {
+    let mut rows = LogicalPlanBuilder::from(source);
+    let mut columns: Vec<_> = rows.schema().iter().map(logical::Expr::from).collect();
+    if is_ordered {
+        rows = rows.window([row_number().alias(SOURCE_ROW)])?;
+        columns.push(logical::ident(SOURCE_ROW));
+    } else {
+        columns.push(logical::lit(0_i64).alias(SOURCE_ROW));
+    }
+    Ok(rows.project(columns)?.build()?)
 }
 
 /// The source is on the left, where a hash join builds unless it knows better.

@@ -206,7 +206,8 @@ async fn concurrent_statements_lose_no_update_and_insert_a_key_once() {
 async fn an_edit_conflicts_only_with_changes_to_what_it_read() {
     for (options, rival, conflicts) in [
         (APPEND, "INSERT INTO t VALUES (5, 2)", false),
-        (APPEND, "INSERT INTO t VALUES (5, 1)", true),
+        (APPEND, "INSERT INTO t VALUES (5, 1)", false),
+        (APPEND, "INSERT INTO t VALUES (0, 1), (5, 1)", true),
         (APPEND, "CALL sys.compact('default.t')", true),
         (VECTORS, "DELETE FROM t WHERE k = 4", true),
         (VECTORS, "DELETE FROM t WHERE k = 7", false),

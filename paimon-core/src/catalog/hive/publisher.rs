@@ -11,7 +11,7 @@ use super::client::unless_missing;
 use crate::catalog::Identifier;
 use crate::error::{Error, Result};
 use crate::metadata::{
-    Context, Selection, SnapshotPublisher, branches, live_entries, schemas, snapshots,
+    Context, Selection, Snapshot, SnapshotPublisher, branches, schemas, snapshots,
 };
 use crate::spec::{ManifestEntry, TableSchema};
 use crate::types::SchemaChange;
@@ -86,7 +86,9 @@ impl SnapshotPublisher for Publisher {
         for branch in others.iter().map(|name| Some(name.as_str())).chain([None]) {
             let context = context.on_branch(branch).await?;
             let latest = snapshots::latest(&context.storage).await?;
-            for entry in live_entries(&context, latest.as_ref(), &Selection::default()).await? {
+            for entry in
+                Snapshot::new(&context, latest.clone()).entries(&Selection::default()).await?
+            {
                 emptied.remove(&entry.bucket.partition);
             }
         }

@@ -11,8 +11,9 @@ use hashbrown::HashSet;
 
 use super::ChangeForm;
 use crate::error::Result;
+use crate::lsm::TreeFile;
 use crate::merge::Column;
-use crate::metadata::{Context, Selection, live_buckets, live_entries, manifests, net_entries};
+use crate::metadata::{Context, Selection, Snapshot, manifests, net_entries};
 use crate::options::ChangelogProducer;
 use crate::read::{Section, SectionReader, Transitions};
 use crate::scan::changes::added_sections;
@@ -43,9 +44,10 @@ impl<'a> Rows<'a> {
         let context = self.context;
         let Query { filter, metrics, .. } = &self.query;
         let lowest = context.lowest_level_in_changelog();
-        let mut entries = live_entries(context, Some(snapshot), &self.partitions).await?;
+        let snapshot = Snapshot::of(context, snapshot);
+        let mut entries = snapshot.entries(&self.partitions).await?;
         entries.retain(|entry| entry.file.level >= lowest && entry.bucket.bucket >= 0);
-        let sections = plan_sections_of(context, Some(snapshot), entries, filter, metrics).await?;
+        let sections = plan_sections_of(&snapshot, entries, filter, metrics).await?;
         Ok(self.read(sections, Some(RowKind::Insert)))
     }
 
@@ -98,19 +100,19 @@ impl<'a> Rows<'a> {
         let context = self.context;
         let list = &snapshot.delta_manifest_list;
         let delta = manifests::read_list(&context.storage, list, None).await?;
-        let mut added = net_entries(context, delta.to_vec(), &self.partitions).await?;
+        let mut added = net_entries(context, &delta, &self.partitions).await?;
         added.retain(|entry| !entry.is_delete && entry.bucket.bucket >= 0);
-        let partitions = Selection::of(context, added.iter().map(|entry| &entry.bucket))?;
-        let live = live_entries(context, Some(snapshot), &partitions).await?;
+        let touched = Selection::of_buckets(context, added.iter().map(|entry| &entry.bucket))?;
+        let live = Snapshot::of(context, snapshot).buckets(&touched).await?;
         manifests::forget(&context.storage, list);
         let names: HashSet<&str> = added.iter().map(|entry| entry.file.name.as_str()).collect();
         let mut buckets = Vec::new();
-        for bucket in live_buckets(context, Some(snapshot), live).await? {
-            let (added, earlier): (Vec<_>, _) =
-                bucket.files.into_iter().partition(|file| names.contains(file.meta.name.as_str()));
+        for mut bucket in live {
+            let is_added = |file: &mut TreeFile| names.contains(file.meta.name.as_str());
+            let added = Vec::from_iter(bucket.files.extract_if(.., is_added));
             if !added.is_empty() {
                 let output = self.reader(None);
-                buckets.push(Transitions { output, folder: bucket.folder, earlier, added });
+                buckets.push(Transitions { output, bucket, added });
             }
         }
         Ok(self.labelled(stream::iter(buckets).flat_map(Transitions::read).boxed(), None))

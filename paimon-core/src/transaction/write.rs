@@ -5,23 +5,21 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use futures::future::BoxFuture;
 
-use crate::commit::{Author, CommitMessage, Guard, Replace, RowsCommit, even_if_dropped};
-use crate::compact::Compactor;
+use super::{CommitSummary, Transaction};
+use crate::commit::{CommitMessage, Replace, even_if_dropped};
 use crate::draft::Draft;
 use crate::error::{Error, Result};
 use crate::folder_table::FolderWriter;
 use crate::format::Format;
-use crate::maintenance;
 use crate::metadata::{Context, Selection};
 use crate::options::TableKind;
 use crate::predicate::Filter;
 use crate::runtime::Patience;
 use crate::scan::{is_incremental, travels_in_time};
 use crate::spec::BATCH_IDENTIFIER;
-use crate::storage::Scratch;
 use crate::types::columns::Batch;
 use crate::types::{Field, Fit, Literal};
-use crate::write::{Input, Purpose, View, Writer, refuse_erasure};
+use crate::write::{Input, Purpose};
 
 /// What a write does to the rows that are there.
 #[derive(Debug, Clone, Default)]
@@ -52,40 +50,25 @@ impl std::str::FromStr for WriteMode {
     }
 }
 
-/// What a commit did.
-#[derive(Debug, Clone, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct CommitSummary {
-    /// The snapshot that holds the rows; `None` if there was nothing to commit, or in a format table.
-    pub snapshot_id: Option<i64>,
-    /// The rows that were given.
-    pub rows: u64,
-}
-
 /// An open write. It uses all cores by itself, so feed it one stream: of two rows with one key, the
 /// later is the newer. Dropping it commits nothing, and deletes its files.
 pub struct Write {
     pub(crate) context: Arc<Context>,
-    pub(super) author: Author,
     pub(crate) input: Input,
-    pub(crate) scratch: Arc<Scratch>,
-    pub(super) writer: Writer,
+    sink: Sink,
     /// The writer has it only once a failure of storage can be taken for an outage.
     pub(super) patience: Patience,
-    pub(crate) replace: Replace,
-    /// Those that an overwrite's `PARTITION` clause names.
-    pub(crate) named_partitions: Filter,
-    /// Takes the rows of a format table, in place of `writer`.
-    folder: Option<Box<FolderWriter>>,
-    pub(crate) guard: Option<Guard>,
-    /// Whether rows are refused if a column that they lack would be erased.
-    pub(super) protects_columns: bool,
-    compactor: Compactor,
     rows: u64,
     /// Set while buffered rows are on the move, so that an interrupted write cannot commit part.
     is_torn: bool,
     /// Set if this write creates the table.
     draft: Option<Draft>,
+}
+
+enum Sink {
+    Snapshots(Box<Transaction>),
+    /// A format table.
+    Folder(Box<FolderWriter>, Replace),
 }
 
 impl Write {
@@ -95,66 +78,91 @@ impl Write {
         draft: Option<Draft>,
     ) -> BoxFuture<'_, Result<Self>> {
         Box::pin(async move {
-            if travels_in_time(opened) || is_incremental(opened) {
-                return Err(Error::invalid("an earlier version cannot be written to"));
-            }
-            let is_format = opened.kind() == TableKind::Format;
-            let context = if draft.is_some() || is_format {
-                opened.clone()
-            } else {
-                opened.refreshed().await?
-            };
-            if !is_format {
-                check_writable(&context).await?;
-            }
+            let context = writable(opened, draft.is_some()).await?;
             let replaced = match mode {
                 WriteMode::Append => None,
                 WriteMode::Overwrite { partition } => Some(context.partition_filter(&partition)?),
             };
-            let guard = draft.as_ref().and_then(Draft::guard);
-            Ok(Self { draft, guard, ..Self::new(context, replaced)? })
+            Self::new(context, replaced).map(|write| write.creating(draft))
         })
+    }
+
+    /// One that empties the partitions which pass a filter.
+    pub(crate) async fn clearing(
+        opened: &Arc<Context>,
+        partitions: Filter,
+        draft: Option<Draft>,
+    ) -> Result<Self> {
+        let context = writable(opened, draft.is_some()).await?;
+        let replace = Replace::These(Selection::matching(partitions.clone()));
+        Self::replacing(context, replace, partitions).map(|write| write.creating(draft))
     }
 
     /// `replaced` makes it an overwrite, whose rows must pass that filter.
     pub(crate) fn new(context: Arc<Context>, replaced: Option<Filter>) -> Result<Self> {
-        let is_format = context.kind() == TableKind::Format;
         let is_dynamic =
             context.options.dynamic_partition_overwrite() && !context.layout.partition.is_empty();
-        let (replace, view) = match &replaced {
-            None => (Replace::Nothing, View::Latest),
-            Some(_) if is_dynamic => (Replace::Written, View::Replacing),
-            Some(filter) => (Replace::These(Selection::matching(filter.clone())), View::Replacing),
+        let replace = match &replaced {
+            None => Replace::Nothing,
+            Some(_) if is_dynamic => Replace::Written,
+            Some(filter) => Replace::These(Selection::matching(filter.clone())),
         };
-        let named_partitions = replaced.unwrap_or_default();
-        let scratch = Arc::new(Scratch::new(&context.storage));
+        Self::replacing(context, replace, replaced.unwrap_or_default())
+    }
+
+    fn replacing(context: Arc<Context>, replace: Replace, partitions: Filter) -> Result<Self> {
         Ok(Self {
-            folder: is_format.then(|| FolderWriter::new(&context).map(Box::new)).transpose()?,
-            author: Author::new(&context, i64::MIN),
-            input: Input::new(&context, Purpose::Insert(named_partitions.clone()))?,
-            writer: Writer::new(&context, &scratch, view),
+            sink: match context.kind() {
+                TableKind::Format => Sink::Folder(Box::new(FolderWriter::new(&context)?), replace),
+                _ => Sink::Snapshots(Box::new(Transaction::begin(&context, replace))),
+            },
+            input: Input::new(&context, Purpose::Insert(partitions))?,
             context,
             patience: Patience::default(),
-            compactor: Compactor::default(),
             rows: 0,
             is_torn: false,
-            scratch,
-            replace,
-            named_partitions,
-            guard: None,
-            protects_columns: false,
             draft: None,
         })
     }
 
+    fn creating(mut self, draft: Option<Draft>) -> Self {
+        if let (Sink::Snapshots(transaction), Some(draft)) = (&mut self.sink, &draft) {
+            transaction.guard = draft.guard(&self.context);
+        }
+        Self { draft, ..self }
+    }
+
+    pub(crate) fn transaction(&mut self) -> Result<&mut Transaction> {
+        match &mut self.sink {
+            Sink::Snapshots(transaction) => Ok(transaction),
+            Sink::Folder(..) => {
+                Err(Error::unsupported("a format table has no checkpoints or positions"))
+            }
+        }
+    }
+
+    /// For an overwrite, the partitions that every row must lie in.
+    pub(crate) fn replaced(&self) -> Option<Filter> {
+        let replace = match &self.sink {
+            Sink::Snapshots(transaction) => &transaction.replace,
+            Sink::Folder(_, replace) => replace,
+        };
+        (!matches!(replace, Replace::Nothing)).then(|| self.input.partitions())
+    }
+
     /// The bytes of rows that it may hold before it flushes: `write-buffer-size` at first.
     pub fn buffer_size(&self) -> usize {
-        self.writer.budget
+        match &self.sink {
+            Sink::Snapshots(transaction) => transaction.writer.budget,
+            Sink::Folder(..) => self.context.options.write_buffer_size() as usize,
+        }
     }
 
     /// For an engine that draws the buffer from a memory pool of its own.
     pub fn set_buffer_size(&mut self, bytes: usize) {
-        self.writer.budget = bytes;
+        if let Sink::Snapshots(transaction) = &mut self.sink {
+            transaction.writer.budget = bytes;
+        }
     }
 
     /// Chooses what fits a column. It is [`Fit::Exact`] at first.
@@ -170,9 +178,6 @@ impl Write {
     pub async fn write(&mut self, batch: RecordBatch) -> Result<()> {
         let written = async {
             let accepted = self.input.accept(&batch)?;
-            if self.protects_columns {
-                refuse_erasure(&self.context, batch.schema_ref(), &accepted)?;
-            }
             self.write_given(accepted, batch.num_rows()).await
         };
         let result = written.await;
@@ -180,8 +185,10 @@ impl Write {
     }
 
     async fn write_given(&mut self, rows: Batch, given: usize) -> Result<()> {
-        if !self.input.key_deletes.incomplete(&rows)?.is_empty() {
-            self.writer.key_deletes = Some(self.input.key_deletes.clone());
+        if let Sink::Snapshots(transaction) = &mut self.sink
+            && !self.input.key_deletes.incomplete(&rows)?.is_empty()
+        {
+            transaction.writer.key_deletes = Some(self.input.key_deletes.clone());
         }
         self.write_accepted(rows, given).await
     }
@@ -194,11 +201,11 @@ impl Write {
     ) -> BoxFuture<'_, Result<()>> {
         Box::pin(async move {
             self.begin_step()?;
-            match &mut self.folder {
-                Some(folder) => folder.write(rows).await?,
-                None => self.writer.write(rows).await?,
-            }
-            self.rows += given as u64;
+            let taken = match &mut self.sink {
+                Sink::Snapshots(transaction) => transaction.write(rows).await?,
+                Sink::Folder(folder, _) => folder.write(rows).await.map(|()| None)?,
+            };
+            self.rows += taken.unwrap_or(given) as u64;
             self.is_torn = false;
             Ok(())
         })
@@ -211,20 +218,13 @@ impl Write {
 
     /// As [`Write::commit`], with a position as in [`CommitMessage::with_position`].
     pub async fn commit_with_position(
-        self,
+        mut self,
         source: &str,
         from: Option<&str>,
         to: &str,
     ) -> Result<CommitSummary> {
-        self.require_snapshots()?;
+        self.transaction()?;
         self.commit_as(|message| message.with_position(source, from, to)).await
-    }
-
-    pub(super) fn require_snapshots(&self) -> Result<()> {
-        match self.folder {
-            Some(_) => Err(Error::unsupported("a format table has no checkpoints or positions")),
-            None => Ok(()),
-        }
     }
 
     pub(crate) async fn commit_as(
@@ -243,25 +243,24 @@ impl Write {
         complete: impl FnOnce(CommitMessage) -> CommitMessage,
     ) -> Result<CommitSummary> {
         let committed = async {
-            if let Some(folder) = self.folder.as_mut().filter(|_| !self.is_torn) {
+            if let Sink::Folder(folder, replace) = &mut self.sink
+                && !self.is_torn
+            {
                 if let Some(draft) = &mut self.draft {
                     folder.flush().await?;
                     draft.store(&self.context).await?;
                 }
-                folder.commit(&self.replace, &self.named_partitions).await?;
+                folder.commit(replace, &self.input.partitions()).await?;
                 return Ok(CommitSummary { snapshot_id: None, rows: self.rows });
             }
             let message = complete(self.checkpoint(BATCH_IDENTIFIER).await?);
-            let files = self.scratch.release();
-            self.publish(message, Some(files)).await
+            self.transaction()?.commit(message, false).await?.into_result()
         };
         let result = committed.await;
         if let Some(draft) = self.draft.as_mut().filter(|_| result.is_ok()) {
             draft.note_filled();
         }
-        if let Err(error) = self.delete_files().await {
-            tracing::warn!("uncommitted files stay behind: {error}");
-        }
+        self.tidy_up().await;
         result.map_err(|error| self.context.blame(error))
     }
 
@@ -271,18 +270,22 @@ impl Write {
     }
 
     /// Only at the end of the write.
+    pub(super) async fn tidy_up(&mut self) {
+        if let Err(error) = self.delete_files().await {
+            tracing::warn!("uncommitted files stay behind: {error}");
+        }
+    }
+
     async fn delete_files(&mut self) -> Result<()> {
-        if let Some(folder) = &self.folder {
-            folder.discard().await;
-        }
-        // Dropping the writer cancels whatever it is still flushing.
-        self.writer = Writer::new(&self.context, &self.scratch, View::Latest);
-        let (table, files) = (&self.context.storage, self.scratch.release());
-        if !files.is_empty() {
-            table.delete(&files).await?;
-        }
+        let files = match &mut self.sink {
+            Sink::Snapshots(transaction) => transaction.delete_files().await?,
+            Sink::Folder(folder, _) => {
+                folder.discard().await;
+                Vec::new()
+            }
+        };
         match &self.draft {
-            Some(draft) => draft.end(table, &files).await,
+            Some(draft) => draft.end(&self.context.storage, &files).await,
             None => Ok(()),
         }
     }
@@ -297,67 +300,28 @@ impl Write {
     pub(crate) fn checkpoint(&mut self, identifier: i64) -> BoxFuture<'_, Result<CommitMessage>> {
         Box::pin(async move {
             self.begin_step()?;
-            let written = self.writer.checkpoint().await?;
+            let rows = std::mem::take(&mut self.rows);
+            let message = self.transaction()?.checkpoint(identifier, rows).await?;
             if let Some(draft) = &mut self.draft {
                 self.context = draft.store(&self.context).await?;
+                self.transaction()?.context = self.context.clone();
             }
-            (self.is_torn, self.author.identifier) = (false, identifier);
-            let rows = std::mem::take(&mut self.rows);
-            Ok(CommitMessage {
-                author: self.author.clone(),
-                rows,
-                prepared_after: 0,
-                table: 0,
-                advance: None,
-                written,
-            })
+            self.is_torn = false;
+            Ok(message)
         })
     }
+}
 
-    /// `own_files` is given for a message that nobody can commit again.
-    pub(super) fn publish(
-        &mut self,
-        message: CommitMessage,
-        own_files: Option<Vec<String>>,
-    ) -> BoxFuture<'_, Result<CommitSummary>> {
-        Box::pin(async move {
-            let context = self.context.clone();
-            let CommitMessage { author, rows, prepared_after, written, advance, .. } = message;
-            let mut proposal = RowsCommit::new(&context, written, self.replace.clone());
-            proposal.guard = self.guard.clone();
-            proposal.advance = advance;
-            proposal.once = own_files.is_none().then(|| (author.clone(), prepared_after));
-            let snapshot = proposal.run(&author, own_files.unwrap_or_default()).await?;
-            if proposal.met_rival_keys || proposal.committed_in.is_some() {
-                self.writer.forget_index();
-            }
-
-            // The table may have been switched to another mode since the write began.
-            let snapshot_id =
-                snapshot.as_ref().map(|snapshot| snapshot.id).or(proposal.committed_in);
-            let mut current = context.clone();
-            let compacted = async {
-                if snapshot.is_some_and(|snapshot| snapshot.schema_id != context.stored.id) {
-                    current = context.refreshed().await?;
-                }
-                let emits_changelog = matches!(self.replace, Replace::Nothing);
-                // An edit of an append table costs what its files do, and leaves the others alone.
-                let is_edit = matches!(self.replace, Replace::Rows(_));
-                let files = if is_edit { &[][..] } else { &proposal.written.data };
-                self.compactor.after_commit(&current, &author, files, emits_changelog).await
-            };
-            if let Err(error) = compacted.await {
-                tracing::warn!(
-                    "the rows are committed, but not compacted: {}",
-                    context.blame(error)
-                );
-            }
-            if snapshot_id.is_some() {
-                maintenance::after_commit(&current, author.identifier == BATCH_IDENTIFIER).await;
-            }
-            Ok(CommitSummary { snapshot_id, rows })
-        })
+/// The table under its newest schema, if rows can be written to it.
+async fn writable(opened: &Arc<Context>, is_draft: bool) -> Result<Arc<Context>> {
+    if travels_in_time(opened) || is_incremental(opened) {
+        return Err(Error::invalid("an earlier version cannot be written to"));
     }
+    if opened.kind() == TableKind::Format {
+        return Ok(opened.clone());
+    }
+    let context = if is_draft { opened.clone() } else { opened.refreshed().await? };
+    check_writable(&context).await.map(|()| context)
 }
 
 async fn check_writable(context: &Context) -> Result<()> {

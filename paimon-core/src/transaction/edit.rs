@@ -1,21 +1,22 @@
 //! `UPDATE`, `DELETE` and `MERGE`: changes to rows that were chosen by reading the table.
 
-mod thin_out;
-
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
+use arrow::util::display::array_value_to_string;
 use futures::future::BoxFuture;
+use hashbrown::{HashMap, HashSet};
 use roaring::RoaringTreemap;
 
-use crate::commit::{Guard, Replace};
-use crate::compact::settled_guard;
+use super::matches::Matches;
+use super::retry::Attempts;
+use super::{Write, WriteMode};
+use crate::compact::{Effort, compact};
 use crate::error::{Error, Result};
 use crate::merge::{check_delete, check_update, check_updated_rows};
-use crate::metadata::{Context, Selection};
+use crate::metadata::{Context, Selection, Snapshot};
 use crate::scan::{EditedRows, fallback_branch};
-use crate::table::{CommitSummary, Write, WriteMode};
 use crate::types::Fit;
 use crate::write::{Input, Purpose};
 
@@ -31,21 +32,29 @@ pub struct EditRequest {
 }
 
 /// An open `UPDATE`, `DELETE` or `MERGE`. Scan [`Edit::rows`], and hand each row that is to change
-/// to [`Edit::update`] or [`Edit::delete`], once. Dropping it commits nothing.
+/// to [`Edit::update`] or [`Edit::delete`], once, and then [`Edit::finish`]. Dropping it commits nothing.
 ///
 /// With a primary key it writes `+U` and `-D` rows. In an append table it writes deletion vectors
 /// if they are enabled, and otherwise rewrites the files that lose a row.
 pub struct Edit {
-    write: Write,
-    request: EditRequest,
-    rows: EditedRows,
-    guards_all: bool,
+    pub(super) write: Write,
+    pub(super) request: EditRequest,
+    pub(super) rows: EditedRows,
+    pub(super) guards_all: bool,
+    pub(super) is_by_key: bool,
     updating: Input,
     deleting: Input,
+    pub(super) matches: Matches,
     /// The addresses of an append table's old rows.
-    removed: RoaringTreemap,
-    /// How many of them were deleted, and so are not among the write's rows.
-    unwritten: u64,
+    pub(super) removed: RoaringTreemap,
+    /// The changed rows that are not among the write's: those deleted from an append table, and
+    /// those of earlier passes.
+    pub(super) counted: u64,
+    pub(super) attempts: Attempts,
+}
+
+pub(super) fn redefined() -> Error {
+    Error::conflict("its definition changed meanwhile")
 }
 
 impl Edit {
@@ -54,8 +63,7 @@ impl Edit {
         request: EditRequest,
     ) -> BoxFuture<'_, Result<Self>> {
         Box::pin(async move {
-            let mut write = Write::begin(opened, WriteMode::Append, None).await?;
-            write.set_fit(Fit::Assignment);
+            let write = Write::begin(opened, WriteMode::Append, None).await?;
             let context = write.context.clone();
             context.options.check_readable()?;
             if fallback_branch(&context).is_some() {
@@ -69,21 +77,42 @@ impl Edit {
             if request.deletes {
                 check_delete(&context.schema, &context.options)?;
             }
-            let snapshot = settled_guard(&context, Selection::default()).await?.read;
-            // Rows that are copied under an older schema would lose their newer columns.
-            if snapshot.as_ref().is_some_and(|snapshot| snapshot.schema_id > context.stored.id) {
-                return Err(Error::conflict("another writer committed meanwhile"));
+            // So that queries show the rows that the statement is about to see.
+            if context.merges_on_write() {
+                let all = |now: Snapshot| async move { now.entries(&Selection::default()).await };
+                let entries = Snapshot::on_latest(&context, all).await?;
+                if entries.iter().any(|e| e.bucket.bucket >= 0 && context.hides(&e.file)) {
+                    compact(&context, &Selection::default(), Effort::Minor).await?;
+                }
             }
-            Ok(Self {
-                write,
-                request,
-                rows: EditedRows::new(&context, snapshot),
-                guards_all: false,
-                updating: Input::new(&context, Purpose::Update)?,
-                deleting: Input::new(&context, Purpose::Delete)?,
-                removed: RoaringTreemap::new(),
-                unwritten: 0,
-            })
+            Self::on_latest(write, request, Attempts::start(&context.storage)).await
+        })
+    }
+
+    pub(super) async fn on_latest(
+        mut write: Write,
+        request: EditRequest,
+        attempts: Attempts,
+    ) -> Result<Self> {
+        write.set_fit(Fit::Assignment);
+        let context = write.context.clone();
+        let snapshot = Snapshot::latest(&context).await?;
+        // Rows that are copied under an older schema would lose their newer columns.
+        if snapshot.file().is_some_and(|file| file.schema_id > context.stored.id) {
+            return Err(redefined());
+        }
+        Ok(Self {
+            write,
+            request,
+            rows: EditedRows::new(snapshot),
+            guards_all: false,
+            is_by_key: false,
+            updating: Input::new(&context, Purpose::Update)?,
+            deleting: Input::new(&context, Purpose::Delete)?,
+            matches: Matches::default(),
+            removed: RoaringTreemap::new(),
+            counted: 0,
+            attempts,
         })
     }
 
@@ -95,6 +124,31 @@ impl Edit {
     /// Says that the table was also read in some other way, so that any change to it is a conflict.
     pub fn depend_on_whole_table(&mut self) {
         self.guards_all = true;
+    }
+
+    /// Says that what the statement writes for a primary key depends on no other key's row, and is
+    /// the same each time. After a conflict it is then run again only for [`EditedRows::keys`].
+    pub fn decide_by_key(&mut self) {
+        self.is_by_key = true;
+    }
+
+    /// Takes old rows that a source row of a `MERGE` has matched, and refuses one that is matched
+    /// again: whichever source row came last would win, so the result would be a matter of luck.
+    pub fn note_matches(&mut self, old: &RecordBatch) -> Result<()> {
+        let names = self.identity();
+        let columns = names.iter().map(|name| column(old, name).cloned());
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        let Some(row) = self.matches.first_repeat(&columns, old.num_rows())? else { return Ok(()) };
+        let mut key = Vec::new();
+        for (name, column) in names.iter().zip(&columns).filter(|(n, _)| *n != EditedRows::ADDRESS)
+        {
+            key.push(format!("{name} = {}", array_value_to_string(column, row)?));
+        }
+        let which = if key.is_empty() { String::new() } else { format!(" ({})", key.join(", ")) };
+        Err(Error::invalid(format!(
+            "more than one source row matches the same row of {}{which}; MERGE needs at most one",
+            self.write.context.name
+        )))
     }
 
     /// The columns of [`Edit::rows`] that tell one row from all others.
@@ -113,6 +167,7 @@ impl Edit {
         let EditRequest { updates, deletes } = &self.request;
         let needs_all = context.layout.has_key()
             && (*deletes || !updates.is_empty() && !context.merger.newest_wins());
+        let updates = Vec::from_iter(updates.iter().map(HashSet::<&String>::from_iter));
         let is_needed = |name: &String| {
             needs_all || identity.contains(name) || updates.iter().any(|set| !set.contains(name))
         };
@@ -147,32 +202,12 @@ impl Edit {
             }
             if !context.layout.has_key() {
                 self.remove(old)?;
-                self.unwritten += old.num_rows() as u64;
+                self.counted += old.num_rows() as u64;
                 return Ok(());
             }
             self.write.write_accepted(self.deleting.accept(old)?, old.num_rows()).await
         };
         deleted.await.map_err(|error| context.blame(error))
-    }
-
-    /// Commits everything as one snapshot. If another writer changed the partitions that were
-    /// read, it fails with [`ErrorKind::Conflict`](crate::ErrorKind), and the edit must run again.
-    pub async fn commit(mut self) -> Result<CommitSummary> {
-        let context = self.write.context.clone();
-        if !self.removed.is_empty() {
-            let removal = thin_out::removal(&mut self.write, &self.rows, &self.removed).await;
-            let removal = removal.map_err(|error| context.blame(error))?;
-            self.write.replace = Replace::Rows(Arc::new(removal));
-        }
-        self.write.guard = Some(Guard {
-            read: self.rows.snapshot.clone(),
-            partitions: match self.guards_all {
-                true => Selection::default(),
-                false => self.rows.partitions_read(),
-            },
-        });
-        let summary = self.write.commit().await?;
-        Ok(CommitSummary { rows: summary.rows + self.unwritten, ..summary })
     }
 
     /// Deletes the files written so far.
@@ -187,12 +222,13 @@ impl Edit {
         if !self.request.updates.contains(&set) || old.num_rows() != values.num_rows() {
             return Err(Error::invalid("the values are not those that the edit was begun for"));
         }
-        let needed = self.needed_columns();
+        let needed = HashSet::<_>::from_iter(self.needed_columns());
+        let (old, values) = (by_name(old), by_name(values));
         let (mut before, mut after) = (Vec::new(), Vec::new());
         for field in &schema.fields {
             let assigned = |array| field.convert_with(array, Fit::Assignment);
-            let was = || assigned(column(old, &field.name)?);
-            let new = values.column_by_name(&field.name).map_or_else(was, assigned)?;
+            let was = || assigned(*old.get(&field.name).ok_or_else(|| lacks(&field.name))?);
+            let new = values.get(&field.name).copied().map_or_else(was, assigned)?;
             before.push(if needed.contains(&field.name) { was()? } else { new.clone() });
             after.push(new);
         }
@@ -214,8 +250,15 @@ impl Edit {
 }
 
 fn column<'a>(old: &'a RecordBatch, name: &str) -> Result<&'a ArrayRef> {
-    old.column_by_name(name)
-        .ok_or_else(|| Error::invalid(format!("the old rows lack column `{name}`")))
+    old.column_by_name(name).ok_or_else(|| lacks(name))
+}
+
+fn lacks(name: &str) -> Error {
+    Error::invalid(format!("the old rows lack column `{name}`"))
+}
+
+fn by_name(batch: &RecordBatch) -> HashMap<&String, &ArrayRef> {
+    batch.schema_ref().fields().iter().map(|field| field.name()).zip(batch.columns()).collect()
 }
 
 impl std::fmt::Debug for Edit {

@@ -10,15 +10,15 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use roaring::RoaringTreemap;
 
+use super::Write;
 use crate::commit::{Removal, Touched};
 use crate::error::{Error, Result};
 use crate::lsm::TreeFile;
 use crate::merge::Column;
-use crate::metadata::{BucketMode, Context, LiveBucket, index, live_buckets, live_entries};
+use crate::metadata::{BucketMode, Context, LiveBucket, index};
 use crate::read::{Section, SectionReader};
 use crate::scan::EditedRows;
 use crate::spec::deletion_vector::DeletionVector;
-use crate::table::Write;
 use crate::types::columns::Batch;
 use crate::write::{Destination, Numbering, RollingWriter, write_projection};
 
@@ -29,10 +29,9 @@ pub(super) fn removal<'a>(
     addresses: &'a RoaringTreemap,
 ) -> BoxFuture<'a, Result<Removal>> {
     Box::pin(async move {
-        let (context, snapshot) = (write.context.clone(), rows.snapshot.as_deref());
-        let entries = live_entries(&context, snapshot, &rows.partitions_read()).await?;
+        let context = write.context.clone();
         let (mut removal, mut found) = (Removal::default(), 0);
-        for bucket in live_buckets(&context, snapshot, entries).await? {
+        for bucket in rows.snapshot.buckets(&rows.partitions_read()).await? {
             for file in &bucket.files {
                 let Some(range) = rows.addresses_in(&file.meta.name) else { continue };
                 let mut gone = positions(addresses, range.start, file.meta.rows);
@@ -82,7 +81,7 @@ async fn copy_survivors(
         }
         return Ok(());
     }
-    let destination = Destination::for_flush(&context, &write.scratch, &bucket.id)?;
+    let destination = Destination::for_flush(&context, &write.transaction()?.scratch, &bucket.id)?;
     let numbering = Numbering::Counting(file.meta.min_sequence);
     let mut writer = RollingWriter::new(destination, &write_projection(&context), numbering)?;
     while let Some(batch) = batches.try_next().await? {

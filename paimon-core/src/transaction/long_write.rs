@@ -19,8 +19,10 @@ impl Write {
     /// storage fails. No row is then lost or committed twice.
     pub fn set_patience(&mut self, patience: Patience) {
         // A store was tried when the write began. A local folder may never have been writable.
-        if !self.context.storage.is_local() {
-            self.writer.patience = patience.clone();
+        if !self.context.storage.is_local()
+            && let Ok(transaction) = self.transaction()
+        {
+            transaction.writer.patience = patience.clone();
         }
         self.patience = patience;
     }
@@ -48,7 +50,7 @@ impl Write {
                 return Err(Error::invalid("an unchanged value needs a row with a primary key"));
             }
             let rows = Input::new(&context, Purpose::Draft)?.arrange(batch)?;
-            let filled = self.writer.fill(&rows, values).boxed().await?;
+            let filled = self.transaction()?.writer.fill(&rows, values).boxed().await?;
             let names = batch.schema_ref().fields().iter().map(|field| field.name());
             let mut columns = Vec::from_iter(names.zip(batch.columns().iter().cloned()));
             for (position, array) in filled.columns {
@@ -65,19 +67,20 @@ impl Write {
     /// Identifiers must rise. The write can take more rows at once.
     pub async fn prepare_commit(&mut self, identifier: i64) -> Result<CommitMessage> {
         let prepared = async {
-            self.require_snapshots()?;
-            if !matches!(self.replace, Replace::Nothing) {
+            let transaction = self.transaction()?;
+            let patience = transaction.writer.patience.clone();
+            if !matches!(transaction.replace, Replace::Nothing) {
                 return Err(Error::invalid("only an appending write has checkpoints"));
             }
-            if identifier <= self.author.identifier || identifier == BATCH_IDENTIFIER {
+            if identifier <= transaction.author.identifier || identifier == BATCH_IDENTIFIER {
                 return Err(Error::invalid(format!(
                     "commit identifier {identifier} is out of order"
                 )));
             }
-            let latest = wait_out!(self.writer.patience, snapshots::latest(&self.context.storage))?;
+            let latest = wait_out!(patience, snapshots::latest(&self.context.storage))?;
             let message = self.checkpoint(identifier).await?;
-            let table = wait_out!(self.writer.patience, self.context.schema_at(0))?.time_millis;
-            self.scratch.release();
+            let table = wait_out!(patience, self.context.schema_at(0))?.time_millis;
+            self.transaction()?.scratch.release();
             Ok(CommitMessage {
                 prepared_after: latest.map_or(0, |latest| latest.id),
                 table,
@@ -94,11 +97,12 @@ impl Write {
     /// Compaction goes on in the background, and lands with a later checkpoint or with
     /// [`Write::commit`].
     pub async fn commit_prepared(&mut self, message: CommitMessage) -> Result<CommitSummary> {
-        let (mut outage, mut doubt, mut unclear) = (self.writer.patience.outage(), None, 0);
+        let mut outage = self.transaction()?.writer.patience.outage();
+        let (mut doubt, mut unclear) = (None, 0);
         loop {
             let mut error = match self.publish_prepared(message.clone()).await {
                 Ok(summary) => {
-                    self.writer.patience = self.patience.clone();
+                    self.transaction()?.writer.patience = self.patience.clone();
                     return Ok(outage.ends_with(summary));
                 }
                 Err(error) => error,
@@ -121,6 +125,6 @@ impl Write {
         if message.table != self.context.schema_at(0).await?.time_millis {
             return Err(Error::invalid("the commit message is for another table"));
         }
-        self.publish(message, None).await
+        self.transaction()?.commit(message, true).await?.into_result()
     }
 }
