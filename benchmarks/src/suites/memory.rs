@@ -54,10 +54,10 @@ fn measure(session: &mut Session, label: &str, table: &Table, operation: &Operat
     Ok(())
 }
 
-/// A writer loads the whole index to place a few rows, so what it takes beyond the same write to a
-/// tiny table is the index, with whatever loading it needs.
+/// A writer loads the whole index to place many rows, so what it takes beyond the same write to a
+/// table of those rows alone is the index, with whatever loading it needs.
 fn index(session: &mut Session) -> Result<()> {
-    let (shape, few, many) = (Shape::Orders, 10, session.rows * 4);
+    let (shape, few, many) = (Shape::Orders, session.rows / 5, session.rows * 4);
     let mut peak_with = |rows| -> Result<Option<f64>> {
         let table = session.create(Ours, &shape.create(&[("write-only", "true")]))?;
         session.run_alone(&table, &Operation::WriteGenerated { shape, rows }, Expect::Nothing)?;
@@ -69,7 +69,11 @@ fn index(session: &mut Session) -> Result<()> {
     };
     if let (Some(small), Some(large)) = (peak_with(few)?, peak_with(many)?) {
         let label = format!("Dynamic-bucket index of {many} keys: peak bytes a key");
-        session.report.figure(label, (large - small) * 1e6 / many as f64, Target::AtMost(10.0));
+        session.report.figure(
+            label,
+            (large - small) * 1e6 / (many - few) as f64,
+            Target::AtMost(10.0),
+        );
     }
     Ok(())
 }
