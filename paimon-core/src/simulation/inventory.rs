@@ -14,7 +14,12 @@ pub(super) async fn assert_tidy(world: &Arc<World>) {
     tokio::time::sleep(Duration::from_secs(60)).await;
     let table = world.table().await;
     remove_orphans(&table.context, Some(world.now_millis()), false).await.unwrap();
-    let faults = call(&table, "check", "").await.unwrap();
+    assert_nothing_is_dead(world).await;
+}
+
+/// The table is sound, and has just the files that it needs.
+pub(super) async fn assert_nothing_is_dead(world: &Arc<World>) {
+    let faults = call(&world.table().await, "check", "").await.unwrap();
     assert_eq!(faults.num_rows(), 0, "{faults:?}");
 
     let files = world.files.lock();

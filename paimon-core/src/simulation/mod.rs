@@ -5,7 +5,9 @@
 mod alterations;
 mod bank;
 mod falsehoods;
+mod hash_search;
 mod inventory;
+mod races;
 mod reused_numbers;
 mod store;
 mod sweep;

@@ -174,7 +174,8 @@ impl ObjectStore for Process {
 
     async fn get_opts(&self, key: &Path, options: GetOptions) -> Result<GetResult> {
         let get = |world: &World, path: String| {
-            let Some(file) = world.files.lock().get(&path).cloned() else {
+            let is_hidden = path.ends_with("/TURN") && *world.hides_turns.lock();
+            let Some(file) = world.files.lock().get(&path).cloned().filter(|_| !is_hidden) else {
                 return Err(Error::NotFound { path, source: "it is missing".into() });
             };
             let meta = meta(&path, &file);

@@ -34,6 +34,8 @@ pub(super) struct World {
     /// Of every call to the store, with its time.
     trace: Mutex<DefaultHasher>,
     pub faults: Mutex<u64>,
+    /// No writer sees that another has asked for a turn, as none of Java's does.
+    pub hides_turns: Mutex<bool>,
 }
 
 impl World {
@@ -45,6 +47,7 @@ impl World {
             archive: Mutex::default(),
             trace: Mutex::default(),
             faults: Mutex::default(),
+            hides_turns: Mutex::default(),
         })
     }
 

@@ -11,8 +11,8 @@ use super::books::{self, COLUMNS, FIRST_RECEIPT, Receipts, Row};
 use crate::simulation::store::{Process, Trouble};
 use crate::simulation::world::{batch, call, rows_of};
 use crate::{
-    CommitMessage, EditRequest, Error, ErrorKind, Result, RowKind, ScanRequest, StreamEvent,
-    StreamRequest, Table, WriteMode,
+    CommitMessage, EditRequest, Error, ErrorKind, Finished, Result, RowKind, ScanRequest,
+    StreamEvent, StreamRequest, Table, WriteMode,
 };
 
 const TRANSFERS: i64 = 4;
@@ -205,13 +205,22 @@ async fn checkpoint(table: &Table, receipt: i64, stored: &mut Option<Vec<u8>>) -
 async fn update(table: &Table, receipt: i64) -> Result<()> {
     let request = EditRequest { updates: vec![vec!["amount".into()]], deletes: false };
     let mut edit = table.begin_edit(request).await?;
-    let batches = edit.rows().scan(ScanRequest::default()).await?.collect().await?;
-    let rows = Vec::from_iter(batches.iter().flat_map(|batch| rows_of(COLUMNS, batch)));
-    let [from, to, receipt] = books::transfer(receipt);
-    for [account, _, amount] in [from, to] {
-        let old = *rows.iter().find(|row| row[0] == account).unwrap();
-        edit.update(&batch(COLUMNS, &[old]), &batch(["amount"], &[[old[2] + amount]])).await?;
+    for _ in 0..TRIES {
+        edit.decide_by_key();
+        let batches = edit.rows().scan(ScanRequest::default()).await?.collect().await?;
+        let rows = Vec::from_iter(batches.iter().flat_map(|batch| rows_of(COLUMNS, batch)));
+        let [from, to, receipt] = books::transfer(receipt);
+        for [account, _, amount] in [from, to] {
+            let old = rows.iter().find(|row| row[0] == account);
+            assert!(old.is_some() || edit.rows().keys().is_some());
+            let Some(old) = old else { continue };
+            edit.update(&batch(COLUMNS, &[*old]), &batch(["amount"], &[[old[2] + amount]])).await?;
+        }
+        edit.inserts().write(batch(COLUMNS, &[receipt])).await?;
+        match edit.finish().await? {
+            Finished::Committed(_) => return Ok(()),
+            Finished::Again(next) => edit = *next,
+        }
     }
-    edit.inserts().write(batch(COLUMNS, &[receipt])).await?;
-    edit.commit().await.map(drop)
+    Err(Error::conflict("the writer has given up"))
 }

@@ -80,6 +80,7 @@ async fn history(seed: u64) -> Summary {
     let setting = Setting::draw(&mut world.dice());
     let _label = Label(format!("replay it with `cargo xtask soak {seed}`; {setting:?}"));
     let table = world.create(&COLUMNS, &setting.options).await;
+    *world.hides_turns.lock() = seed % 2 == 1;
     if setting.has_consumer {
         // An expiry that is under way would not see a consumer that starts later.
         consumers::store(&table.context.storage, "books", 1).await.unwrap();
