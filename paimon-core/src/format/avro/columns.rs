@@ -54,6 +54,7 @@ impl Column {
     }
 
     /// `shape` is the one that it was made for.
+    #[inline(always)]
     pub(super) fn push(&mut self, input: &mut Decoder, shape: &Shape) -> Result<()> {
         match (&mut self.values, input.resolve(shape)?) {
             (_, Shape::Null) => {
@@ -61,7 +62,9 @@ impl Column {
                 return Ok(());
             }
             (Values::Integers(values), _) => values.push(input.raw_long()?),
-            (Values::Fixed(width, bytes), _) => bytes.extend(input.borrow(*width as i64)?),
+            (Values::Fixed(width, bytes), _) => {
+                bytes.extend_from_slice(input.borrow(*width as i64)?)
+            }
             (Values::Bytes(values), shape) => {
                 let length = if let Shape::Fixed(width) = shape {
                     *width as i64
@@ -70,6 +73,15 @@ impl Column {
                 };
                 values.try_append_value(input.borrow(length)?)?;
             }
+            (_, shape) => self.push_nested(input, shape)?,
+        }
+        self.nulls.append_non_null();
+        Ok(())
+    }
+
+    /// Apart from [`Self::push`], so that the recursion does not keep that from being inlined.
+    fn push_nested(&mut self, input: &mut Decoder, shape: &Shape) -> Result<()> {
+        match (&mut self.values, shape) {
             (Values::Lists(lengths, items), Shape::Array(item)) => {
                 let before = items.nulls.len();
                 input.blocks(|input| items.push(input, item))?;
@@ -82,7 +94,6 @@ impl Column {
             }
             _ => return Err(Error::internal("a column was given another's shape")),
         }
-        self.nulls.append_non_null();
         Ok(())
     }
 

@@ -21,10 +21,12 @@ impl Decoder {
     }
 
     /// A length or count from the file, which cannot exceed the bytes left.
+    #[inline]
     pub(crate) fn bounded(&self, count: i64) -> Result<usize> {
         usize::try_from(count).ok().filter(|count| *count <= self.remaining()).ok_or_else(cut_short)
     }
 
+    #[inline]
     fn advance(&mut self, length: i64) -> Result<std::ops::Range<usize>> {
         let start = self.position;
         self.position += self.bounded(length)?;
@@ -32,6 +34,7 @@ impl Decoder {
     }
 
     /// As [`Self::take`], for bytes that are copied at once.
+    #[inline]
     pub(crate) fn borrow(&mut self, length: i64) -> Result<&[u8]> {
         let span = self.advance(length)?;
         Ok(&self.input[span])
@@ -42,16 +45,14 @@ impl Decoder {
         Ok(self.input.slice(span))
     }
 
+    #[inline(always)]
     pub(crate) fn raw_long(&mut self) -> Result<i64> {
-        let mut zigzag = 0_u64;
-        for (index, byte) in self.input[self.position..].iter().take(10).enumerate() {
-            zigzag |= u64::from(byte & 0x7f) << (7 * index);
-            if byte & 0x80 == 0 {
-                self.position += index + 1;
-                return Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64));
-            }
-        }
-        Err(cut_short())
+        let (zigzag, length) = match &self.input[self.position..] {
+            [byte @ ..0x80, ..] => (u64::from(*byte), 1),
+            rest => varint(rest).ok_or_else(cut_short)?,
+        };
+        self.position += length;
+        Ok((zigzag >> 1) as i64 ^ -((zigzag & 1) as i64))
     }
 
     pub(super) fn raw_bytes(&mut self) -> Result<Bytes> {
@@ -77,6 +78,7 @@ impl Decoder {
     }
 
     /// Steps into a union's branch.
+    #[inline(always)]
     pub(crate) fn resolve<'s>(&mut self, shape: &'s Shape) -> Result<&'s Shape> {
         let Shape::Union(branches) = shape else { return Ok(shape) };
         let branch = branches.get(self.raw_long()? as usize);
@@ -144,19 +146,28 @@ impl Decoder {
     }
 
     /// Passes over a value, and says whether it was anything but null.
+    #[inline]
     pub(crate) fn skip(&mut self, shape: &Shape) -> Result<bool> {
         match self.resolve(shape)? {
             Shape::Null => return Ok(false),
             Shape::Integer => drop(self.raw_long()?),
-            Shape::Bytes => drop(self.raw_bytes()?),
-            Shape::Fixed(length) => drop(self.take(*length)?),
-            Shape::Array(item) => self.blocks(|input| input.skip(item).map(drop))?,
-            Shape::Record(fields) => {
-                fields.iter().try_for_each(|(_, field)| self.skip(field).map(drop))?;
-            }
-            Shape::Union(_) => return Err(expected("no union inside a union")),
+            Shape::Bytes => _ = self.raw_long().and_then(|length| self.advance(length))?,
+            Shape::Fixed(length) => _ = self.advance(*length as i64)?,
+            nested => self.skip_nested(nested)?,
         }
         Ok(true)
+    }
+
+    /// Apart from [`Self::skip`], so that the recursion does not keep that from being inlined.
+    #[inline(never)]
+    fn skip_nested(&mut self, shape: &Shape) -> Result<()> {
+        match shape {
+            Shape::Array(item) => self.blocks(|input| input.skip(item).map(drop)),
+            Shape::Record(fields) => {
+                fields.iter().try_for_each(|(_, field)| self.skip(field).map(drop))
+            }
+            _ => Err(expected("no union inside a union")),
+        }
     }
 
     /// Reads a record's `_VERSION`.
@@ -168,10 +179,25 @@ impl Decoder {
     }
 }
 
+/// A number in groups of seven bits, and how many bytes it takes.
+#[inline]
+fn varint(bytes: &[u8]) -> Option<(u64, usize)> {
+    let mut value = 0;
+    for (index, byte) in bytes.iter().take(10).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * index);
+        if byte & 0x80 == 0 {
+            return Some((value, index + 1));
+        }
+    }
+    None
+}
+
+#[cold]
 fn cut_short() -> Error {
     Error::corrupt("it ends in the middle of a value")
 }
 
+#[cold]
 fn expected(what: &str) -> Error {
     Error::corrupt(format!("expected {what}"))
 }

@@ -1,6 +1,6 @@
 //! Decodes the common columns of a stripe: integers, floats, strings and timestamps.
 //!
-//! The library takes bits a byte at a time, which makes it half as fast. All else is left to it.
+//! The library takes bits a byte at a time, which is slower. All else is left to it.
 
 mod runs;
 mod stream;

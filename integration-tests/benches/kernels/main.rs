@@ -1,4 +1,6 @@
-//! The inner loops of writing and merging: `cargo bench --workspace --bench kernels`.
+//! The inner loops of writing, merging and decoding: `cargo bench --workspace --bench kernels`.
+
+mod decoders;
 
 use std::hint::black_box;
 use std::sync::Arc;
@@ -88,5 +90,15 @@ fn merge(criterion: &mut Criterion) {
     }
 }
 
-criterion_group!(kernels, hash, sort, merge);
+fn decode(criterion: &mut Criterion) {
+    let folder = tempfile::tempdir().unwrap();
+    for decoders::Race { name, own, library } in decoders::races(folder.path(), "zstd") {
+        assert_eq!(own(), library());
+        let mut group = criterion.benchmark_group(format!("decode {name}"));
+        group.bench_function("own", |bencher| bencher.iter(&own));
+        group.bench_function("library", |bencher| bencher.iter(&library));
+    }
+}
+
+criterion_group!(kernels, hash, sort, merge, decode);
 criterion_main!(kernels);
