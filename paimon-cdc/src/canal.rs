@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow};
 use paimon_core::TypeKind;
-use paimon_files::{Members, Text};
+use paimon_core::foreign::{Members, Text, quoted};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
@@ -49,10 +49,7 @@ pub(super) fn event(line: &[u8]) -> Result<Option<Event<'_>>> {
                 |row| Change::Update(old.next().flatten().map(|old| overlaid(&row, old)), row);
             rows().map(|rows| rows.map(update).collect())
         }
-        other => Err(anyhow!(
-            "`type` is {}, and not INSERT, UPDATE or DELETE",
-            paimon_files::quoted(other)
-        )),
+        other => Err(anyhow!("`type` is {}, and not INSERT, UPDATE or DELETE", quoted(other))),
     };
     Ok(Some(Event {
         table: SourceTable([database, None, table].map(|name| name.map(RawValue::get))),

@@ -1,8 +1,9 @@
 //! The rows that give a source's insert, update or delete its effect under the table's merge engine.
 
 use anyhow::{Result, anyhow, bail, ensure};
+use paimon_core::foreign::{Members, Value};
 use paimon_core::{Accumulation, Deletion, Field, RowKind, TypeKind};
-use paimon_files::{Members, Value};
+use paimon_files::value_of_text;
 
 use super::event::Change;
 use super::reader::{Part, Reader};
@@ -142,7 +143,7 @@ fn difference(new: &Value<'_>, old: &Value<'_>, field: &Field) -> Result<Value<'
         TypeKind::Decimal(precision, _) => whole
             .filter(|whole| whole.unsigned_abs() < 10_u128.pow((*precision).into()))
             .map(Value::Decimal),
-        _ => whole.and_then(|whole| Value::from_text(whole.to_string().into(), kind).ok()),
+        _ => whole.and_then(|whole| value_of_text(whole.to_string().into(), kind).ok()),
     };
     fitted.ok_or_else(|| {
         anyhow!("column `{}`: the change of its sum does not fit {kind}", field.name)

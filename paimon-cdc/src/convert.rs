@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use arrow::array::{ArrayRef, Int8Array, RecordBatch};
+use paimon_core::foreign::Column;
 use paimon_core::{RowKind, Unchanged};
-use paimon_files::Column;
 
 use super::event::Format;
 use super::reader::Reader;

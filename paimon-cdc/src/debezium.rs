@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Context, Result, anyhow};
+use paimon_core::foreign::{Members, Text, quoted};
 use paimon_core::{DataType, TypeKind};
-use paimon_files::{Members, Text};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
@@ -116,7 +116,7 @@ fn changes<'a>(envelope: Envelope<'a>, types: Option<&'a str>) -> Result<Option<
         "d" => before.context("it has no row in `before`").map(Change::Delete),
         "m" => return Ok(None),
         "t" => Err(truncation()),
-        other => Err(anyhow!("`op` is {}, and not c, r, u or d", paimon_files::quoted(other))),
+        other => Err(anyhow!("`op` is {}, and not c, r, u or d", quoted(other))),
     };
     let Source { connector, db, schema, table, lsn } = source;
     Ok(Some(Event {

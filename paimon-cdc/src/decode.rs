@@ -6,7 +6,8 @@ use arrow::datatypes::i256;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use paimon_core::TypeKind;
-use paimon_files::{Misfit, Text, Value, type_of_text};
+use paimon_core::foreign::{Misfit, Text, Value};
+use paimon_files::{type_of_text, value_of_bytes, value_of_json, value_of_nanos, value_of_text};
 use serde_json::value::RawValue;
 
 /// Nanoseconds in each.
@@ -73,7 +74,7 @@ pub(super) fn decode<'a>(json: &'a str, encoding: &Encoding, kind: &TypeKind) ->
             .ok_or_else(|| refuse("it is not Base64"))
     };
     let instant =
-        |count: i64, unit: i64| Ok(Value::from_nanos(i128::from(count) * i128::from(unit), kind)?);
+        |count: i64, unit: i64| Ok(value_of_nanos(i128::from(count) * i128::from(unit), kind)?);
     if json == "null" {
         return Ok(Value::Null);
     }
@@ -175,7 +176,7 @@ pub(super) fn decode<'a>(json: &'a str, encoding: &Encoding, kind: &TypeKind) ->
             }
             from_text(format!("[{}]", chosen.join(",")).into(), kind)
         }
-        _ => Value::from_json(json, kind).map_err(|misfit| {
+        _ => value_of_json(json, kind).map_err(|misfit| {
             match type_of_text(&text().unwrap_or(json.into()), kind) {
                 None if *encoding == Encoding::Undeclared
                     && matches!(kind, TypeKind::Decimal(..))
@@ -247,13 +248,12 @@ fn number_for(json: &str, labels: &[String]) -> Option<u64> {
 }
 
 fn from_text(text: Cow<'_, str>, kind: &TypeKind) -> Decoded<'static> {
-    let value = Value::from_text(Cow::Borrowed(&*text), kind).map(Value::into_owned);
+    let value = value_of_text(Cow::Borrowed(&*text), kind).map(Value::into_owned);
     value.map_err(|misfit| Refusal { misfit, needs: type_of_text(&text, kind) })
 }
 
 fn bytes(bytes: Vec<u8>, kind: &TypeKind) -> Decoded<'static> {
-    Value::from_bytes(bytes, kind)
-        .map_err(|misfit| Refusal { misfit, needs: Some(TypeKind::BYTES) })
+    value_of_bytes(bytes, kind).map_err(|misfit| Refusal { misfit, needs: Some(TypeKind::BYTES) })
 }
 
 fn decimal(big_endian: &[u8], scale: i16, kind: &TypeKind) -> Option<Decoded<'static>> {

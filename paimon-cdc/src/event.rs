@@ -2,7 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use paimon_core::TypeKind;
-use paimon_files::{Members, json_fault};
+use paimon_core::foreign::{Members, json_fault};
 
 use super::decode::Encoding;
 use super::sources::SourceTable;

@@ -26,7 +26,7 @@ pub struct Input {
     length: Option<u64>,
     pub(super) file: Option<FileId>,
     path: Option<PathBuf>,
-    pub(super) text: Box<dyn Read + Send>,
+    pub(super) text: Box<dyn BufRead + Send>,
 }
 
 enum Block {

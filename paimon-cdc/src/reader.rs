@@ -1,8 +1,9 @@
 //! Decodes one event into rows in the table's types.
 
 use anyhow::{Result, anyhow};
+use paimon_core::foreign::{Members, Value};
 use paimon_core::{Accumulation, RowKind, Unchanged};
-use paimon_files::{Members, Value, column_named};
+use paimon_files::column_named;
 
 use super::convert::Obstacle;
 use super::decode::{Encoding, Refusal, decode, kind_of};

@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use anyhow::anyhow;
+use paimon_core::foreign::Text;
 use paimon_core::{Error, ErrorKind};
-use paimon_files::Text;
 use regex::Regex;
 
 /// The database, schema and table that an event names, each as JSON.

@@ -30,7 +30,7 @@ SAVED = {
     "tabs": CLEAN.replace(",", "\t").replace("Ben\t", "Ben,"),
     "decimal commas": GERMAN,
     "UTF-16": CLEAN.encode("utf-16"),
-    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "big-endian UTF-16": ("\ufeff" + CLEAN).encode("utf-16-be"),
     "blank rows": CLEAN.replace("\n", "\n\n,,,,\n"),
     "title": "Payments of 2026\n\n" + CLEAN,
     "day first": dated("13/02/2026", "01/03/2026"),

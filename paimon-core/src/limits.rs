@@ -14,7 +14,7 @@ pub(crate) const METADATA_BYTES: u64 = 256 << 20;
 pub(crate) const DECODED_MANIFEST_BYTES: usize = 512 << 20;
 /// One string or binary value that is written.
 pub(crate) const VALUE_BYTES: usize = 128 << 20;
-/// One row of a CSV file, or of a format table's JSON file. It has room for such a value in Base64.
+/// One row of a CSV or JSON file. It has room for such a value in Base64.
 pub(crate) const TEXT_ROW_BYTES: usize = 256 << 20;
 
 pub(crate) fn check_size(bytes: u64, limit: u64) -> Result<()> {

@@ -5,13 +5,12 @@ use std::io::BufRead;
 use std::mem::discriminant;
 
 use paimon_core::Result;
-use paimon_core::foreign::{CsvFault, CsvRows};
+use paimon_core::foreign::{CsvRows, quoted};
 
 use crate::guess::Guess;
 use crate::layout::Layout;
 use crate::profile::guess;
-use crate::quoted;
-use crate::text::{NOT_UTF8, Place, Source, io_error};
+use crate::text::{Place, Source};
 
 pub(crate) const HEADER_ADVICE: &str = "`paimon import --header-line` says where the header is";
 
@@ -105,11 +104,8 @@ impl<'a> Records<'a> {
     }
 
     fn next_row(&mut self) -> Result<bool> {
-        let more = self.rows.advance().map_err(|fault| match fault {
-            CsvFault::Io(error) => io_error(error),
-            CsvFault::NotUtf8 => self.source.fault(self.place(), NOT_UTF8),
-            other => self.source.fault(self.place(), other),
-        })?;
+        let more =
+            self.rows.advance().map_err(|fault| self.source.row_fault(self.place(), fault))?;
         self.is_tidy &= !self.rows.has_carriage_return();
         Ok(more)
     }

@@ -1,8 +1,8 @@
 //! The narrowest type that holds every value of a column of text, losing nothing.
 
 use paimon_core::TypeKind;
+use paimon_core::foreign::Moment;
 
-use crate::moment::Moment;
 use crate::number::Number;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -64,6 +64,7 @@ impl Guess {
     }
 
     /// What holds the values of both.
+    #[inline]
     pub(crate) fn or(self, other: Self) -> Self {
         use Guess::*;
         match (self, other) {

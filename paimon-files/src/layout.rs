@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::Read;
 
-use csv::{ByteRecord, ReaderBuilder};
 use paimon_core::Result;
+use paimon_core::foreign::CsvRows;
 
 use crate::invalid;
 use crate::text::{Place, Source, io_error};
@@ -42,9 +42,8 @@ impl Layout {
     ) -> Result<Self> {
         let mut sample = Vec::new();
         source.peek()?.take(SAMPLE_BYTES).read_to_end(&mut sample).map_err(io_error)?;
-        if sample.starts_with(b"PK\x03\x04") || sample.starts_with(b"\x1F\x8B") {
-            return Err(invalid("it is compressed, or a workbook; unpack it, or save it as CSV"));
-        }
+        // Only ASCII lays a file out. What is not UTF-8 is refused later, with its line.
+        sample.iter_mut().filter(|byte| !byte.is_ascii()).for_each(|byte| *byte = b'?');
         let start = header_line.map_or(0, |line| line_start(&sample, line));
         // Excel's own way to name the delimiter.
         let (start, named) = match sample[start..] {
@@ -74,19 +73,29 @@ fn line_start(text: &[u8], line: u64) -> usize {
 }
 
 fn rows(sample: &[u8], delimiter: u8, most: usize) -> Vec<Row> {
-    let mut builder = ReaderBuilder::new();
-    let reader = builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(sample);
-    let row = |record: ByteRecord| {
-        let filled = || record.iter().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
-        Some(Row {
-            place: record.position()?.byte(),
-            fields: record.len(),
+    let (mut reader, mut rows) = (CsvRows::new(sample, delimiter, b'"', None), Vec::new());
+    while rows.len() < most {
+        let (more, place) = (reader.advance(), reader.offset());
+        match more {
+            Ok(true) => {}
+            Ok(false) => break,
+            // The sample ends inside quotes.
+            Err(_) => {
+                rows.push(Row { place, fields: 1, filled: 1, extent: 1, is_comment: false });
+                break;
+            }
+        }
+        let cells = || reader.fields().map(|(cell, _)| cell);
+        let filled = || cells().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
+        rows.extend(filled().last().map(|(last, _)| Row {
+            place,
+            fields: cells().count(),
             filled: filled().count(),
-            extent: filled().next_back()?.0 + 1,
-            is_comment: record.as_slice().starts_with(b"# "),
-        })
-    };
-    reader.into_byte_records().flatten().filter_map(row).take(most).collect()
+            extent: last + 1,
+            is_comment: cells().next().is_some_and(|cell| cell.starts_with("# ")),
+        }));
+    }
+    rows
 }
 
 /// Whether the rows all split alike, but for the last, which the sample may have cut short.

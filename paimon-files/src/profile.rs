@@ -1,11 +1,11 @@
 //! What the first pass learns about one column.
 
 use indexmap::IndexMap;
+use paimon_core::foreign::{Members, Text, json_elements, json_fault};
 use paimon_core::{DataType, Field, TypeKind};
 
+use crate::dates;
 use crate::guess::Guess;
-use crate::json::{self, Members, Text, json_fault};
-use crate::moment::Moment;
 use crate::number::{self, DecimalMark};
 use crate::spelling::{Evidence, Sighting};
 use crate::text::Place;
@@ -111,7 +111,9 @@ impl Clues {
         if number::is_special_float(text) {
             return Some([Guess::Double; 2]);
         }
-        if text.starts_with(char::is_alphabetic) || text.contains(':') {
+        // It takes longer to fail as a number than to be read as a date.
+        let is_in_date = |pair: &[u8]| matches!(pair, [b'0'..=b'9', b'-' | b'/' | b':']);
+        if text.starts_with(char::is_alphabetic) || text.as_bytes().windows(2).any(is_in_date) {
             return None;
         }
         let readings =
@@ -122,7 +124,7 @@ impl Clues {
     }
 
     fn moment(&mut self, text: &str, place: Place) -> Option<[Guess; 2]> {
-        let readings = Moment::readings(text);
+        let readings = dates::readings(text);
         self.orders.note(&readings, text, place);
         Some([Guess::of_moment(readings[0].or(readings[1])?); 2])
     }
@@ -170,7 +172,7 @@ impl Shape {
                 true
             }
             (Self::Array(element), b'[') => {
-                for json in json::elements(json).map_err(|error| json_fault(&error))? {
+                for json in json_elements(json).map_err(|error| json_fault(&error))? {
                     element.add_json(json, place, clues, depth + 1)?;
                 }
                 true

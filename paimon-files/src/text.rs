@@ -1,86 +1,17 @@
-//! Turns bytes in any encoding into UTF-8.
+//! A text file, and the places in it that messages name.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Cursor, Read};
+use std::io::{self, BufRead, Read};
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use encoding_rs::{Decoder, DecoderResult, UTF_8, UTF_16BE, UTF_16LE};
+use paimon_core::foreign::{JsonLines, Members, RowFault};
 use paimon_core::{Error, ErrorKind, Result};
 
-use crate::invalid;
+use crate::{Encoding, decoded, invalid};
 
-const BUFFER: usize = 1 << 16;
-
-pub(crate) const NOT_UTF8: &str = "is not UTF-8; save the file as UTF-8, or give `paimon import` its --encoding, such as windows-1252";
-
-/// A character encoding, parsed from a label such as `windows-1252` or `gbk`.
-#[derive(Debug, Clone, Copy)]
-pub struct Encoding(&'static encoding_rs::Encoding);
-
-impl FromStr for Encoding {
-    type Err = Error;
-
-    fn from_str(label: &str) -> Result<Self> {
-        let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
-        known.map(Self).ok_or_else(|| invalid("it is no known encoding; try windows-1252 or gbk"))
-    }
-}
-
-/// The text of `input` as UTF-8, without a byte-order mark. UTF-16 is recognised by itself.
-///
-/// What cannot be decoded becomes a byte that is not UTF-8, so that the reader can name its line.
-pub fn decoded(
-    mut input: impl Read + Send + 'static,
-    encoding: Option<Encoding>,
-) -> io::Result<Box<dyn Read + Send>> {
-    let mut start = Vec::new();
-    input.by_ref().take(3).read_to_end(&mut start)?;
-    let unmarked = match start[..] {
-        [0, 1..=255, ..] => UTF_16BE,
-        [1..=255, 0, ..] => UTF_16LE,
-        _ => UTF_8,
-    };
-    let (encoding, mark) = encoding_rs::Encoding::for_bom(&start)
-        .unwrap_or((encoding.map_or(unmarked, |named| named.0), 0));
-    let input = Cursor::new(start.split_off(mark)).chain(input);
-    if encoding == UTF_8 {
-        return Ok(Box::new(input));
-    }
-    Ok(Box::new(Transcoder {
-        input: BufReader::with_capacity(BUFFER, input),
-        decoder: Some(encoding.new_decoder_without_bom_handling()),
-        output: Cursor::default(),
-    }))
-}
-
-struct Transcoder<R> {
-    input: BufReader<R>,
-    /// Gone once the input has ended.
-    decoder: Option<Decoder>,
-    output: Cursor<Vec<u8>>,
-}
-
-impl<R: Read> Read for Transcoder<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(decoder) = &mut self.decoder
-            && self.output.fill_buf()?.is_empty()
-        {
-            let bytes = self.input.fill_buf()?;
-            let (mut text, is_last) = (vec![0; BUFFER], bytes.is_empty());
-            let (result, read, written) =
-                decoder.decode_to_utf8_without_replacement(bytes, &mut text, is_last);
-            text.truncate(written);
-            text.extend(matches!(result, DecoderResult::Malformed(..)).then_some(0xFF));
-            self.input.consume(read);
-            self.output = Cursor::new(text);
-            self.decoder.take_if(|_| is_last);
-        }
-        self.output.read(buffer)
-    }
-}
+const NOT_UTF8: &str = "is not UTF-8; save the file as UTF-8, or give `paimon import` its --encoding, such as windows-1252";
 
 /// Where something is in a file: the offset in its UTF-8 text of the row that holds it.
 pub(crate) type Place = u64;
@@ -111,7 +42,22 @@ impl Source {
             return Err(invalid("it is read twice, so it must be a regular file"));
         }
         let file = Counted(File::open(&self.path).map_err(io_error)?, counter);
-        Ok(BufReader::with_capacity(BUFFER, decoded(file, self.encoding).map_err(io_error)?))
+        decoded(file, self.encoding).map_err(io_error)
+    }
+
+    /// Calls `visit` with the JSON object on each line, for as long as it returns true.
+    pub(crate) fn for_each_object(
+        &self,
+        mut visit: impl FnMut(Place, Members<'_>) -> Result<bool>,
+    ) -> Result<()> {
+        let mut lines = JsonLines::new(self.open(0)?);
+        loop {
+            let (more, place) = (lines.advance(), lines.offset());
+            let fault = |fault| self.row_fault(place, fault);
+            if !more.map_err(fault)? || !visit(place, lines.object().map_err(fault)?)? {
+                return Ok(());
+            }
+        }
     }
 
     /// The line of the first thing at or after a place. Only messages need it, so it is counted late.
@@ -135,6 +81,14 @@ impl Source {
         invalid(format!("line {} {what}", self.line(place)))
     }
 
+    pub(crate) fn row_fault(&self, place: Place, fault: RowFault) -> Error {
+        match fault {
+            RowFault::Io(error) => io_error(error),
+            RowFault::NotUtf8 => self.fault(place, NOT_UTF8),
+            other => self.fault(place, other),
+        }
+    }
+
     pub(crate) fn cell_fault(
         &self,
         place: Place,
@@ -156,6 +110,7 @@ impl Read for Counted {
 pub(crate) fn io_error(error: io::Error) -> Error {
     match error.kind() {
         io::ErrorKind::NotFound => Error::new(ErrorKind::NotFound, "there is no such file"),
+        io::ErrorKind::InvalidData => invalid(error.to_string()),
         _ => Error::new(ErrorKind::Storage, error.to_string()),
     }
 }

@@ -1,146 +1,96 @@
 //! One value of a column, from text.
 
 use std::borrow::Cow;
-use std::fmt;
 
-use paimon_core::{DataType, TypeKind};
+use paimon_core::TypeKind;
+use paimon_core::foreign::{JsonDialect, Misfit, TimeOfDay, Value};
 
-use crate::moment::{Moment, Time};
+use crate::dates::{self, DAYS};
 use crate::number::{self, Inexact, Number};
-use crate::quoted;
 use crate::spelling::Spelling;
 
 /// A spreadsheet shows a whole number of this many digits with an exponent, and saves it so.
 const SHORTENED_FROM: i128 = 100_000_000_000;
 const NANOS_PER_MILLI: i64 = 1_000_000;
 
-/// A value that is known to fit its type, in the form that [`Column`](crate::Column) stores.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Value<'a> {
-    /// Of any type.
-    Null,
-    /// An integer or a truth value; a date, time or timestamp in the unit of its Arrow type.
-    Int(i64),
-    /// Of either width.
-    Float(f64),
-    /// Without its point.
-    Decimal(i128),
-    /// Characters.
-    Text(Cow<'a, str>),
-    /// Bytes.
-    Bytes(Vec<u8>),
-    /// The elements of an array, the fields of a row, or a map's entries as rows of two.
-    Parts(Vec<Value<'a>>),
-}
-
-/// Why a value cannot go into a column.
-#[derive(Debug)]
-pub struct Misfit(pub(crate) String);
-
-impl fmt::Display for Misfit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Misfit {}
-
-impl Misfit {
-    /// `why` may be empty.
-    pub fn new(text: &str, kind: &TypeKind, why: &str) -> Self {
-        let separator = if why.is_empty() { "" } else { ": " };
-        Self(format!("{} does not fit {kind}{separator}{why}", quoted(text)))
-    }
-}
-
 /// The reason for a misfit, if there is more to say than the type.
 type Fitted<T> = Result<T, &'static str>;
 
-impl<'a> Value<'a> {
-    /// From text that a program wrote: no groups of thousands, and no date that has two readings.
-    pub fn from_text(text: Cow<'a, str>, kind: &TypeKind) -> Result<Self, Misfit> {
-        Self::spelled(text, kind, Spelling::default())
-    }
+/// From text that a program wrote: no groups of thousands, and no date that has two readings.
+pub fn value_of_text<'a>(text: Cow<'a, str>, kind: &TypeKind) -> Result<Value<'a>, Misfit> {
+    spelled(text, kind, Spelling::default())
+}
 
-    /// An instant, from nanoseconds since 1970, for either kind of timestamp or a date.
-    pub fn from_nanos(nanos: i128, kind: &TypeKind) -> Result<Self, Misfit> {
-        instant(nanos, kind).map_err(|why| {
-            let seconds = i64::try_from(nanos.div_euclid(1_000_000_000)).unwrap_or(i64::MAX);
-            let time =
-                chrono::DateTime::from_timestamp(seconds, nanos.rem_euclid(1_000_000_000) as u32);
-            let text =
-                time.map_or_else(|| format!("{nanos} ns"), |time| time.naive_utc().to_string());
-            Misfit::new(&text, kind, why)
-        })
-    }
+/// From one whole JSON value that a program wrote. A text column takes an array or an object as it is.
+pub fn value_of_json<'a>(json: &'a str, kind: &TypeKind) -> Result<Value<'a>, Misfit> {
+    Value::from_json(json, kind, Spelling::default())
+}
 
-    /// For a `BINARY` or `VARBINARY` column.
-    pub fn from_bytes(bytes: Vec<u8>, kind: &TypeKind) -> Result<Self, Misfit> {
-        match kind {
-            TypeKind::Binary(most) | TypeKind::VarBinary(most) if bytes.len() <= *most as usize => {
-                Ok(Self::Bytes(bytes))
-            }
-            _ => Err(Misfit(format!("{} bytes do not fit {kind}", bytes.len()))),
+/// An instant, from nanoseconds since 1970, for either kind of timestamp or a date.
+pub fn value_of_nanos(nanos: i128, kind: &TypeKind) -> Result<Value<'static>, Misfit> {
+    instant(nanos, kind).map_err(|why| {
+        let seconds = i64::try_from(nanos.div_euclid(1_000_000_000)).unwrap_or(i64::MAX);
+        let time =
+            chrono::DateTime::from_timestamp(seconds, nanos.rem_euclid(1_000_000_000) as u32);
+        let text = time.map_or_else(|| format!("{nanos} ns"), |time| time.naive_utc().to_string());
+        Misfit::new(&text, kind, why)
+    })
+}
+
+/// For a `BINARY` or `VARBINARY` column.
+pub fn value_of_bytes(bytes: Vec<u8>, kind: &TypeKind) -> Result<Value<'static>, Misfit> {
+    match kind {
+        TypeKind::Binary(most) | TypeKind::VarBinary(most) if bytes.len() <= *most as usize => {
+            Ok(Value::Bytes(bytes))
         }
+        _ => Err(Misfit(format!("{} bytes do not fit {kind}", bytes.len()))),
     }
+}
 
-    pub(crate) fn spelled(
-        text: Cow<'a, str>,
-        kind: &TypeKind,
-        spelling: Spelling,
-    ) -> Result<Self, Misfit> {
-        use TypeKind::*;
-        let trimmed = text.trim();
-        let fitted = match kind {
-            Char(most) | VarChar(most) => {
-                let most = *most as usize;
-                if text.len() <= most || text.chars().count() <= most {
-                    return Ok(Self::Text(text));
-                }
-                Err("it is too long")
+pub(crate) fn spelled<'a>(
+    text: Cow<'a, str>,
+    kind: &TypeKind,
+    spelling: Spelling,
+) -> Result<Value<'a>, Misfit> {
+    use TypeKind::*;
+    let trimmed = text.trim();
+    let fitted = match kind {
+        Char(most) | VarChar(most) => {
+            let most = *most as usize;
+            if text.len() <= most || text.chars().count() <= most {
+                return Ok(Value::Text(text));
             }
-            Binary(_) | VarBinary(_) if spelling.mark.is_none() => {
-                return Self::from_bytes(text.into_owned().into(), kind);
-            }
-            Binary(_) | VarBinary(_) => match hex::decode(trimmed) {
-                Ok(bytes) => return Self::from_bytes(bytes, kind),
-                Err(_) => Err("bytes are written in hexadecimal"),
-            },
-            _ if trimmed.is_empty() => Ok(Value::Null),
-            Boolean => truth(trimmed),
-            Date | Timestamp(_) | TimestampLtz(_) => moment(trimmed, kind, spelling),
-            Time(_) => time(trimmed, spelling),
-            Array(_) | Multiset(_) | Map(..) | Row(_) if trimmed.starts_with(['[', '{']) => {
-                let nested = Value::json(trimmed, &DataType::new(kind.clone()), spelling);
-                return nested.map(Value::into_owned);
-            }
-            _ => numeric(trimmed, kind, spelling),
-        };
-        fitted.map_err(|why| Misfit::new(&text, kind, why))
-    }
-
-    /// Refuses a null that the type forbids.
-    pub(crate) fn checked(self, data_type: &DataType) -> Result<Self, Misfit> {
-        match self {
-            Self::Null if !data_type.nullable => {
-                Err(Misfit(format!("a missing value does not fit {data_type}")))
-            }
-            value => Ok(value),
+            Err("it is too long")
         }
+        Binary(_) | VarBinary(_) if spelling.mark.is_none() => {
+            return value_of_bytes(text.into_owned().into(), kind);
+        }
+        Binary(_) | VarBinary(_) => match hex::decode(trimmed) {
+            Ok(bytes) => return value_of_bytes(bytes, kind),
+            Err(_) => Err("bytes are written in hexadecimal"),
+        },
+        _ if trimmed.is_empty() => Ok(Value::Null),
+        Boolean => truth(trimmed),
+        Date | Timestamp(_) | TimestampLtz(_) => moment(trimmed, kind, spelling),
+        Time(_) => time(trimmed, spelling),
+        Array(_) | Multiset(_) | Map(..) | Row(_) if trimmed.starts_with(['[', '{']) => {
+            let nested = Value::from_json(trimmed, kind, spelling);
+            return nested.map(Value::into_owned);
+        }
+        _ => numeric(trimmed, kind, spelling),
+    };
+    fitted.map_err(|why| Misfit::new(&text, kind, why))
+}
+
+impl JsonDialect for Spelling {
+    const ALLOWS_SPARE_KEYS: bool = false;
+
+    fn string<'a>(self, text: Cow<'a, str>, kind: &TypeKind) -> Result<Value<'a>, Misfit> {
+        spelled(text, kind, self)
     }
 
-    /// The value with nothing borrowed.
-    pub fn into_owned(self) -> Value<'static> {
-        match self {
-            Self::Null => Value::Null,
-            Self::Int(value) => Value::Int(value),
-            Self::Float(value) => Value::Float(value),
-            Self::Decimal(value) => Value::Decimal(value),
-            Self::Text(text) => Value::Text(text.into_owned().into()),
-            Self::Bytes(bytes) => Value::Bytes(bytes),
-            Self::Parts(parts) => Value::Parts(parts.into_iter().map(Self::into_owned).collect()),
-        }
+    fn literal<'a>(self, json: &'a str, kind: &TypeKind) -> Result<Value<'a>, Misfit> {
+        spelled(json.into(), kind, self.of_json_numbers())
     }
 }
 
@@ -207,8 +157,8 @@ fn numeric(text: &str, kind: &TypeKind, spelling: Spelling) -> Fitted<Value<'sta
 fn moment(text: &str, kind: &TypeKind, spelling: Spelling) -> Fitted<Value<'static>> {
     let is_compact = text.len() == 8 && text.bytes().all(|byte| byte.is_ascii_digit());
     let readings = match is_compact {
-        true => Moment::readings(&[&text[..4], &text[4..6], &text[6..]].join("-")),
-        false => Moment::readings(text),
+        true => dates::readings(&[&text[..4], &text[4..6], &text[6..]].join("-")),
+        false => dates::readings(text),
     };
     let moment = match (readings, spelling.order) {
         ([None, None], _) => return Err(""),
@@ -237,8 +187,7 @@ fn instant(nanos: i128, kind: &TypeKind) -> Fitted<Value<'static>> {
         _ => return Err(""),
     };
     let units = nanos / unit;
-    // The years 0 to 9999.
-    let is_in_range = (-719_528 * DAY..2_932_897 * DAY).contains(&nanos);
+    let is_in_range = (i128::from(DAYS.start) * DAY..i128::from(DAYS.end) * DAY).contains(&nanos);
     match i64::try_from(units).ok().filter(|_| is_in_range) {
         _ if step != unit && nanos % step != 0 || units * unit != nanos => Err(why),
         units => units.map(Value::Int).ok_or("it is out of range"),
@@ -247,7 +196,7 @@ fn instant(nanos: i128, kind: &TypeKind) -> Fitted<Value<'static>> {
 
 /// Paimon holds milliseconds. A database's finer digits are dropped, as Flink drops them.
 fn time(text: &str, spelling: Spelling) -> Fitted<Value<'static>> {
-    match Time::parse(text).ok_or("")?.nanos {
+    match TimeOfDay::parse(text).ok_or("")?.nanos {
         nanos if spelling.mark.is_some() && nanos % NANOS_PER_MILLI != 0 => {
             Err("it has too many digits after the point")
         }

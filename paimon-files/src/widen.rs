@@ -2,7 +2,7 @@
 
 use paimon_core::{DataType, Field, TypeKind};
 
-use crate::moment::Moment;
+use crate::dates;
 use crate::number::Number;
 
 const MOST_DIGITS: u8 = 38;
@@ -60,7 +60,7 @@ fn digits(kind: &TypeKind) -> Option<(u8, u8)> {
 /// A type in the family of `like` that holds `text`, with some room for its successors.
 pub fn type_of_text(text: &str, like: &TypeKind) -> Option<TypeKind> {
     let precision = || {
-        let moment = Moment::readings(text).into_iter().flatten().next()?;
+        let moment = dates::readings(text).into_iter().flatten().next()?;
         Some(moment.time?.digits.div_ceil(3) * 3)
     };
     match like {

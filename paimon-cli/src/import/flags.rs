@@ -11,7 +11,7 @@ pub(super) struct FileFlags {
     /// The format, if the name's ending does not give it
     #[arg(long, value_enum)]
     format: Option<FormatName>,
-    /// The encoding, if it is neither UTF-8 nor UTF-16: windows-1252, gbk, shift_jis, ...
+    /// The encoding, if it is not UTF-8 and has no byte-order mark: windows-1252, gbk, utf-16le, ...
     #[arg(long, value_name = "NAME")]
     encoding: Option<Encoding>,
     /// The character between fields, or `tab`

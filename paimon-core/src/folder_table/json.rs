@@ -1,134 +1,68 @@
 //! Files of one JSON object to a line.
 
-use std::io::{self, Read};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::borrow::Cow;
 
-use arrow::array::{Array, ArrayRef, AsArray, ListArray, MapArray, StringViewArray, StructArray};
-use arrow::buffer::{NullBuffer, OffsetBuffer};
+use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType as ArrowType;
-use serde_json::value::RawValue;
 
 use super::read::BATCH_ROWS;
 use super::text::{BATCH_BYTES, Text, TextBatches, from_text, to_text};
 use crate::error::{Error, Result};
-use crate::foreign::position_of;
-use crate::limits::TEXT_ROW_BYTES;
-use crate::types::columns::Batch;
+use crate::foreign::{Column, JsonDialect, JsonLines, Misfit, Value, by_field};
+use crate::types::columns::{Batch, map_leaves, retyped_leaves};
 use crate::types::{DataType, Field, TypeKind};
 
-/// Unparsed, so that a decimal keeps all of its digits.
-type Cell<'a> = Option<&'a RawValue>;
-type Object<'a> = std::collections::BTreeMap<String, Cell<'a>>;
+/// Leaves each plain value as text, for Java's casts to convert a column at a time.
+#[derive(Clone, Copy)]
+struct AsText;
 
-/// Counts the bytes of the row that is being read, and fails once they are too many.
-struct Bounded(Text, Arc<AtomicU64>);
+impl JsonDialect for AsText {
+    const ALLOWS_SPARE_KEYS: bool = true;
 
-impl Read for Bounded {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let bytes = self.0.read(buffer)?;
-        match self.1.fetch_add(bytes as u64, Ordering::Relaxed) > TEXT_ROW_BYTES as u64 {
-            true => Err(io::Error::other(format!(
-                "a row exceeds the limit of {} MiB",
-                TEXT_ROW_BYTES >> 20
-            ))),
-            false => Ok(bytes),
-        }
+    fn string<'a>(self, text: Cow<'a, str>, kind: &TypeKind) -> Result<Value<'a>, Misfit> {
+        if kind.is_nested() { Err(Misfit::new(&text, kind, "")) } else { Ok(Value::Text(text)) }
+    }
+
+    fn literal<'a>(self, json: &'a str, _: &TypeKind) -> Result<Value<'a>, Misfit> {
+        Ok(Value::Text(json.into()))
     }
 }
 
-pub(super) fn read(text: Text, fields: Vec<Field>) -> TextBatches {
-    let row_bytes = Arc::new(AtomicU64::new(0));
-    let text = io::BufReader::new(Bounded(text, row_bytes.clone()));
-    let mut rows = serde_json::Deserializer::from_reader(text).into_iter::<Box<RawValue>>();
+/// The `wanted` ones of a file's `fields`.
+pub(super) fn read(text: Text, fields: Vec<Field>, wanted: Vec<usize>) -> TextBatches {
+    let mut lines = JsonLines::new(text);
     let mut next = move || {
-        let (mut some, mut bytes) = (Vec::new(), 0);
-        while some.len() < BATCH_ROWS
-            && bytes < BATCH_BYTES
-            && let Some(row) = rows.next()
-        {
-            some.push(row.map_err(unreadable)?);
-            bytes += row_bytes.swap(0, Ordering::Relaxed);
+        let of_texts = |at: &usize| {
+            let texts = retyped_leaves(&fields[*at].to_arrow(), &|_| ArrowType::Utf8View);
+            (*at, Column::of(texts.data_type()))
+        };
+        let mut columns = Vec::from_iter(wanted.iter().map(of_texts));
+        let (start, mut rows) = (lines.offset(), 0);
+        while rows < BATCH_ROWS && lines.offset() - start < BATCH_BYTES {
+            let (more, line) = (lines.advance(), lines.line());
+            let fault = |what| Error::corrupt(format!("line {line} {what}"));
+            if !more.map_err(fault)? {
+                break;
+            }
+            let (cells, _) = by_field(lines.object().map_err(fault)?, &fields);
+            for (at, column) in &mut columns {
+                let Field { name, data_type, .. } = &fields[*at];
+                let value = Value::from_json(cells[*at].unwrap_or("null"), &data_type.kind, AsText);
+                let misfit = |why| Error::invalid(format!("line {line}, column `{name}`: {why}"));
+                column.push(&value.and_then(|value| value.checked(data_type)).map_err(misfit)?);
+            }
+            rows += 1;
         }
-        let columns = columns(&Vec::from_iter(some.iter().map(|row| Some(&**row))), &fields)?;
-        Ok((!some.is_empty()).then_some(Batch::new(columns, some.len())))
+        let typed = columns.iter_mut().map(|(at, column)| {
+            let cast = |texts: &ArrayRef, kind: &TypeKind| {
+                from_text(texts.as_string_view().clone(), &DataType::new(kind.clone()))
+            };
+            map_leaves(&column.finish()?, fields[*at].kind(), &cast)
+                .map_err(|error| error.within(format_args!("column `{}`", fields[*at].name)))
+        });
+        Ok((rows > 0).then_some(Batch::new(typed.collect::<Result<_>>()?, rows)))
     };
     Box::new(std::iter::from_fn(move || next().transpose()))
-}
-
-fn parsed<'a, T: serde::Deserialize<'a> + Default>(cells: &[Cell<'a>]) -> Result<Vec<T>> {
-    let parse =
-        |cell: &Cell<'a>| cell.map_or(Ok(T::default()), |json| serde_json::from_str(json.get()));
-    cells.iter().map(parse).collect::<Result<_, _>>().map_err(unreadable)
-}
-
-fn columns(rows: &[Cell], fields: &[Field]) -> Result<Vec<ArrayRef>> {
-    let objects: Vec<Object> = parsed(rows)?;
-    let column = |field: &Field| {
-        let cells = objects.iter().map(|object| {
-            // Hive has only lower case for the names of columns.
-            let alike = || {
-                let at = position_of(&field.name, object.keys().map(String::as_str))?;
-                let (key, cell) = object.iter().nth(at)?;
-                fields.iter().all(|other| other.name != *key).then_some(cell)
-            };
-            *object.get(&field.name).or_else(alike)?
-        });
-        let cells = Vec::from_iter(cells);
-        array(&cells, &field.data_type)
-            .map_err(|error| error.within(format_args!("`{}`", field.name)))
-    };
-    fields.iter().map(column).collect()
-}
-
-fn array(cells: &[Cell], data_type: &DataType) -> Result<ArrayRef> {
-    let nulls = Some(NullBuffer::from_iter(cells.iter().map(Option::is_some)));
-    let map = |key: &DataType, value: &DataType| {
-        let ArrowType::Map(entry, _) = data_type.to_arrow() else {
-            return Err(Error::internal("no map"));
-        };
-        let ArrowType::Struct(parts) = entry.data_type().clone() else {
-            return Err(Error::internal("no entry"));
-        };
-        let objects: Vec<Object> = parsed(cells)?;
-        let keys = from_text(
-            StringViewArray::from_iter_values(
-                objects.iter().flat_map(Object::keys).collect::<Vec<_>>(),
-            ),
-            key,
-        )?;
-        let values =
-            array(&Vec::from_iter(objects.iter().flat_map(Object::values).copied()), value)?;
-        let offsets = OffsetBuffer::from_lengths(objects.iter().map(Object::len));
-        let entries = StructArray::try_new(parts, vec![keys, values], None)?;
-        Ok(Arc::new(MapArray::try_new(entry, offsets, entries, nulls.clone(), false)?) as ArrayRef)
-    };
-    Ok(match (&data_type.kind, data_type.to_arrow()) {
-        (TypeKind::Row(fields), ArrowType::Struct(arrow)) => {
-            Arc::new(StructArray::try_new(arrow, columns(cells, fields)?, nulls)?)
-        }
-        (TypeKind::Array(element), ArrowType::List(arrow)) => {
-            let lists: Vec<Vec<Cell>> = parsed(cells)?;
-            let offsets = OffsetBuffer::from_lengths(lists.iter().map(Vec::len));
-            Arc::new(ListArray::try_new(arrow, offsets, array(&lists.concat(), element)?, nulls)?)
-        }
-        (TypeKind::Map(key, value), _) => map(key, value)?,
-        (TypeKind::Multiset(key), _) => map(key, &DataType::new(TypeKind::Int))?,
-        _ => {
-            let text = |json: &RawValue| match json.get() {
-                string if string.starts_with('"') => {
-                    serde_json::from_str(string).map_err(unreadable)
-                }
-                other => Ok(other.to_owned()),
-            };
-            let texts = cells.iter().map(|cell| cell.map(text).transpose());
-            from_text(texts.collect::<Result<_>>()?, data_type)?
-        }
-    })
-}
-
-fn unreadable(error: serde_json::Error) -> Error {
-    Error::corrupt(error.to_string())
 }
 
 pub(super) fn write(batch: &Batch, fields: &[Field]) -> Result<Vec<u8>> {

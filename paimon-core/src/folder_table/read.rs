@@ -131,7 +131,9 @@ impl Reading {
             Encoding::Csv(csv) => {
                 stream::iter(csv.read(text().await?, stored, self.wanted.clone())).boxed()
             }
-            Encoding::Json => stream::iter(json::read(text().await?, wanted)).boxed(),
+            Encoding::Json => {
+                stream::iter(json::read(text().await?, stored, self.wanted.clone())).boxed()
+            }
         })
     }
 

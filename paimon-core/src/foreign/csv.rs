@@ -1,42 +1,12 @@
 //! The rows of CSV text, with what the `csv` crate hides: quotes and empty lines.
 
-use std::io::{self, BufRead};
-use std::{fmt, mem};
+use std::io::BufRead;
+use std::mem;
 
 use csv_core::{ReadFieldResult, Reader, ReaderBuilder};
 
+use super::RowFault;
 use crate::limits::TEXT_ROW_BYTES;
-
-/// Why a row cannot be read. It reads as the end of a sentence that starts with the row's line.
-#[derive(Debug)]
-#[non_exhaustive]
-pub enum CsvFault {
-    /// The text itself cannot be read.
-    Io(io::Error),
-    /// A field is not UTF-8.
-    NotUtf8,
-    /// The text ends inside quotes.
-    OpenQuote,
-    /// The escape character stands before one that needs none.
-    StrayEscape,
-    /// The row is too large to hold.
-    TooLong,
-}
-
-impl fmt::Display for CsvFault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Io(error) => write!(f, "cannot be read: {error}"),
-            Self::NotUtf8 => f.write_str("is not UTF-8"),
-            Self::OpenQuote => f.write_str("has a quote that is never closed"),
-            Self::StrayEscape => f.write_str(
-                "has an escape character that escapes nothing; if the file has no escapes, set \
-                 'csv.escape-character' to the quote character",
-            ),
-            Self::TooLong => write!(f, "exceeds the limit of {} MiB", TEXT_ROW_BYTES >> 20),
-        }
-    }
-}
 
 /// Reads one row at a time. An empty line is a row of one empty field.
 pub struct CsvRows<R> {
@@ -76,7 +46,7 @@ impl<R: BufRead> CsvRows<R> {
     }
 
     /// Moves to the next row, and says whether there is one.
-    pub fn advance(&mut self) -> Result<bool, CsvFault> {
+    pub fn advance(&mut self) -> Result<bool, RowFault> {
         let mut bytes = mem::take(&mut self.text).into_bytes();
         self.fields.clear();
         if self.last_byte == b'\r' && self.peek()? == Some(b'\n') {
@@ -94,16 +64,16 @@ impl<R: BufRead> CsvRows<R> {
             Some(_) => while !self.read_field(&mut bytes, &mut filled)? {},
         }
         bytes.truncate(filled);
-        self.text = String::from_utf8(bytes).map_err(|_| CsvFault::NotUtf8)?;
+        self.text = String::from_utf8(bytes).map_err(|_| RowFault::NotUtf8)?;
         match self.fields.iter().all(|(end, _)| self.text.is_char_boundary(*end as usize)) {
             true => Ok(true),
-            false => Err(CsvFault::NotUtf8),
+            false => Err(RowFault::NotUtf8),
         }
     }
 
     /// Reads a row that has no quotes and is wholly in the buffer, which is quicker than by fields.
-    fn read_plain_row(&mut self, bytes: &mut Vec<u8>) -> Result<bool, CsvFault> {
-        let rest = self.input.fill_buf().map_err(CsvFault::Io)?;
+    fn read_plain_row(&mut self, bytes: &mut Vec<u8>) -> Result<bool, RowFault> {
+        let rest = self.input.fill_buf().map_err(RowFault::Io)?;
         // The parser takes the first row, which may have a byte-order mark.
         let end = memchr::memchr3(b'\n', b'\r', self.quote, rest).filter(|_| self.start > 0);
         let Some(end) = end.filter(|end| rest[*end] != self.quote) else { return Ok(false) };
@@ -118,16 +88,16 @@ impl<R: BufRead> CsvRows<R> {
     }
 
     /// Adds a field to the `filled` part of `bytes`, and says whether it ends the row.
-    fn read_field(&mut self, bytes: &mut Vec<u8>, filled: &mut usize) -> Result<bool, CsvFault> {
+    fn read_field(&mut self, bytes: &mut Vec<u8>, filled: &mut usize) -> Result<bool, RowFault> {
         let (is_quoted, mut is_escaped) = (self.peek()? == Some(self.quote), false);
         loop {
             if *filled + self.fields.len() * size_of::<(u32, bool)>() >= TEXT_ROW_BYTES {
-                return Err(CsvFault::TooLong);
+                return Err(RowFault::TooLong);
             }
             if *filled == bytes.len() {
                 bytes.resize(*filled + (*filled).clamp(64, 1 << 20), 0);
             }
-            let rest = self.input.fill_buf().map_err(CsvFault::Io)?;
+            let rest = self.input.fill_buf().map_err(RowFault::Io)?;
             // A line end completes the last row, unless that is inside quotes.
             let (has_ended, input) =
                 if rest.is_empty() { (true, &b"\n"[..]) } else { (false, rest) };
@@ -137,7 +107,7 @@ impl<R: BufRead> CsvRows<R> {
                 // The parser would drop the backslash of "C:\dir".
                 for byte in read {
                     if is_escaped && ![escape, self.quote].contains(byte) {
-                        return Err(CsvFault::StrayEscape);
+                        return Err(RowFault::StrayEscape);
                     }
                     is_escaped = !is_escaped && *byte == escape;
                 }
@@ -151,14 +121,14 @@ impl<R: BufRead> CsvRows<R> {
                     self.fields.push((*filled as u32, is_quoted));
                     return Ok(record_end);
                 }
-                _ if has_ended => return Err(CsvFault::OpenQuote),
+                _ if has_ended => return Err(RowFault::OpenQuote),
                 _ => {}
             }
         }
     }
 
-    fn peek(&mut self) -> Result<Option<u8>, CsvFault> {
-        Ok(self.input.fill_buf().map_err(CsvFault::Io)?.first().copied())
+    fn peek(&mut self) -> Result<Option<u8>, RowFault> {
+        Ok(self.input.fill_buf().map_err(RowFault::Io)?.first().copied())
     }
 
     fn consume(&mut self, bytes: usize, last_byte: u8) {
@@ -172,6 +142,7 @@ impl<R: BufRead> CsvRows<R> {
     }
 
     /// One of [`fields`](Self::fields), which must exist.
+    #[inline]
     pub(crate) fn field(&self, at: usize) -> (&str, bool) {
         let start = at.checked_sub(1).map_or(0, |before| self.fields[before].0);
         let (end, is_quoted) = self.fields[at];

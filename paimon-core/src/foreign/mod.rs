@@ -2,15 +2,27 @@
 //!
 //! Format tables and the readers of files to import share these parts.
 
+mod column;
 mod columnar;
 mod csv;
+mod fault;
+mod json;
+mod nested;
 mod selection;
+mod value;
 
+pub use column::Column;
 pub use columnar::ColumnarFile;
-pub use csv::{CsvFault, CsvRows};
+pub use csv::CsvRows;
+pub use fault::RowFault;
+pub use json::{JsonLines, Members, Text, json_elements, json_fault};
+pub use nested::JsonDialect;
+pub(crate) use nested::by_field;
 pub(crate) use selection::selected;
+pub use value::{Misfit, Value, quoted};
 
 use crate::error::{Error, Result};
+pub use crate::types::moment::{DatePattern, Moment, TimeOfDay};
 
 /// What stands for null in the name of a folder that Hive, Spark, DuckDB or PyArrow made.
 pub const HIVE_NULL: &str = "__HIVE_DEFAULT_PARTITION__";

@@ -1,7 +1,8 @@
 //! Local time. Java keeps some times as the wall clock of its zone, encoded as if that were UTC.
 
-use chrono::{DateTime, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone};
+use chrono::{DateTime, Local, NaiveDateTime, TimeDelta, TimeZone};
 
+use super::moment::Moment;
 use crate::error::{Error, Result};
 
 /// What the local clock showed at an instant. Both are in milliseconds.
@@ -12,16 +13,14 @@ pub(crate) fn wall_clock(instant: i64) -> i64 {
 
 /// Milliseconds since 1970, from a date or a date and time that is local unless it has an offset.
 pub(crate) fn parse_instant(text: &str) -> Result<i64> {
-    let spaced = text.trim().replacen('T', " ", 1);
-    if let Ok(zoned) = DateTime::parse_from_str(&spaced, "%F %T%.f%#z") {
-        return Ok(zoned.timestamp_millis());
-    }
-    let time = NaiveDateTime::parse_from_str(&spaced, "%F %T%.f")
-        .or_else(|_| NaiveDateTime::parse_from_str(&spaced, "%F %R"))
-        .or_else(|_| spaced.parse().map(|day: NaiveDate| day.and_time(NaiveTime::MIN)));
-    let resolve = |time: NaiveDateTime| Local.from_local_datetime(&time).earliest();
-    // A time that the clocks skipped stands for the one that they showed instead.
-    let instant = time.ok().and_then(|time| {
+    let instant = Moment::parse(text.trim()).and_then(|moment| {
+        let millis = moment.nanos().div_euclid(1_000_000).try_into().ok()?;
+        let time = DateTime::from_timestamp_millis(millis)?.naive_utc();
+        if moment.offset.is_some() {
+            return Some(Local.from_utc_datetime(&time));
+        }
+        let resolve = |time: NaiveDateTime| Local.from_local_datetime(&time).earliest();
+        // A time that the clocks skipped stands for the one that they showed instead.
         resolve(time).or_else(|| resolve(time.checked_add_signed(TimeDelta::hours(1))?))
     });
     instant.map(|instant| instant.timestamp_millis()).ok_or_else(|| {

@@ -10,6 +10,7 @@ mod data_type;
 mod datum;
 pub(crate) mod hash;
 mod literal;
+pub(crate) mod moment;
 mod nested_ids;
 mod parse;
 mod row_kind;

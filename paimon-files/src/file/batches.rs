@@ -1,6 +1,7 @@
 //! The second pass, which converts.
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
+use paimon_core::foreign::{Column, Members, Misfit, Value};
 use paimon_core::{Field, Result, RowKind, Schema};
 
 use super::TextFile;
@@ -8,7 +9,7 @@ use crate::csv::Records;
 use crate::layout::Layout;
 use crate::spelling::Spelling;
 use crate::text::Place;
-use crate::{Column, Members, Misfit, Value, json};
+use crate::value::spelled;
 
 /// A column of the file on its way into a field.
 struct Filling<'a> {
@@ -77,7 +78,7 @@ impl<'a> Batches<'a> {
             self.add(records.place(), |to| {
                 let value =
                     cells.get(to.index).copied().flatten().map_or(Ok(Value::Null), |cell| {
-                        Value::spelled(cell.into(), &to.field.data_type.kind, to.spelling)
+                        spelled(cell.into(), &to.field.data_type.kind, to.spelling)
                     });
                 value?.checked(&to.field.data_type)
             })?;
@@ -90,7 +91,7 @@ impl<'a> Batches<'a> {
         let kinds = file.columns.get_index_of(RowKind::COLUMN);
         // Whether a row that adds, and one that retracts, has shown that a key can be absent.
         let mut shown = vec![[!file.options.shows_absent_keys; 2]; file.columns.len()];
-        json::for_each_object(&file.source, |place, Members(members)| {
+        file.source.for_each_object(|place, Members(members)| {
             let mut cells = vec![None; file.columns.len()];
             for (position, (key, json)) in members.into_iter().enumerate() {
                 let changed = || file.source.fault(place, "changed while it was read");
@@ -106,7 +107,8 @@ impl<'a> Batches<'a> {
                 self.hand_over(|_| true)?;
             }
             self.add(place, |to| {
-                Value::json(cells[to.index].unwrap_or("null"), &to.field.data_type, to.spelling)
+                let (json, data_type) = (cells[to.index].unwrap_or("null"), &to.field.data_type);
+                Value::from_json(json, &data_type.kind, to.spelling)?.checked(data_type)
             })?;
             if stands_alone {
                 self.hand_over(|index| cells[index].is_some())?;

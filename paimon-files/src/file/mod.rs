@@ -46,7 +46,7 @@ impl Format {
 #[derive(Debug, Clone, Default)]
 #[non_exhaustive]
 pub struct ReadOptions {
-    /// For a file that is neither UTF-8 nor UTF-16.
+    /// For a file that is not UTF-8 and has no byte-order mark.
     pub encoding: Option<Encoding>,
     /// Of CSV.
     pub delimiter: Option<u8>,

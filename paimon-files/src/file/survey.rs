@@ -1,14 +1,15 @@
 //! The first pass, which also refuses rows that are not data.
 
 use paimon_core::Result;
+use paimon_core::foreign::Members;
 
 use super::TextFile;
 use crate::csv::Records;
 use crate::guess::Guess;
+use crate::invalid;
 use crate::layout::Layout;
 use crate::profile::{Profile, guess};
 use crate::text::Place;
-use crate::{Members, invalid, json};
 
 const TOTALS: [&str; 7] = ["total", "totals", "grand total", "sum", "summe", "合计", "总计"];
 const DATA_ADVICE: &str =
@@ -86,7 +87,7 @@ impl TextFile {
         let Self { source, columns, .. } = self;
         let mut last_seen: Vec<Option<Place>> = Vec::new();
         let mut has_rows = false;
-        json::for_each_object(source, |place, Members(members)| {
+        source.for_each_object(|place, Members(members)| {
             for (key, json) in members {
                 let index = columns.get_index_of(&*key).unwrap_or_else(|| {
                     last_seen.push(None);

@@ -1,12 +1,13 @@
 //! What the first pass says about each column's type and spelling.
 
+use paimon_core::foreign::quoted;
 use paimon_core::{Result, TypeKind};
 
 use super::TextFile;
 use crate::csv::HEADER_ADVICE;
 use crate::profile::{Clues, Profile};
 use crate::spelling::{Doubt, Evidence, Spelling};
-use crate::{DateOrder, DecimalMark, quoted};
+use crate::{DateOrder, DecimalMark};
 
 const MARKS: [DecimalMark; 2] = [DecimalMark::Point, DecimalMark::Comma];
 const ORDERS: [DateOrder; 2] = [DateOrder::DayFirst, DateOrder::MonthFirst];

@@ -5,10 +5,10 @@ use std::path::Path;
 use arrow::array::{ArrayRef, UInt32Array};
 use arrow::compute::take;
 use chrono::NaiveDate;
-use paimon_core::foreign::{HIVE_NULL, unescaped};
+use paimon_core::foreign::{Column, HIVE_NULL, Value, unescaped};
 use paimon_core::{Field, Result, TypeKind};
 
-use crate::{Column, Value, invalid};
+use crate::{invalid, value_of_text};
 
 const NULLS: [&str; 2] = [HIVE_NULL, "__DEFAULT_PARTITION__"];
 
@@ -51,7 +51,7 @@ impl FolderColumn {
 
     /// The value, as often as there are `rows`.
     pub fn array(&self, field: &Field, rows: usize) -> Result<ArrayRef> {
-        let parse = |text: &'_ str| Value::from_text(text.to_owned().into(), &field.data_type.kind);
+        let parse = |text: &'_ str| value_of_text(text.to_owned().into(), &field.data_type.kind);
         let value = self.value.as_deref().map_or(Ok(Value::Null), parse);
         let value = value.and_then(|value| value.checked(&field.data_type));
         let mut column = Column::new(&field.data_type);

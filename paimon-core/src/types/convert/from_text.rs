@@ -1,9 +1,10 @@
 //! Reads stored text as a value of the type that its column was changed to.
 
-use chrono::{NaiveDate, NaiveDateTime, NaiveTime, Timelike};
+use chrono::{NaiveDate, NaiveTime, Timelike};
 
 use super::digits::Digits;
 use super::evolved::wrapped;
+use crate::types::moment::Moment;
 use crate::types::{Datum, TypeKind};
 
 /// `None` for text that is no such value.
@@ -41,10 +42,9 @@ pub(super) fn parse(text: &str, kind: &TypeKind) -> Option<Datum> {
             Datum::Int(millis.into())
         }
         (Timestamp(digits) | TimestampLtz(digits), _) => {
-            let time = parse_date_time(text)?.and_utc();
-            let step = 10_u32.pow(9 - u32::from(*digits).min(9));
-            let nanos = time.timestamp_subsec_nanos() / step * step;
-            Datum::Int(i128::from(time.timestamp()) * 1_000_000_000 + i128::from(nanos))
+            let moment = Moment::parse(text).filter(|moment| is_cast_by_java(text, moment))?;
+            let step = 10_i128.pow(9 - u32::from(*digits).min(9));
+            Datum::Int(moment.nanos().div_euclid(step) * step)
         }
         _ => {
             let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
@@ -57,11 +57,11 @@ pub(super) fn parse(text: &str, kind: &TypeKind) -> Option<Datum> {
     })
 }
 
-/// A date, with or without a time of day.
-pub(crate) fn parse_date_time(text: &str) -> Option<NaiveDateTime> {
-    let formats = ["%F %T%.f", "%FT%T%.f", "%FT%R"];
-    let full = formats.iter().find_map(|format| NaiveDateTime::parse_from_str(text, format).ok());
-    full.or_else(|| text.parse::<NaiveDate>().ok().map(NaiveDateTime::from))
+/// Java takes no zone, `PM` or comma, and needs the seconds unless a `T` comes before the time.
+fn is_cast_by_java(text: &str, moment: &Moment) -> bool {
+    moment.offset.is_none()
+        && !text.contains([',', 'M', 'm'])
+        && (!text.contains(' ') || text.matches(':').count() == 2)
 }
 
 /// Java takes blanks around a number and a type suffix, and only its own names for the specials.

@@ -9,9 +9,10 @@ use arrow::array::{
 };
 use arrow::buffer::{BooleanBuffer, Buffer};
 use arrow::datatypes::DataType as ArrowType;
-use paimon_core::{DataType, Result};
 
-use crate::Value;
+use super::Value;
+use crate::error::Result;
+use crate::types::DataType;
 
 /// An array in the making.
 #[derive(Debug)]
@@ -39,7 +40,7 @@ impl Column {
         Self::of(&data_type.to_arrow())
     }
 
-    fn of(arrow: &ArrowType) -> Self {
+    pub(crate) fn of(arrow: &ArrowType) -> Self {
         let values = match arrow {
             ArrowType::Float32 | ArrowType::Float64 => Values::Float(Vec::new()),
             ArrowType::Decimal128(..) => Values::Decimal(Vec::new()),
@@ -57,6 +58,7 @@ impl Column {
     }
 
     /// Adds a value that was made for this column's type.
+    #[inline]
     pub fn push(&mut self, value: &Value<'_>) {
         self.nulls.append(!matches!(value, Value::Null));
         match (&mut self.values, value) {
