@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use paimon_core::{
-    Catalog, ErrorKind, Identifier, Literal, call_procedure, parse_duration, unless_stopped,
+    Catalog, Controls, ErrorKind, Gate, Identifier, Literal, call_procedure, parse_duration,
 };
+use paimon_sql::Remote;
 
 use crate::cluster::ClusterFlag;
 use crate::flags::{CatalogFlags, key_and_value};
 use crate::info::{self, History};
 use crate::output::{after_the_fact, announce, counted};
 use crate::progress::Progress;
-use crate::signals::{self, Cancelled};
+use crate::signals::{self, Cancelled, unless_stopped};
 
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -72,13 +73,8 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
-    match arguments.cluster.connect().await? {
-        Some(cluster) => cluster.with_compactions(Box::pin(compact(arguments))).await,
-        None => compact(arguments).await,
-    }
-}
-
-async fn compact(arguments: Arguments) -> Result<()> {
+    let mut controls = Controls::default();
+    controls.compactions = arguments.cluster.connect().await?.map(|cluster| cluster.compactions());
     let Arguments { database, table, partition, compact_strategy, table_conf, watch, .. } =
         arguments;
     ensure!(arguments.buckets.is_none(), "--buckets is not supported");
@@ -92,6 +88,7 @@ async fn compact(arguments: Arguments) -> Result<()> {
     let options = Vec::from_iter(table_conf.iter().map(|(key, value)| format!("{key}={value}")));
     let call = Call {
         catalog: &*catalog,
+        controls,
         name: &name,
         arguments: vec![
             ("table", Some(name.to_string())),
@@ -107,8 +104,9 @@ async fn compact(arguments: Arguments) -> Result<()> {
     if !watch {
         let before = info::files(&*catalog, &name).await?;
         let progress = Progress::spinner("Compacting");
-        let compacted = call.compact(compact_strategy.as_deref().unwrap_or("full"));
-        unless_stopped(compacted, stop).await.ok_or(Cancelled)??;
+        let gate = Gate::default();
+        let compacted = call.compact(&gate, compact_strategy.as_deref().unwrap_or("full"));
+        gate.unless_stopped(compacted, stop).await.ok_or(Cancelled)??;
         drop(progress);
         let after = info::files(&*catalog, &name).await;
         after_the_fact(after.map(|after| {
@@ -144,17 +142,21 @@ async fn compact(arguments: Arguments) -> Result<()> {
 /// `CALL sys.compact`, less its strategy.
 struct Call<'a> {
     catalog: &'a dyn Catalog,
+    controls: Controls,
     name: &'a Identifier,
     arguments: Vec<(&'static str, Option<String>)>,
 }
 
 impl Call<'_> {
-    async fn compact(&self, strategy: &str) -> Result<()> {
+    async fn compact(&self, gate: &Gate, strategy: &str) -> Result<()> {
+        let mut controls = self.controls.clone();
+        controls.gate = gate.clone();
+        let catalog = self.catalog.with_controls(&controls);
         let all =
             self.arguments.iter().cloned().chain([("compact_strategy", Some(strategy.into()))]);
         let given =
             all.filter_map(|(name, value)| Some((Some(name.into()), Literal::String(value?))));
-        call_procedure(self.catalog, &self.name.database, "compact", given.collect()).await?;
+        call_procedure(&*catalog, &self.name.database, "compact", given.collect()).await?;
         Ok(())
     }
 
@@ -168,21 +170,22 @@ impl Call<'_> {
         let stop = futures::FutureExt::shared(stop);
         let mut fully_compacted = 0;
         loop {
+            let gate = Gate::default();
             let round = async {
-                let Some(period) = period else { return self.compact("minor").await };
+                let Some(period) = period else { return self.compact(&gate, "minor").await };
                 let History(snapshots) = History::of(self.catalog, self.name).await?;
                 let writes =
                     snapshots.iter().filter(|it| it.id > fully_compacted && it.changes_rows());
                 let has_lost_count =
                     snapshots.first().is_some_and(|it| it.id > fully_compacted + 1);
                 if writes.count() < period && !has_lost_count {
-                    return self.compact("minor").await;
+                    return self.compact(&gate, "minor").await;
                 }
-                self.compact("full").await?;
+                self.compact(&gate, "full").await?;
                 fully_compacted = snapshots.last().map_or(0, |newest| newest.id);
                 Ok(())
             };
-            match unless_stopped(round, stop.clone()).await {
+            match gate.unless_stopped(round, stop.clone()).await {
                 None => return Ok(()),
                 Some(Ok(())) => {}
                 Some(Err(error)) if error.downcast_ref().is_some_and(may_pass) => {

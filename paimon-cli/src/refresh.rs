@@ -5,13 +5,13 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
 use futures::FutureExt;
-use paimon_core::{Catalog, Identifier, unless_stopped};
+use paimon_core::{Catalog, Gate, Identifier};
 use paimon_sql::{Refresh, SqlSession};
 
 use crate::compact::may_pass;
 use crate::flags::{CatalogFlags, table_name};
 use crate::output::{announce, counted};
-use crate::signals::{self, Cancelled};
+use crate::signals::{self, Cancelled, unless_stopped};
 
 /// How often a watch looks for new tables, and tries one that failed.
 const SURVEY: Duration = Duration::from_secs(10);
@@ -50,7 +50,9 @@ pub(crate) async fn run(Arguments { tables, watch, catalog }: Arguments) -> Resu
             if due.get(name).is_some_and(|due| *due > started) {
                 continue;
             }
-            let pause = match unless_stopped(session.refresh(name), stop.clone()).await {
+            let gate = Gate::default();
+            let refreshed = session.refresh_behind(gate.clone(), name);
+            let pause = match gate.unless_stopped(refreshed, stop.clone()).await {
                 None if watch => return Ok(()),
                 None => return Err(Cancelled.into()),
                 Some(Ok(Some(refresh))) => {

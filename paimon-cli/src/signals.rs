@@ -3,6 +3,7 @@
 use std::fmt;
 
 use anyhow::Result;
+use paimon_core::Gate;
 #[cfg(unix)]
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
@@ -28,6 +29,14 @@ pub(crate) fn stop_request() -> Result<impl Future<Output = ()> + Send + Unpin +
         std::process::exit(130);
     });
     Ok(futures::FutureExt::map(receiver, drop))
+}
+
+/// Drops work that commits nothing once `stop` completes.
+pub(crate) async fn unless_stopped<T>(
+    work: impl Future<Output = T>,
+    stop: impl Future<Output = ()>,
+) -> Option<T> {
+    Gate::default().unless_stopped(work, stop).await
 }
 
 /// Completes at the next Ctrl-C.

@@ -6,14 +6,13 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use futures::FutureExt;
 use futures::future::Shared;
-use paimon_core::unless_stopped;
 use paimon_sql::{Outcome, Script, SqlSession, Statement};
 
 use crate::cluster::ClusterFlag;
 use crate::flags::CatalogFlags;
 use crate::output::{self, Format};
 use crate::progress::Progress;
-use crate::signals::{self, Cancelled};
+use crate::signals::{self, Cancelled, unless_stopped};
 use crate::{script, shell};
 
 const EXAMPLES: &str = "\

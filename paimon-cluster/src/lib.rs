@@ -27,11 +27,9 @@ use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::prelude::SessionConfig;
 use datafusion_proto::protobuf::PhysicalPlanNode;
 use futures::TryStreamExt;
-use futures::future::BoxFuture;
-use paimon_core::cluster::with_compactions_by;
-use paimon_core::{Error, ErrorKind};
+use paimon_core::{CompactionRunner, Error, ErrorKind};
 use paimon_datafusion::internals::external;
-use paimon_sql::{Outcome, Remote};
+use paimon_sql::Remote;
 pub use processes::{ExecutorSettings, run_executor, run_scheduler};
 
 use codec::Codec;
@@ -69,21 +67,6 @@ impl Cluster {
                 format!("no scheduler answers at {url}: {error}"),
             )),
         }
-    }
-
-    /// Runs `work`, such as a call of `sys.compact`, with its compactions on the executors.
-    pub async fn with_compactions<T>(&self, work: impl Future<Output = T>) -> T {
-        let cluster = self.clone();
-        let run = move |buckets: Vec<Vec<u8>>| {
-            let cluster = cluster.clone();
-            let compacted = async move {
-                let buckets = tasks(buckets.into_iter().map(|task| vec![task]))?;
-                let plan = StepExec::giving_results(Step::Compact, buckets);
-                cluster.results(plan, &distributed(SessionConfig::new())).await
-            };
-            async { compacted.await.map_err(failure::into_core) }
-        };
-        with_compactions_by(run, work).await
     }
 
     /// Runs a plan from [`StepExec::giving_results`].
@@ -145,11 +128,18 @@ impl Remote for Cluster {
         }
     }
 
-    async fn compact_for(
-        &self,
-        statement: BoxFuture<'_, paimon_core::Result<Outcome>>,
-    ) -> paimon_core::Result<Outcome> {
-        self.with_compactions(statement).await
+    fn compactions(&self) -> CompactionRunner {
+        let cluster = self.clone();
+        let run = move |buckets: Vec<Vec<u8>>| {
+            let cluster = cluster.clone();
+            let compacted = async move {
+                let buckets = tasks(buckets.into_iter().map(|task| vec![task]))?;
+                let plan = StepExec::giving_results(Step::Compact, buckets);
+                cluster.results(plan, &distributed(SessionConfig::new())).await
+            };
+            async { compacted.await.map_err(failure::into_core) }
+        };
+        CompactionRunner::new(run)
     }
 }
 

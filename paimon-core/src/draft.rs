@@ -12,7 +12,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use crate::commit::{Guard, finishing};
+use crate::commit::Guard;
 use crate::error::{Error, ErrorKind, Result};
 use crate::maintenance::UNFILLED;
 use crate::metadata::{Context, Selection, Snapshot, schemas, snapshots};
@@ -87,7 +87,10 @@ impl Draft {
     /// Creates the table if that is still to do, and gives the context to commit under.
     pub(crate) async fn store(&mut self, draft: &Arc<Context>) -> Result<Arc<Context>> {
         let context = match self.progress {
-            Progress::Missing => finishing(Box::pin(self.create(draft))).await?,
+            Progress::Missing => {
+                draft.controls.gate.pass()?;
+                Box::pin(self.create(draft)).await?
+            }
             _ => draft.clone(),
         };
         self.progress = Progress::Created;

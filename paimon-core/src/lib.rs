@@ -7,6 +7,7 @@
 #![warn(missing_docs)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+mod address;
 mod catalog;
 mod check;
 pub mod cluster;
@@ -41,24 +42,27 @@ mod table;
 mod transaction;
 mod types;
 mod validate;
+mod wire;
 mod write;
 
+pub use address::{TableAddress, WriteRequest};
 pub use arrow;
 pub use catalog::{Catalog, Identifier, View, open_catalog};
-pub use commit::{CommitMessage, unless_stopped};
+pub use commit::CommitMessage;
 pub use error::{Error, ErrorKind, Result, suggestion};
 pub use merge::{Accumulation, Deletion, MergeRules};
+pub use metadata::{CompactionRunner, Controls, Pins};
 pub use options::{parse_duration, parse_size};
 pub use predicate::{Comparison, Predicate};
 pub use procedure::{call_procedure, procedure_result};
 pub use read::ScanMetrics;
-pub use runtime::{Patience, block_on, engine_runtime};
+pub use runtime::{Gate, Patience, block_on, engine_runtime};
 pub use scan::stream::{ChangeForm, Checkpoint, StreamEvent, StreamRequest};
 pub use scan::{ColumnBounds, EditedRows, Scan, ScanRequest, ScanStatistics, Split};
 pub use secrets::{
     MASK, check_location, is_secret_option, masked_location, masked_options, masked_value,
 };
-pub use table::{Table, TableAddress, Version, WriteRequest};
+pub use table::{Table, Version};
 pub use transaction::{CommitSummary, Edit, EditRequest, Finished, Write, WriteMode};
 pub use types::{
     ColumnPosition, DataType, Field, Fit, Literal, RowKind, Schema, SchemaChange, TypeKind,

@@ -16,7 +16,8 @@ use crate::filter;
 use crate::scan::{ScanExec, Source};
 use crate::write::{WriteExec, without_lossy_casts};
 
-/// Reads and writes one Paimon table. Each query sees the table's latest snapshot.
+/// Reads and writes one Paimon table. Each query sees the table's latest snapshot, the same one in
+/// all its scans, unless the table has [`Pins`](paimon_core::Pins) of its own.
 #[derive(Debug, Clone)]
 pub struct PaimonTableProvider {
     source: Source,
@@ -99,7 +100,7 @@ impl TableProvider for PaimonTableProvider {
             if conjuncts.len() > 1 { Some(Predicate::And(conjuncts)) } else { conjuncts.pop() };
         request.limit = limit;
         request.target_splits = Some(state.config().target_partitions());
-        Ok(Arc::new(ScanExec::plan(self.source.clone(), request, schema).await?))
+        Ok(Arc::new(ScanExec::plan(self.source.clone(), state, request, schema).await?))
     }
 
     async fn insert_into(

@@ -18,24 +18,23 @@ mod args;
 #[allow(unsafe_code)]
 mod ffi;
 mod filter;
+mod query;
 mod scan;
 mod write;
 
 use std::io;
-use std::sync::Arc;
 
 pub use args::{ScanArgs, Source, WriteArgs};
 use paimon_core::{CommitSummary, Error, ErrorKind, Table, block_on};
-use polars::prelude::{IntoLazy, LazyFrame, PolarsError, PolarsResult, ScanArgsAnonymous};
+use polars::prelude::{IntoLazy, LazyFrame, PolarsError, PolarsResult};
 
 /// Returns a table as a lazy frame, with projection, predicate and limit pushdown.
 ///
 /// The columns are fixed by this call. Rows are read when the frame is collected, from the snapshot
-/// that is the latest then, unless [`ScanArgs::version`] names another.
+/// that is the latest then, unless [`ScanArgs::version`] names another. All scans of a table in
+/// one query read the same snapshot.
 pub fn scan_paimon(source: impl Into<Source>, args: ScanArgs) -> PolarsResult<LazyFrame> {
-    let table = block_on(open(source.into(), args)).map_err(to_polars_error)?;
-    let args = ScanArgsAnonymous { name: "PAIMON", ..ScanArgsAnonymous::default() };
-    LazyFrame::anonymous_scan(Arc::new(scan::TableScan::new(table)), args)
+    query::lazy_frame(block_on(open(source.into(), args)).map_err(to_polars_error)?)
 }
 
 /// Writes a `DataFrame` or a `LazyFrame` in one commit, and creates the table if it is missing.

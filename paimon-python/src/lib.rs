@@ -36,6 +36,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<catalog::Address>()?;
     module.add_class::<catalog::Catalog>()?;
     module.add_class::<changes::Changes>()?;
+    module.add_class::<table::Pins>()?;
     module.add_class::<table::Table>()?;
     module.add_class::<types::Type>()?;
     module.add_class::<write::Write>()?;

@@ -21,6 +21,23 @@ use crate::{Options, ffi};
 const SPLIT_ROWS: u64 = 512 << 10;
 const SPLIT_BYTES: u64 = 16 << 20;
 
+/// The versions that one query reads.
+#[pyclass(frozen, module = "paimon_lake._native")]
+pub(crate) struct Pins(paimon_core::Pins);
+
+#[pymethods]
+impl Pins {
+    #[new]
+    fn new() -> Self {
+        Self(paimon_core::Pins::default())
+    }
+
+    #[getter]
+    fn is_used(&self) -> bool {
+        self.0.is_used()
+    }
+}
+
 #[pyclass(frozen, module = "paimon_lake._native")]
 pub(crate) struct Table(pub(crate) paimon_core::Table);
 
@@ -86,6 +103,10 @@ impl Table {
 
     fn with_options(&self, py: Python<'_>, options: Options) -> PyResult<Self> {
         wait(py, self.0.with_options(options)).map(Self)
+    }
+
+    fn with_pins(&self, pins: &Pins) -> PyResult<Self> {
+        self.0.with_pins(&pins.0).map(Self).map_err(exception)
     }
 
     fn system_table(&self, name: &str) -> PyResult<Self> {

@@ -1,6 +1,6 @@
 //! Stops a statement halfway, and leaves its tables as they were.
 
-use paimon_core::unless_stopped;
+use paimon_core::Gate;
 
 use super::syntax::Command;
 use super::{Outcome, SqlSession, Statement};
@@ -30,6 +30,7 @@ impl SqlSession {
         if !can_stop {
             return self.execute(statement).await.map(Some);
         }
-        unless_stopped(self.execute(statement), stop).await.transpose()
+        let gate = Gate::default();
+        gate.unless_stopped(self.execute_behind(gate.clone(), statement), stop).await.transpose()
     }
 }

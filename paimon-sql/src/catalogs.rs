@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use paimon_core::{Catalog, ErrorKind, Identifier, Table, View, open_catalog};
+use paimon_core::{Catalog, Controls, ErrorKind, Identifier, Table, View, open_catalog};
 
 use super::Options;
 use super::error::{Failure, Result};
@@ -20,6 +20,8 @@ pub(super) struct Catalogs {
     first_is_replaceable: bool,
     /// What the program has registered. It hides the current database's table of that name.
     pub(super) registered: BTreeMap<String, Registered>,
+    /// Those of the statement that is running.
+    controls: Controls,
 }
 
 pub(super) enum Registered {
@@ -37,7 +39,14 @@ impl Catalogs {
             current_database: DEFAULT_DATABASE.to_owned(),
             first_is_replaceable: true,
             registered: BTreeMap::new(),
+            controls: Controls::default(),
         }
+    }
+
+    /// Puts every table that is opened from now on under these controls.
+    pub(super) fn control(&mut self, controls: Controls) {
+        self.by_name.values_mut().for_each(|catalog| *catalog = catalog.with_controls(&controls));
+        self.controls = controls;
     }
 
     pub(super) fn names(&self) -> Vec<String> {
@@ -161,7 +170,9 @@ impl Catalogs {
 
     pub(super) async fn table(&self, name: &[String], options: Options) -> Result<Table> {
         let table = match self.registered(name) {
-            Some(Registered::Table(table)) => table.refresh().await?,
+            Some(Registered::Table(table)) => {
+                table.refresh().await?.with_controls(&self.controls)?
+            }
             Some(Registered::Provider(_) | Registered::View(..)) => {
                 return Err(Failure::invalid(format!("`{}` is not a Paimon table", name[0])));
             }

@@ -6,7 +6,7 @@ use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Volatility, col, lit};
 use datafusion::scalar::ScalarValue;
 use futures::TryStreamExt;
-use paimon_core::{ErrorKind, Identifier, SchemaChange, Table, WriteMode};
+use paimon_core::{ErrorKind, Gate, Identifier, Pins, SchemaChange, Table, WriteMode};
 use paimon_datafusion::internals::{abandon, begin_insert};
 
 use super::create_table::take_columns;
@@ -38,7 +38,16 @@ impl SqlSession {
     /// Refreshes a materialized table of the current catalog, if that is due to a changed source.
     /// Gives `None` for any other kind of table.
     pub async fn refresh(&mut self, table: &Identifier) -> paimon_core::Result<Option<Refresh>> {
-        self.state.mark_start_execution();
+        self.refresh_behind(Gate::default(), table).await
+    }
+
+    /// Like [`SqlSession::refresh`], under a gate at which it can be stopped until it commits.
+    pub async fn refresh_behind(
+        &mut self,
+        gate: Gate,
+        table: &Identifier,
+    ) -> paimon_core::Result<Option<Refresh>> {
+        self.begin_statement(gate, Some(Pins::default()));
         let name = [table.database.clone(), table.table.clone()];
         let table = self.catalogs.table(&name, Options::new()).await?;
         if option(&table, "definition-query").is_err() {
@@ -133,7 +142,7 @@ impl SqlSession {
             .await;
         let plan =
             plan.map_err(|failure| failure.within(format_args!("the query of {}", table.name())))?;
-        // Taken before any row is read, so that a commit meanwhile makes the next refresh due.
+        // These are the versions that the plan reads, so a commit meanwhile makes the next refresh due.
         let (before, now) = (table.source_position(SOURCES).await?, versions(&plan).await?);
         if !is_forced && now.is_some() && now == before {
             return Ok(None);

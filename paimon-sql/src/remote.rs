@@ -4,9 +4,7 @@ use async_trait::async_trait;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, SessionState};
 use datafusion::logical_expr::LogicalPlan;
-use futures::future::BoxFuture;
-
-use crate::Outcome;
+use paimon_core::CompactionRunner;
 
 /// Where [`SqlSession::use_cluster`](crate::SqlSession::use_cluster) sends work.
 /// `paimon_cluster::Cluster` is one.
@@ -22,9 +20,6 @@ pub trait Remote: Send + Sync {
         state: &SessionState,
     ) -> Result<SendableRecordBatchStream>;
 
-    /// Runs a whole statement, and does the compactions that it asks for.
-    async fn compact_for(
-        &self,
-        statement: BoxFuture<'_, paimon_core::Result<Outcome>>,
-    ) -> paimon_core::Result<Outcome>;
+    /// Does the compactions that statements wait for.
+    fn compactions(&self) -> CompactionRunner;
 }

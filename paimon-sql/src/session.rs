@@ -9,7 +9,7 @@ use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::SessionConfig;
 use futures::TryStreamExt;
-use paimon_core::{Catalog, Table};
+use paimon_core::{Catalog, Controls, Gate, Pins, Table};
 
 use super::catalogs::{Catalogs, Registered};
 use super::error::{Failure, Result};
@@ -89,16 +89,27 @@ impl SqlSession {
 
     /// Runs one statement. A statement that writes has committed when this returns.
     pub async fn execute(&mut self, statement: Statement) -> paimon_core::Result<Outcome> {
-        self.state.mark_start_execution();
+        self.execute_behind(Gate::default(), statement).await
+    }
+
+    pub(super) async fn execute_behind(
+        &mut self,
+        gate: Gate,
+        statement: Statement,
+    ) -> paimon_core::Result<Outcome> {
+        // The lookups of a streaming query read their tables anew for each group of changes.
+        self.begin_statement(gate, (!self.is_streaming()).then(Pins::default));
         let Statement { command, places, .. } = statement;
-        let cluster = self.cluster.clone();
-        let outcome = Box::pin(async move {
-            Ok(self.dispatch(command).await.map_err(|failure| places.locate(failure))?)
-        });
-        match cluster {
-            Some(cluster) => cluster.compact_for(outcome).await,
-            None => outcome.await,
-        }
+        Ok(Box::pin(self.dispatch(command)).await.map_err(|failure| places.locate(failure))?)
+    }
+
+    /// Whatever is planned from here on reads through `pins`, however often it is planned.
+    pub(super) fn begin_statement(&mut self, gate: Gate, pins: Option<Pins>) {
+        self.state.mark_start_execution();
+        let mut controls = Controls::default();
+        (controls.gate, controls.pins) = (gate, pins);
+        controls.compactions = self.cluster.as_ref().map(|cluster| cluster.compactions());
+        self.catalogs.control(controls);
     }
 
     /// Whether `'execution.runtime-mode'` is `streaming`, so that a query runs until it is dropped.

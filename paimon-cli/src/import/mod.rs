@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use anyhow::{Result, anyhow};
-use paimon_core::{Catalog, Field, Identifier, TableAddress, Write, WriteRequest, unless_stopped};
+use paimon_core::{Catalog, Controls, Field, Identifier, TableAddress, Write, WriteRequest};
 use paimon_files::{InputFile, TableDefinition, files_at};
 
 use crate::flags::{CatalogFlags, TableFlags, ensure_database, if_found, table_name};
@@ -65,7 +65,8 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         spelling,
         catalog,
     } = arguments;
-    let (catalog, definition) = (catalog.open().await?, TableDefinition::from(definition));
+    let (controls, definition) = (Controls::default(), TableDefinition::from(definition));
+    let catalog = catalog.open().await?.with_controls(&controls);
     let existing = if_found(catalog.table(&name).await)?;
     if let Some(table) = &existing {
         definition.check(&name, table.schema())?;
@@ -119,7 +120,8 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
         let _progress = Progress::spinner("Committing");
         Ok(write.commit().await?.rows)
     };
-    let rows = unless_stopped(load, stop).await.unwrap_or_else(|| Err(Cancelled.into()));
+    let rows =
+        controls.gate.unless_stopped(load, stop).await.unwrap_or_else(|| Err(Cancelled.into()));
     if rows.is_err() && has_new_database {
         // This is refused if anyone has put a table into it.
         let _ = catalog.drop_database(&name.database, false).await;

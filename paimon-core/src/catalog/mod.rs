@@ -34,6 +34,7 @@ use settings::Settings;
 pub use view::View;
 
 use crate::error::{Error, Result};
+use crate::metadata::Controls;
 use crate::table::Table;
 use crate::types::{Schema, SchemaChange};
 
@@ -80,6 +81,9 @@ mod sealed {
 /// [`open_catalog`] gives one. The trait is sealed, so that it can gain methods.
 #[async_trait]
 pub trait Catalog: sealed::Sealed + Send + Sync + fmt::Debug {
+    /// The same catalog, whose tables are under these controls.
+    fn with_controls(&self, controls: &Controls) -> Arc<dyn Catalog>;
+
     /// The databases' names, sorted. A warehouse's folder that does not exist gives `NotFound`.
     async fn list_databases(&self) -> Result<Vec<String>>;
 
@@ -151,5 +155,6 @@ pub async fn open_catalog(options: BTreeMap<String, String>) -> Result<Arc<dyn C
             }));
         }
     };
-    Ok(Arc::new(named::NamedTables { metastore, shown, table_defaults: settings.table_defaults }))
+    let table_defaults = settings.table_defaults;
+    Ok(Arc::new(named::NamedTables { metastore, shown, table_defaults, controls: None }))
 }

@@ -13,6 +13,7 @@ use super::table_folder::check_no_rows;
 use super::{Catalog, Identifier, SchemaChange, View, view};
 use crate::draft::{Home, Progress, Registration, is_unfilled};
 use crate::error::{Error, ErrorKind, Result, suggestion};
+use crate::metadata::Controls;
 use crate::options::TableKind;
 use crate::spec::TableSchema;
 use crate::table::{Table, TableName};
@@ -26,6 +27,7 @@ pub(super) struct NamedTables {
     pub metastore: Arc<dyn Metastore>,
     pub shown: ShownOptions,
     pub table_defaults: BTreeMap<String, String>,
+    pub controls: Option<Controls>,
 }
 
 impl NamedTables {
@@ -134,12 +136,23 @@ impl NamedTables {
     async fn unstored(&self, name: &Identifier, entry: Entry, schema: Schema) -> Result<Table> {
         let schema = first_schema(&name.to_string(), &entry.folder, schema).await?;
         check_no_rows(&entry.folder).await?;
-        Table::under(name.to_string(), entry.folder, entry.publisher, schema)
+        self.controlled(Table::under(name.to_string(), entry.folder, entry.publisher, schema)?)
+    }
+
+    fn controlled(&self, table: Table) -> Result<Table> {
+        match &self.controls {
+            Some(controls) => table.with_controls(controls),
+            None => Ok(table),
+        }
     }
 }
 
 #[async_trait]
 impl Catalog for NamedTables {
+    fn with_controls(&self, controls: &Controls) -> Arc<dyn Catalog> {
+        Arc::new(Self { controls: Some(controls.clone()), ..self.clone() })
+    }
+
     async fn list_databases(&self) -> Result<Vec<String>> {
         let mut names = self.metastore.databases().await?;
         names.push(DEFAULT_DATABASE.to_owned());
@@ -227,7 +240,7 @@ impl Catalog for NamedTables {
             None => None,
         };
         match table {
-            Some(table) => table.with_suffixes(&parts).await,
+            Some(table) => self.controlled(table)?.with_suffixes(&parts).await,
             None => Err(self.missing(&name).await),
         }
     }

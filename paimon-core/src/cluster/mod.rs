@@ -8,16 +8,13 @@
 //! | --- | --- | --- |
 //! | Read | [`split_task`] | [`Worker::read`] |
 //! | Write | [`write_task`], and [`commit_parts`] | [`Worker::begin_part`] |
-//! | Compact | [`with_compactions_by`] | [`Worker::compact`] |
+//! | Compact | A [`CompactionRunner`](crate::CompactionRunner) | [`Worker::compact`] |
 
-mod compaction;
 mod read;
-mod wire;
 mod write;
 
 use std::collections::BTreeMap;
 
-pub use compaction::with_compactions_by;
 pub use read::split_task;
 pub use write::{WritePart, WriteTask, commit_parts, write_task};
 
@@ -34,5 +31,10 @@ impl Worker {
     /// `storage` takes Java's storage options, as for [`Table::open`](crate::Table::open).
     pub fn new(storage: &BTreeMap<String, String>) -> Result<Self> {
         Ok(Self { storage: Storage::connect("/", storage)? })
+    }
+
+    /// Compacts one bucket, and commits nothing.
+    pub async fn compact(&self, task: &[u8]) -> Result<Vec<u8>> {
+        crate::compact::run_task(&self.storage, task).await
     }
 }

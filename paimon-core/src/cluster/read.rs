@@ -8,12 +8,12 @@ use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
 use super::Worker;
-use super::wire::{self, TableView, TreeFiles};
 use crate::error::Result;
 use crate::merge::Column;
 use crate::predicate::Filter;
 use crate::read::{Section, SectionReader};
 use crate::scan::{Query, Scan, ScanStatistics, Split};
+use crate::wire::{self, TableView, TreeFiles};
 
 #[derive(Serialize, Deserialize)]
 struct Task {
@@ -63,7 +63,7 @@ impl Worker {
     /// The batches that [`Scan::read`] would give for the split.
     pub fn read(&self, task: &[u8]) -> Result<BoxStream<'static, Result<RecordBatch>>> {
         let Task { table, output, filter, hint, limit, sections, files } = wire::decode(task)?;
-        let context = table.open(self)?;
+        let context = table.open(&self.storage)?;
         let mut files = files.restore(&context)?.into_iter();
         let section = |SectionView { folder, files: count, rows, keys, first_position }| Section {
             rows,

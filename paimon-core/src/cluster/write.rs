@@ -6,7 +6,6 @@ use arrow::array::{ArrayRef, RecordBatch};
 use serde::{Deserialize, Serialize};
 
 use super::Worker;
-use super::wire::{self, Blob, TableView};
 use crate::commit::CommitMessage;
 use crate::error::Result;
 use crate::metadata::BucketMode;
@@ -14,6 +13,7 @@ use crate::predicate::Filter;
 use crate::transaction::{CommitSummary, Write};
 use crate::types::Fit;
 use crate::types::hash::hash_rows;
+use crate::wire::{self, Blob, TableView};
 
 #[derive(Serialize, Deserialize)]
 struct Task {
@@ -68,7 +68,7 @@ impl Worker {
     /// Starts a part of a write. All rows with one owner must go to the same part.
     pub fn begin_part(&self, task: &[u8]) -> Result<WritePart> {
         let Task { table, replaced, fit } = wire::decode(task)?;
-        let mut write = Write::new(table.open(self)?, replaced)?;
+        let mut write = Write::new(table.open(&self.storage)?, replaced)?;
         write.set_fit(fit);
         Ok(WritePart(write))
     }

@@ -8,7 +8,6 @@ use async_trait::async_trait;
 
 use super::manifest_merge::merged_base;
 use super::standing::{by_lineage, follows_its_base, stands};
-use super::stopping::{must_finish, set_must_finish};
 use super::turn::{self, Stopwatch, Turn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::iceberg;
@@ -102,10 +101,12 @@ pub(crate) async fn commit_in_turn(
         // Waiting for others must never be what makes a commit fail.
         let courtesy = (timeout(context) / 2).saturating_sub(started.elapsed(table));
         let yields = !turn.is_held() && !courtesy.is_zero();
-        let had_to_finish = must_finish();
+        let had_to_finish = context.controls.gate.is_passed();
         let outcome = attempt(author, proposal, &base, yields).await;
-        if author.identifier != BATCH_IDENTIFIER || matches!(outcome, Ok(Attempt::Beaten)) {
-            set_must_finish(had_to_finish);
+        let goes_on =
+            author.identifier != BATCH_IDENTIFIER || matches!(outcome, Ok(Attempt::Beaten));
+        if goes_on && !had_to_finish {
+            context.controls.gate.reopen();
         }
         match outcome {
             Ok(Attempt::Done(snapshot)) => return Ok(snapshot.map(|snapshot| *snapshot)),
@@ -160,19 +161,19 @@ async fn attempt(
     let staged = stage(&mut writer, author, &change, version).await;
     let (flushed, must_wait) =
         futures::join!(writer.flush(), async { yields && turn::is_taken(table).await });
-    let snapshot = match (flushed, staged) {
-        (Ok(()), Ok(_)) if must_wait => {
-            writer.scratch.discard().await;
-            return Ok(Attempt::Yielded);
-        }
-        (Ok(()), Ok(snapshot)) => snapshot,
-        (Err(error), _) | (_, Err(error)) => {
+    let staged = flushed.and(staged);
+    if must_wait && staged.is_ok() {
+        writer.scratch.discard().await;
+        return Ok(Attempt::Yielded);
+    }
+    let snapshot = match staged.and_then(|staged| context.controls.gate.pass().map(|()| staged)) {
+        Ok(snapshot) => snapshot,
+        Err(error) => {
             writer.scratch.discard().await;
             return Err(error);
         }
     };
     let files = writer.scratch.release();
-    set_must_finish(true);
     let unknown = |cause: &dyn std::fmt::Display| {
         let message = format!("snapshot {} may or may not be committed: {cause}", snapshot.id);
         Error::new(ErrorKind::OutcomeUnknown, message)

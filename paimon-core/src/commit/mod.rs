@@ -20,6 +20,5 @@ pub use message::CommitMessage;
 pub(crate) use removal::{Removal, Touched};
 pub(crate) use rivals::{Rivals, unless_expired};
 pub(crate) use rows::{Outcome, Replace, RowsCommit};
-pub use stopping::unless_stopped;
-pub(crate) use stopping::{even_if_dropped, finishing};
+pub(crate) use stopping::even_if_dropped;
 pub(crate) use turn::{Stopwatch, Turn};

@@ -7,7 +7,7 @@ use hashbrown::HashSet;
 use super::job::{Compacted, Job};
 use super::policy::{self, Effort};
 use super::publish::publish;
-use super::running::run;
+use super::running::{run, run_here};
 use crate::commit::{Author, Turn};
 use crate::error::{Error, ErrorKind, Result};
 use crate::lsm::TreeFile;
@@ -73,7 +73,7 @@ impl Compactor {
                     self.touched.clear();
                     let jobs = jobs(&context, buckets, effort);
                     self.running =
-                        (!jobs.is_empty()).then(|| (seen, on_cpu(run(jobs, emits_changelog))));
+                        (!jobs.is_empty()).then(|| (seen, on_cpu(run_here(jobs, emits_changelog))));
                 }
                 return Ok(());
             }

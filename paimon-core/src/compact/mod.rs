@@ -8,6 +8,7 @@ mod on_demand;
 mod policy;
 mod publish;
 mod rebase;
+mod remote;
 mod rewrite;
 mod running;
 
@@ -15,5 +16,4 @@ pub(crate) use compactor::Compactor;
 pub(crate) use job::{Compacted, Job};
 pub(crate) use on_demand::{compact, settled};
 pub(crate) use policy::Effort;
-pub(crate) use policy::due;
-pub(crate) use running::delegating;
+pub(crate) use remote::run_task;

@@ -3,29 +3,20 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use futures::future::BoxFuture;
-
+use super::remote::run_by;
 use super::{Compacted, Job};
 use crate::error::Result;
 use crate::lsm::total_size;
 use crate::runtime::{cores, in_parallel};
 
-/// Takes the arguments of [`run`].
-type Delegate =
-    Arc<dyn Fn(Vec<Job>, bool) -> BoxFuture<'static, Result<Vec<Compacted>>> + Send + Sync>;
-
-tokio::task_local! {
-    static DELEGATE: Delegate;
-}
-
-pub(crate) async fn delegating<T>(delegate: Delegate, work: impl Future<Output = T>) -> T {
-    DELEGATE.scope(delegate, work).await
-}
-
 pub(super) async fn run(jobs: Vec<Job>, emits_changelog: bool) -> Result<Vec<Compacted>> {
-    if let Some(delegate) = DELEGATE.try_with(Arc::clone).ok().filter(|_| !jobs.is_empty()) {
-        return delegate(jobs, emits_changelog).await;
+    match jobs.first().and_then(|job| job.context.controls.compactions.clone()) {
+        Some(runner) => run_by(&runner, jobs, emits_changelog).await,
+        None => run_here(jobs, emits_changelog).await,
     }
+}
+
+pub(super) async fn run_here(jobs: Vec<Job>, emits_changelog: bool) -> Result<Vec<Compacted>> {
     let size = |job: &Job| total_size(&job.bucket.files);
     // Small jobs mostly wait for storage.
     let is_small = jobs.iter().all(|job| size(job) < 1 << 20);

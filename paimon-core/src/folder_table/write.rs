@@ -182,7 +182,8 @@ impl FolderWriter {
                 self.scratch.release();
                 self.folder.delete(&replaced).await
             };
-            crate::commit::finishing(renamed).await.map_err(|error| {
+            self.context.controls.gate.pass()?;
+            renamed.await.map_err(|error| {
                 Error::new(
                     crate::error::ErrorKind::OutcomeUnknown,
                     format!("some of the files may be in place: {error}"),

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Context, schemas, tags};
+use super::{Context, Recipe, schemas, tags};
 use crate::error::{Error, Result, suggestion};
 use crate::storage::{BRANCH_FOLDER, BRANCH_PREFIX, Storage};
 
@@ -37,6 +37,7 @@ impl Context {
         let suffix = |name: Option<&str>| name.map_or_else(String::new, |n| format!("$branch_{n}"));
         let table = self.name.strip_suffix(&suffix(self.storage.branch())).unwrap_or(&self.name);
         let name = format!("{table}{}", suffix(branch));
-        Self::new(name, storage, self.publisher.clone(), Arc::new(stored), Default::default())
+        let (stored, (dynamic_options, chosen)) = (Arc::new(stored), Default::default());
+        Self::of(Recipe { name, storage, stored, dynamic_options, chosen, ..self.recipe() })
     }
 }

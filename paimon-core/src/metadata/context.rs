@@ -6,13 +6,13 @@ use std::sync::{Arc, Weak};
 use hashbrown::HashMap;
 use parking_lot::Mutex;
 
-use super::{Layout, SnapshotPublisher, schemas};
+use super::{Controls, Layout, SnapshotPublisher, schemas};
 use crate::error::{Error, Result};
 use crate::format::file_index::IndexWriter;
 use crate::lsm::TreeFile;
 use crate::merge::Merger;
 use crate::options::{
-    ChangelogProducer, MergeEngine, TableKind, TableOptions, with_columns_renamed,
+    ChangelogProducer, MergeEngine, Reading, TableKind, TableOptions, with_columns_renamed,
 };
 use crate::predicate::Filter;
 use crate::spec::partition::PartitionNaming;
@@ -30,13 +30,29 @@ pub(crate) struct Context {
     pub publisher: Arc<dyn SnapshotPublisher>,
     pub stored: Arc<TableSchema>,
     pub dynamic_options: BTreeMap<String, String>,
+    /// What [`Table::at`](crate::Table::at) or the like has set, as opposed to an option.
+    pub chosen: Option<Reading>,
+    pub controls: Controls,
     pub schema: Schema,
     pub options: TableOptions,
     pub layout: Layout,
     pub merger: Merger,
     pub partitions: PartitionNaming,
-    other_schemas: Mutex<HashMap<i64, Arc<TableSchema>>>,
+    other_schemas: KnownSchemas,
     this: Weak<Self>,
+}
+
+type KnownSchemas = Arc<Mutex<HashMap<i64, Arc<TableSchema>>>>;
+
+/// The parts of a [`Context`] from which the rest follows.
+pub(crate) struct Recipe {
+    pub name: String,
+    pub storage: Storage,
+    pub publisher: Arc<dyn SnapshotPublisher>,
+    pub stored: Arc<TableSchema>,
+    pub dynamic_options: BTreeMap<String, String>,
+    pub chosen: Option<Reading>,
+    pub controls: Controls,
 }
 
 /// Leaves out the dynamic options, which the schema has in their masked form.
@@ -55,11 +71,21 @@ impl Context {
         stored: Arc<TableSchema>,
         dynamic_options: BTreeMap<String, String>,
     ) -> Result<Arc<Self>> {
+        let (chosen, controls) = Default::default();
+        Self::of(Recipe { name, storage, publisher, stored, dynamic_options, chosen, controls })
+    }
+
+    pub(crate) fn of(recipe: Recipe) -> Result<Arc<Self>> {
+        Self::knowing(recipe, KnownSchemas::default())
+    }
+
+    fn knowing(recipe: Recipe, other_schemas: KnownSchemas) -> Result<Arc<Self>> {
+        let Recipe { name, storage, publisher, stored, dynamic_options, chosen, controls } = recipe;
         let mut schema = stored.definition.clone();
         schema.options.retain(|key, value| key != "branch" || Some(&**value) != storage.branch());
         schema.options.extend(publisher.options());
         schema.options.extend(dynamic_options.clone());
-        let options = TableOptions::new(schema.options.clone())?;
+        let options = TableOptions::new(schema.options.clone())?.choosing(chosen.clone());
         let layout = Layout::new(&schema, &options)?;
         let partitions = PartitionNaming {
             fields: layout.partition.iter().map(|column| schema.fields[*column].clone()).collect(),
@@ -70,12 +96,14 @@ impl Context {
         Ok(Arc::new_cyclic(|this| Self {
             merger,
             this: this.clone(),
-            other_schemas: Mutex::default(),
+            other_schemas,
             name,
             storage,
             publisher,
             stored,
             dynamic_options,
+            chosen,
+            controls,
             schema,
             options,
             layout,
@@ -93,20 +121,30 @@ impl Context {
         stored: Arc<TableSchema>,
         dynamic_options: BTreeMap<String, String>,
     ) -> Result<Arc<Self>> {
-        let (name, storage) = (self.name.clone(), self.storage.clone());
-        Self::new(name, storage, self.publisher.clone(), stored, dynamic_options)
+        Self::of(Recipe { stored, dynamic_options, ..self.recipe() })
+    }
+
+    pub(crate) fn with_controls(&self, controls: Controls) -> Result<Arc<Self>> {
+        Self::knowing(Recipe { controls, ..self.recipe() }, self.other_schemas.clone())
     }
 
     pub(crate) fn for_stream(&self, patience: crate::runtime::Patience) -> Result<Arc<Self>> {
-        let (name, mut storage) = (self.name.clone(), self.storage.with_small_cache());
+        let mut storage = self.storage.with_small_cache();
         storage.patience = patience;
-        Self::new(
-            name,
-            storage,
-            self.publisher.clone(),
-            self.stored.clone(),
-            self.dynamic_options.clone(),
-        )
+        let controls = Controls { pins: None, ..self.controls.clone() };
+        Self::of(Recipe { storage, controls, ..self.recipe() })
+    }
+
+    pub(crate) fn recipe(&self) -> Recipe {
+        Recipe {
+            name: self.name.clone(),
+            storage: self.storage.clone(),
+            publisher: self.publisher.clone(),
+            stored: self.stored.clone(),
+            dynamic_options: self.dynamic_options.clone(),
+            chosen: self.chosen.clone(),
+            controls: self.controls.clone(),
+        }
     }
 
     /// The same table under its newest schema. An error if it was dropped meanwhile.

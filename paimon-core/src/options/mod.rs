@@ -8,6 +8,7 @@ mod honoured;
 #[cfg(test)]
 mod manual;
 mod others;
+mod reading;
 mod table_kind;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ use std::time::Duration;
 pub(crate) use choices::*;
 pub(crate) use given::{Lifetime, check_given};
 use honoured::{ColumnSettings, TableSettings};
+pub(crate) use reading::{Ends, Reading};
 pub(crate) use table_kind::{OBJECT_LOCATION, TableKind};
 pub(crate) use time_format::TimeFormat;
 pub use value::{duration as parse_duration, size as parse_size};
@@ -35,6 +37,8 @@ pub(crate) struct TableOptions {
     /// By the text between `fields.` and the option's name.
     columns: Arc<BTreeMap<String, ColumnOptions>>,
     plain_column: ColumnOptions,
+    /// Each with its option. Valid options have one at most.
+    readings: Vec<(&'static str, Reading)>,
 }
 
 impl std::fmt::Debug for TableOptions {
@@ -62,12 +66,14 @@ impl TableOptions {
         };
         let names = map.keys().filter_map(|key| column_of(key));
         let columns = names.map(|name| Ok((name.to_owned(), column(&map, name)?)));
-        Ok(Self {
+        let options = Self {
             settings: Arc::new(TableSettings::read(&map, "")?),
             columns: Arc::new(columns.collect::<Result<_>>()?),
             plain_column: column(&BTreeMap::new(), "")?,
             raw: Arc::new(map),
-        })
+            readings: Vec::new(),
+        };
+        Ok(Self { readings: options.parse_readings(), ..options })
     }
 
     /// The options as they were given.

@@ -14,7 +14,7 @@ use crate::types::clock::parse_instant;
 use crate::types::{Datum, Literal, TypeKind, java_text};
 
 /// Where a call finds its table.
-pub(crate) enum Subject<'a> {
+pub(super) enum Subject<'a> {
     /// By its `table` argument. The text is the database of a name that has none.
     Catalog(&'a dyn Catalog, &'a str),
     /// It has no `table` argument.

@@ -14,14 +14,14 @@ mod tags;
 
 use std::sync::Arc;
 
-use arguments::Arguments;
-pub(crate) use arguments::Subject;
+use arguments::{Arguments, Subject};
 use arrow::array::{ArrayRef, RecordBatch, StringViewArray};
 use arrow::datatypes::SchemaRef;
 use futures::future::BoxFuture;
 
 use crate::catalog::Catalog;
 use crate::error::{Error, Result, suggestion};
+use crate::table::Table;
 use crate::types::{Literal, Schema};
 
 struct Procedure {
@@ -58,7 +58,19 @@ pub async fn call_procedure(
     call(Subject::Catalog(catalog, database), name, arguments).await
 }
 
-pub(crate) async fn call(
+impl Table {
+    /// Calls the procedure `sys.<name>` on this table, with the arguments that follow `table`.
+    pub async fn call(
+        &self,
+        name: &str,
+        arguments: Vec<(Option<String>, Literal)>,
+    ) -> Result<RecordBatch> {
+        let context = self.data()?.refreshed().await.map_err(|error| self.context.blame(error))?;
+        call(Subject::Table(Self::of(context)), name, arguments).await
+    }
+}
+
+async fn call(
     subject: Subject<'_>,
     name: &str,
     arguments: Vec<(Option<String>, Literal)>,

@@ -6,6 +6,7 @@
 #[cfg(unix)]
 #[allow(unsafe_code)]
 mod fork;
+mod gate;
 mod patience;
 mod pool;
 
@@ -15,6 +16,7 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
+pub use gate::Gate;
 pub use patience::Patience;
 pub(crate) use patience::wait_out;
 use pool::{CPU, ENGINE, IO, Pool};

@@ -6,17 +6,17 @@ use super::diff::plan_diff;
 use super::fallback::fallback_branch;
 use super::overwrite::{Treatment, plan_overwrite, treatment};
 use super::plan::scan_of;
+use super::version::last_until;
 use super::{Query, Scan, ScanStatistics};
 use crate::error::{Error, Result};
 use crate::metadata::{
     Context, FileStats, LiveBucket, Selection, history, manifests, net_entries, snapshots, tags,
 };
-use crate::options::{ChangelogProducer, IncrementalMode};
+use crate::options::{ChangelogProducer, Ends, IncrementalMode, Reading};
 use crate::predicate::Filter;
 use crate::read::{Section, row_id_groups};
 use crate::runtime::in_waves;
 use crate::spec::{CommitKind, DataFile, SnapshotFile};
-use crate::types::clock::parse_instant;
 
 enum Range {
     /// The commits after the first number, up to the second.
@@ -28,11 +28,14 @@ enum Range {
 const NOTHING: Range = Range::Commits(0, 0);
 
 pub(crate) fn is_incremental(context: &Context) -> bool {
-    let options = &context.options;
-    options.incremental_between().or(options.incremental_between_timestamp()).is_some()
+    matches!(context.options.reading(), Reading::Changes(_))
 }
 
-pub(super) async fn plan_changes(context: &Arc<Context>, query: Query) -> Result<Scan> {
+pub(super) async fn plan_changes(
+    context: &Arc<Context>,
+    ends: &Ends,
+    query: Query,
+) -> Result<Scan> {
     let (options, table) = (&context.options, &context.storage);
     if query.top_level_only {
         return Err(Error::invalid("`$ro` has no incremental reads"));
@@ -42,14 +45,16 @@ pub(super) async fn plan_changes(context: &Arc<Context>, query: Query) -> Result
             "an incremental read does not go with 'scan.fallback-branch'; set that to '' for it",
         ));
     }
-    let (key, range) =
-        match (options.incremental_between(), options.incremental_between_timestamp()) {
-            (Some(text), _) => ("incremental-between", between_versions(context, text).await),
-            (None, text) => {
-                ("incremental-between-timestamp", between_times(context, text.unwrap_or("")).await)
-            }
-        };
-    let (start, end) = match range.map_err(|error| error.within(format_args!("option '{key}'")))? {
+    let range = match ends {
+        Ends::Snapshots(start, end) => between_snapshots(context, *start, *end).await,
+        Ends::Named(start, end) => between_names(context, start, end).await,
+        Ends::Times(start, end) => between_times(context, *start, *end).await,
+    };
+    let blame = |error: Error| match context.chosen {
+        Some(_) => error,
+        None => error.within(format_args!("option '{}'", options.reading().option())),
+    };
+    let (start, end) = match range.map_err(blame)? {
         Range::Commits(start, end) => (start, end),
         Range::States(..) if options.data_evolution_enabled() => {
             return Err(Error::unsupported(
@@ -142,10 +147,9 @@ pub(crate) async fn added_sections(
     Ok(sections)
 }
 
-async fn between_versions(context: &Context, text: &str) -> Result<Range> {
+async fn between_names(context: &Context, start: &str, end: &str) -> Result<Range> {
     let (options, table) = (&context.options, &context.storage);
-    let (start, end) = ends(text)?;
-    let is_diff = options.incremental_between_scan_mode() == IncrementalMode::Diff;
+    let is_diff = is_diff(context);
     let (start, end) = match (tags::find(table, start).await?, tags::find(table, end).await?) {
         (Some(start), Some(end)) if is_diff || !options.incremental_between_tag_to_snapshot() => {
             check_order(start.snapshot.id, end.snapshot.id)?;
@@ -153,9 +157,13 @@ async fn between_versions(context: &Context, text: &str) -> Result<Range> {
         }
         (Some(start), Some(end)) => (start.snapshot.id, end.snapshot.id),
         _ => start.parse().ok().zip(end.parse().ok()).ok_or_else(|| {
-            Error::not_found(format!("'{text}' names neither two tags nor two snapshots"))
+            Error::not_found(format!("'{start},{end}' names neither two tags nor two snapshots"))
         })?,
     };
+    between_snapshots(context, start, end).await
+}
+
+async fn between_snapshots(context: &Context, start: i64, end: i64) -> Result<Range> {
     check_order(start, end)?;
     let ids = history::ids(context).await?;
     let Some((first, last)) = ids.first().zip(ids.last()).filter(|_| start < end) else {
@@ -167,17 +175,13 @@ async fn between_versions(context: &Context, text: &str) -> Result<Range> {
              there are {first} to {last}"
         )));
     }
-    range(context, start, end, is_diff).await
+    range(context, start, end).await
 }
 
-async fn between_times(context: &Context, text: &str) -> Result<Range> {
-    let millis = |text: &str| text.parse().or_else(|_| parse_instant(text));
-    let (start, end) = ends(text)?;
-    let (start, end) = (millis(start)?, millis(end)?);
+async fn between_times(context: &Context, start: i64, end: i64) -> Result<Range> {
     check_order(start, end)?;
-    let at = |time: i64| history::last_where(context, move |s| s.time_millis <= time);
+    let at = |time: i64| last_until(context, time);
     let Some(last) = at(end).await? else { return Ok(NOTHING) };
-    let is_diff = context.options.incremental_between_scan_mode() == IncrementalMode::Diff;
     let first = match at(start).await? {
         Some(first) => first.id,
         None => match history::ids(context).await?.first() {
@@ -185,15 +189,15 @@ async fn between_times(context: &Context, text: &str) -> Result<Range> {
                 return Err(expired_before(*oldest));
             }
             // As in Flink, a start before all that is left stands for as much as can still be told.
-            Some(oldest @ 2..) => oldest - i64::from(!is_diff),
+            Some(oldest @ 2..) => oldest - i64::from(!is_diff(context)),
             _ => 0,
         },
     };
-    range(context, first, last.id, is_diff).await
+    range(context, first, last.id).await
 }
 
-async fn range(context: &Context, start: i64, end: i64, is_diff: bool) -> Result<Range> {
-    if !is_diff {
+async fn range(context: &Context, start: i64, end: i64) -> Result<Range> {
+    if !is_diff(context) {
         return Ok(Range::Commits(start, end));
     }
     let before = if start == 0 { None } else { Some(history::read(context, start).await?.into()) };
@@ -208,9 +212,8 @@ pub(super) fn expired_before(oldest: i64) -> Error {
     ))
 }
 
-fn ends(text: &str) -> Result<(&str, &str)> {
-    let ends = text.split_once(',').map(|(start, end)| (start.trim(), end.trim()));
-    ends.ok_or_else(|| Error::invalid(format!("'{text}' must be a start, a comma and an end")))
+fn is_diff(context: &Context) -> bool {
+    context.options.incremental_between_scan_mode() == IncrementalMode::Diff
 }
 
 fn check_order(start: i64, end: i64) -> Result<()> {

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use super::plan::{plan_sections_of, scan_of, visible_entries};
+use super::version::last_until;
 use super::{Query, Scan};
 use crate::error::{Error, Result};
-use crate::metadata::{Context, Selection, Snapshot, branches, history, snapshots, tags};
+use crate::metadata::{Context, Selection, Snapshot, branches, history, tags};
+use crate::options::Reading;
 use crate::spec::SnapshotFile;
 use crate::types::Field;
 
@@ -61,16 +63,17 @@ async fn matching_version(
     branch: &Context,
 ) -> Result<Option<SnapshotFile>> {
     let Some(snapshot) = snapshot.filter(|_| super::travels_in_time(context)) else {
-        return snapshots::latest(&branch.storage).await;
+        return branch.newest().await;
     };
-    if let Some(name) = context.options.scan_tag_name().or(context.options.scan_version())
+    let reading = context.options.reading();
+    if let Reading::Tag(name) | Reading::Named(name) = reading
         && let Some(tag) = tags::find(&branch.storage, name).await?
     {
         return Ok(Some(tag.snapshot));
     }
-    let chosen_time = super::chosen_time(context)?;
+    let chosen_time = if let Reading::Time(millis) = reading { Some(*millis) } else { None };
     let time = chosen_time.unwrap_or(snapshot.time_millis);
-    if let Some(found) = history::last_where(branch, |s| s.time_millis <= time).await? {
+    if let Some(found) = last_until(branch, time).await? {
         return Ok(Some(found));
     }
     match history::first_where(branch, |_| true).await? {

@@ -25,7 +25,7 @@ pub(crate) use fallback::fallback_branch;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use query::Query;
-pub(crate) use version::{chosen_snapshot, chosen_time, snapshot_at, travels_in_time};
+pub(crate) use version::{chosen_snapshot, snapshot_at, travels_in_time};
 
 use crate::error::Result;
 use crate::metadata::Context;

@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType as ArrowType, Field as ArrowField, Schema, SchemaRef};
 
-use super::changes::{is_incremental, plan_changes};
+use super::changes::plan_changes;
 use super::fallback::plan_with_fallback;
 use super::{EditedRows, Scan, ScanRequest, chosen_snapshot};
 use crate::error::Result;
 use crate::merge::Column;
 use crate::metadata::Context;
+use crate::options::Reading;
 use crate::predicate::Filter;
 use crate::read::{KIND_COLUMN, SectionReader, SharedMetrics};
 
@@ -42,8 +43,8 @@ impl Query {
     /// Plans whatever the table's options choose to read.
     pub(crate) async fn plan(self, context: &Arc<Context>) -> Result<Scan> {
         context.options.check_readable()?;
-        if is_incremental(context) {
-            return plan_changes(context, self).await;
+        if let Reading::Changes(ends) = context.options.reading() {
+            return plan_changes(context, ends, self).await;
         }
         let snapshot = chosen_snapshot(context).await?;
         let context = context.for_snapshot(snapshot.as_ref()).await?;

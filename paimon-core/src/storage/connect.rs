@@ -76,6 +76,12 @@ impl Storage {
     pub(crate) fn url(&self) -> String {
         format!("{}{}", if self.is_local() { "file:" } else { "" }, self.locate(""))
     }
+
+    /// The servers that its options name, which its location does not show.
+    pub(crate) fn endpoints(&self) -> Vec<String> {
+        let named = self.backend.options.iter().filter(|(key, _)| key.ends_with("endpoint"));
+        named.filter(|_| !self.is_local()).map(|(_, server)| server.clone()).collect()
+    }
 }
 
 /// The origin, and the prefix of keys.

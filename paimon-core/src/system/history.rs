@@ -44,7 +44,12 @@ pub(super) const LISTINGS: &[Listing] = &[
 
 async fn snapshots(context: &Context) -> Result<Rows> {
     let table = &context.storage;
-    let reads = history::ids(context).await?.into_iter().map(|id| snapshots::find(table, id));
+    let last = match context.controls.pins {
+        Some(_) => context.newest().await?.map_or(0, |newest| newest.id),
+        None => i64::MAX,
+    };
+    let ids = history::ids(context).await?.into_iter().filter(|id| *id <= last);
+    let reads = ids.map(|id| snapshots::find(table, id));
     let row = |snapshot: SnapshotFile| {
         json!([
             snapshot.id,

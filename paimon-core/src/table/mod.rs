@@ -1,6 +1,5 @@
 //! The public handles to a table. They delegate, and hold no logic of their own.
 
-mod address;
 mod lookup;
 mod name;
 mod views;
@@ -8,12 +7,12 @@ mod views;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use address::{TableAddress, WriteRequest};
 use arrow::array::RecordBatch;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 pub(crate) use name::TableName;
 pub use views::Version;
+use views::View;
 
 use crate::draft::{Draft, Home, Progress};
 use crate::error::{Error, Result};
@@ -24,7 +23,6 @@ use crate::metadata::{
 };
 use crate::options::TableKind;
 use crate::predicate::Filter;
-use crate::procedure::{self, Subject};
 use crate::scan::stream::{StreamEvent, StreamRequest, follow};
 use crate::scan::{self, Query, Scan, ScanRequest};
 use crate::spec::TableSchema;
@@ -32,16 +30,16 @@ use crate::storage::Storage;
 use crate::system::SystemTable;
 use crate::transaction::{CommitSummary, Edit, EditRequest, Write, WriteMode};
 use crate::types::{Literal, Schema};
-use crate::{options, validate};
 
-/// A table. Cloning is cheap, and each scan sees the snapshot that is newest when it is planned.
+/// A table. Cloning is cheap, and each scan sees the snapshot that is newest when it is planned,
+/// unless it reads through [`Pins`](crate::Pins).
 #[derive(Debug, Clone)]
 pub struct Table {
     pub(crate) context: Arc<Context>,
     /// What is shown of the table in place of its rows.
     system: Option<Arc<SystemTable>>,
     /// Set if a write is to create the table.
-    draft: Option<Arc<Draft>>,
+    pub(crate) draft: Option<Arc<Draft>>,
 }
 
 impl Table {
@@ -134,22 +132,17 @@ impl Table {
             schema.definition.fields = folder_table::objects::columns(TableKind::ListedObjects)?;
         }
         let context = Context::new(name, folder, publisher, Arc::new(schema), BTreeMap::new())?;
-        Ok(Self { context, system: None, draft: None })
+        Ok(Self::of(context))
+    }
+
+    pub(crate) fn of(context: Arc<Context>) -> Self {
+        Self { context, system: None, draft: None }
     }
 
     /// The handle whose write completes the table's creation.
     pub(crate) async fn into_draft(self, home: Home, progress: Progress) -> Result<Self> {
         let draft = Draft::begin(&self.context, home, progress).await?;
         Ok(Self { draft: Some(Arc::new(draft)), ..self })
-    }
-
-    /// The table with options that hold for this handle alone, as in a `/*+ OPTIONS(...) */` hint.
-    ///
-    /// An option that names a version, such as `scan.snapshot-id`, gives that version's columns.
-    pub async fn with_options(&self, options: BTreeMap<String, String>) -> Result<Self> {
-        let context = self.overridden(options).await.map_err(|error| self.context.blame(error))?;
-        let system = self.system.as_ref().map(|system| system.of(&context)).transpose()?;
-        Ok(Self { context, system: system.map(Arc::new), draft: self.draft.clone() })
     }
 
     /// The table with its newest columns and options. Unlike opening it again, this keeps what is
@@ -163,8 +156,7 @@ impl Table {
             return Ok(self.clone());
         }
         let context = self.context.refreshed().await.map_err(|error| self.context.blame(error))?;
-        let system = self.system.as_ref().map(|system| system.of(&context)).transpose()?;
-        Ok(Self { context, system: system.map(Arc::new), draft: None })
+        Ok(Self { draft: None, ..self.under_context(context)? })
     }
 
     /// `database.table`, or the location of a table that was opened without a catalog.
@@ -231,7 +223,8 @@ impl Table {
         let opened = async {
             self.data()?;
             let request = ScanRequest { columns, filter, ..ScanRequest::default() };
-            follow(&self.configured(options).await?.for_stream(patience)?, request, form).await
+            let context = View::of_options(options).of(&self.context).await?;
+            follow(&context.for_stream(patience)?, request, form).await
         };
         opened.await.map_err(|error| self.context.blame(error))
     }
@@ -292,21 +285,6 @@ impl Table {
         Write::begin(self.writable()?, mode, draft).await.map_err(|error| self.context.blame(error))
     }
 
-    /// Calls the procedure `sys.<name>` on this table, with the arguments that follow `table`.
-    pub async fn call(
-        &self,
-        name: &str,
-        arguments: Vec<(Option<String>, Literal)>,
-    ) -> Result<RecordBatch> {
-        let context = self.data()?.refreshed().await.map_err(|error| self.context.blame(error))?;
-        procedure::call(
-            Subject::Table(Self { context, system: None, draft: None }),
-            name,
-            arguments,
-        )
-        .await
-    }
-
     /// Starts an `UPDATE`, `DELETE` or `MERGE`. Nothing is visible until it commits.
     pub async fn begin_edit(&self, request: EditRequest) -> Result<Edit> {
         self.writable()?;
@@ -321,45 +299,5 @@ impl Table {
         let filters = filters.collect::<Result<_>>().map_err(|error| context.blame(error))?;
         let write = Write::clearing(context, Filter::Or(filters), self.draft.as_deref().cloned());
         write.await.map_err(|error| context.blame(error))?.commit().await
-    }
-
-    fn overridden(&self, changes: BTreeMap<String, String>) -> BoxFuture<'_, Result<Arc<Context>>> {
-        Box::pin(async move {
-            let context = self.configured(changes).await?;
-            if context.kind().has_snapshots()
-                && scan::travels_in_time(&context)
-                && let Some(snapshot) = scan::chosen_snapshot(&context).await?
-            {
-                let schema = context.schema_at(snapshot.schema_id).await?;
-                let mut dynamic = context.dynamic_options.clone();
-                // Which branch to fall back on is a matter of today.
-                let (key, fallback) =
-                    ("scan.fallback-branch", context.options.scan_fallback_branch());
-                if schema.definition.options.get(key).map(String::as_str) != fallback {
-                    dynamic.insert(key.to_owned(), fallback.unwrap_or("").to_owned());
-                }
-                return context.with(schema, dynamic);
-            }
-            Ok(context)
-        })
-    }
-
-    async fn configured(&self, changes: BTreeMap<String, String>) -> Result<Arc<Context>> {
-        let mut dynamic = self.context.dynamic_options.clone();
-        dynamic.extend(changes);
-        let old = &match dynamic.remove("branch") {
-            Some(branch) => self.context.on_branch(branches::named(&branch)?).await?,
-            None => self.context.clone(),
-        };
-        let context = old.with(old.stored.clone(), dynamic.clone())?;
-        validate::check_option_change(&old.schema, &context.schema, true)?;
-        let is_layout = |key: &&String| options::describes_layout(key);
-        let differs = |key: &&String| old.schema.options.get(*key) != dynamic.get(*key);
-        if let Some(key) = dynamic.keys().filter(is_layout).find(differs) {
-            return Err(Error::invalid(format!("'{key}' can only be changed with ALTER TABLE")));
-        }
-        validate::check_definition(&context.schema, &context.options)?;
-        options::check_given(&context.schema, &old.schema.options, options::Lifetime::Job)?;
-        Ok(context)
     }
 }

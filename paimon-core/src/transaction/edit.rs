@@ -97,6 +97,10 @@ impl Edit {
         write.set_fit(Fit::Assignment);
         let context = write.context.clone();
         let snapshot = Snapshot::latest(&context).await?;
+        // Subqueries of the statement must see the rows that it changes.
+        if let Some(pins) = &context.controls.pins {
+            pins.set(&context.storage, snapshot.file().cloned());
+        }
         // Rows that are copied under an older schema would lose their newer columns.
         if snapshot.file().is_some_and(|file| file.schema_id > context.stored.id) {
             return Err(redefined());

@@ -233,7 +233,10 @@ impl Write {
     ) -> Result<CommitSummary> {
         match self.draft.as_ref().is_some_and(Draft::is_first) {
             // Cut off between the schema and the snapshot, it would leave an empty table.
-            true => even_if_dropped(Box::pin(self.commit_and_tidy(complete))).await,
+            true => {
+                self.context.controls.gate.pass()?;
+                even_if_dropped(Box::pin(self.commit_and_tidy(complete))).await
+            }
             false => self.commit_and_tidy(complete).await,
         }
     }

@@ -2,7 +2,7 @@
 
 use super::columns::check_key;
 use crate::error::{Error, Result};
-use crate::options::{BucketFunction, ChangelogProducer, MergeEngine, ScanMode, TableOptions};
+use crate::options::{BucketFunction, ChangelogProducer, MergeEngine, TableOptions};
 use crate::types::{Field, Schema, TypeKind};
 
 pub(super) fn check(schema: &Schema, options: &TableOptions) -> Result<()> {
@@ -11,7 +11,7 @@ pub(super) fn check(schema: &Schema, options: &TableOptions) -> Result<()> {
     check_sequence_field(schema, options)?;
     check_named_columns(schema, options)?;
     check_modes(schema, options)?;
-    check_scan(options)
+    options.check_reading()
 }
 
 /// The types for which Java has nothing in the table's format.
@@ -211,34 +211,4 @@ fn check_modes(schema: &Schema, options: &TableOptions) -> Result<()> {
             "with this 'changelog-producer', 'streaming-read-overwrite' would read changes twice",
         ),
     ])
-}
-
-/// At most one option chooses what to read, and `scan.mode` has to be one that uses it.
-fn check_scan(options: &TableOptions) -> Result<()> {
-    use ScanMode::{FromSnapshot, FromSnapshotFull, FromTimestamp, Incremental};
-    let of_snapshot = &[FromSnapshot, FromSnapshotFull][..];
-    let between_times = options.incremental_between_timestamp();
-    let choices = [
-        ("scan.snapshot-id", options.scan_snapshot_id().is_some(), of_snapshot),
-        ("scan.tag-name", options.scan_tag_name().is_some(), of_snapshot),
-        ("scan.watermark", options.scan_watermark().is_some(), of_snapshot),
-        ("scan.version", options.scan_version().is_some(), of_snapshot),
-        ("scan.timestamp-millis", options.scan_timestamp_millis().is_some(), &[FromTimestamp]),
-        ("scan.timestamp", options.scan_timestamp().is_some(), &[FromTimestamp]),
-        ("incremental-between", options.incremental_between().is_some(), &[Incremental]),
-        ("incremental-between-timestamp", between_times.is_some(), &[Incremental]),
-    ];
-    let mode = options.scan_mode();
-    let set: Vec<_> = choices.iter().filter(|(_, is_set, _)| *is_set).collect();
-    let needed = choices.iter().find(|(_, _, modes)| modes.contains(&mode));
-    Err(Error::invalid(match (&set[..], needed) {
-        ([(one, ..), (other, ..), ..], _) => {
-            format!("options '{one}' and '{other}' both choose what to read; keep one")
-        }
-        ([(key, _, modes)], _) if mode != ScanMode::Default && !modes.contains(&mode) => {
-            format!("option '{key}' does not go with 'scan.mode' = '{mode}'")
-        }
-        ([], Some((key, ..))) => format!("'scan.mode' = '{mode}' needs option '{key}'"),
-        _ => return Ok(()),
-    }))
 }

@@ -1,6 +1,7 @@
 //! The physical operator that reads a planned scan.
 
 mod join_keys;
+mod planning;
 mod source;
 
 use std::collections::BTreeSet;
@@ -9,6 +10,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::{FieldRef, SchemaRef};
+use datafusion::catalog::Session;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
 use datafusion::common::{ScalarValue, Statistics};
@@ -37,6 +39,7 @@ use paimon_core::{ScanRequest, Split};
 use tokio::sync::OnceCell;
 
 use crate::external;
+use planning::Planning;
 use source::Planned;
 pub(crate) use source::Source;
 
@@ -49,6 +52,7 @@ const USUAL_WIDTH: usize = 32;
 #[derive(Debug, Clone)]
 pub struct ScanExec {
     source: Source,
+    planning: Arc<Planning>,
     request: ScanRequest,
     whole: Planned,
     /// What the joins above will know of the keys by the time they ask for rows.
@@ -60,10 +64,15 @@ pub struct ScanExec {
 
 impl ScanExec {
     pub(crate) async fn plan(
-        source: Source,
+        mut source: Source,
+        session: &dyn Session,
         request: ScanRequest,
         schema: SchemaRef,
     ) -> Result<Self> {
+        let planning = Planning::of(session);
+        if source.table.pins().is_none() {
+            source.table = source.table.with_pins(&planning.pins).map_err(external)?;
+        }
         let whole = source.plan(request.clone(), request.target_splits.unwrap_or(1)).await?;
         let properties = PlanProperties::new(
             EquivalenceProperties::new(schema),
@@ -73,6 +82,7 @@ impl ScanExec {
         );
         Ok(Self {
             source,
+            planning,
             request,
             whole,
             joins: Vec::new(),
@@ -162,6 +172,12 @@ impl ExecutionPlan for ScanExec {
         self.joins.iter().apply_until_stop(visit)
     }
 
+    /// The check of a finished plan asks this, also through the FFI, and nothing does before it.
+    fn dynamic_expressions_produced(&self) -> Vec<Arc<dyn PhysicalExpr>> {
+        self.planning.end();
+        Vec::new()
+    }
+
     /// Takes note of a join's filter on the table's keys, and leaves the join to apply it.
     fn handle_child_pushdown_result(
         &self,
@@ -189,6 +205,8 @@ impl ExecutionPlan for ScanExec {
     }
 
     fn execute(&self, partition: usize, _: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        // A caller may run a provider's scan with no plan around it.
+        self.planning.end();
         let mut batches = stream::once(self.clone().read(partition)).try_flatten().boxed();
         let baseline = BaselineMetrics::new(&self.metrics, partition);
         let measured = stream::poll_fn(move |context| {

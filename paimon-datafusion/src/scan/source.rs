@@ -70,12 +70,10 @@ impl Source {
         conjuncts.extend(request.filter.take());
         request.filter = Some(Predicate::And(conjuncts));
         let narrowed = self.plan(request, whole.partitions.len()).await?;
-        // The rest of the query was planned on that snapshot.
-        let is_same = narrowed.scan.snapshot_id() == whole.scan.snapshot_id();
         if let Some(rows) = &self.edited {
             rows.withdraw(&whole.scan);
         }
-        Ok(if is_same { narrowed } else { whole.clone() })
+        Ok(narrowed)
     }
 }
 

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import threading
+import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import polars as pl
 from polars.io.plugins import register_io_source
 
+from paimon_lake import _native
 from paimon_lake._polars_filter import translate
 from paimon_lake._table import Table
 from paimon_lake.errors import ConflictError
@@ -16,19 +20,59 @@ from paimon_lake.errors import ConflictError
 def lazy_frame(table: Table) -> pl.LazyFrame:
     native = table._open()
     schema = pl.DataFrame(native.header()).schema
-    return register_io_source(
-        _Source(table, schema),
-        schema=schema,
-        is_pure=True,
-        explain_name="PAIMON",
-        explain_detail=native.name,
-    )
+    return pl.LazyFrame(schema=schema).pipe_with_schema(_Planner(table, native.name, schema))
+
+
+class _Planning(threading.local):
+    """The query that a thread planned last.
+
+    Polars tells a source nothing of its query. But each `collect` plans all scans on one thread
+    before it runs any, so those that are planned before the next read share their pins.
+    """
+
+    def __init__(self) -> None:
+        self.renew()
+
+    def renew(self) -> None:
+        self.pins = _native.Pins()
+        # Polars reads equal subplans once, and tells sources by their identity.
+        self.frames: WeakKeyDictionary[_Planner, pl.LazyFrame] = WeakKeyDictionary()
+
+
+_planning = _Planning()
+
+
+@dataclass(eq=False)
+class _Planner:
+    table: Table
+    name: str
+    schema: pl.Schema
+
+    def __call__(self, *_placeholder: object) -> pl.LazyFrame:
+        # A plan that was made for its schema is kept, and may run at any later time.
+        if any(call.f_code.co_name == "collect_schema" for call, _ in traceback.walk_stack(None)):
+            return self.frame(None)
+        if _planning.pins.is_used:
+            _planning.renew()
+        if self not in _planning.frames:
+            _planning.frames[self] = self.frame(_planning.pins)
+        return _planning.frames[self]
+
+    def frame(self, pins: _native.Pins | None) -> pl.LazyFrame:
+        return register_io_source(
+            _Source(self.table, self.schema, pins),
+            schema=self.schema,
+            is_pure=True,
+            explain_name="PAIMON",
+            explain_detail=self.name,
+        )
 
 
 @dataclass
 class _Source:
     table: Table
     schema: pl.Schema
+    pins: _native.Pins | None
 
     def __call__(
         self,
@@ -42,7 +86,7 @@ class _Source:
         # Polars means its row limit to come before its predicate; core's comes after.
         if predicate is not None and limit is None:
             pushed, is_whole = translate(predicate, self.schema)
-        table = self.table._open()
+        table = self.table._open(self.pins)
         reader = table.scan(columns, pushed, limit)
         for name, found in pl.DataFrame(reader.header()).schema.items():
             if found != self.schema[name]:

@@ -258,13 +258,14 @@ class Table:
     def _view(self, method: str, *arguments: object) -> Table:
         return self._of(self._base, (*self._views, methodcaller(method, *arguments)))
 
-    def _open(self) -> _native.Table:
+    def _open(self, pins: _native.Pins | None = None) -> _native.Table:
         known = self._base.get()
         try:
             table = self._base.set(known.refresh())
         except NotFoundError:
             table = None
         table = table or self._base.renew()
+        table = table if pins is None else table.with_pins(pins)
         for view in self._views:
             table = view(table)
         return table

@@ -3,6 +3,7 @@
 mod edits;
 mod lookups;
 mod manual;
+mod one_version;
 mod plans;
 mod pushdown;
 mod spelling;

@@ -1,6 +1,6 @@
 //! `scan_paimon`.
 
-use paimon_polars::{ScanArgs, scan_paimon};
+use paimon_polars::{ScanArgs, WriteArgs, scan_paimon, write_paimon};
 use polars::prelude::*;
 use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
@@ -242,4 +242,35 @@ fn works_inside_tokio() {
         tokio::task::spawn_blocking(|| ids(frame)).await
     });
     assert_eq!(collected.unwrap().unwrap(), [1, 21]);
+}
+
+#[test]
+fn the_scans_of_one_collect_share_a_snapshot_across_a_commit() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t");
+    let store = {
+        let path = path.clone();
+        move |id: i32| {
+            write_paimon(&path, df!("id" => [id])?, WriteArgs::default().with_overwrite())
+        }
+    };
+    store(0).unwrap();
+    let open = || scan_paimon(&path, ScanArgs::default()).unwrap();
+    let commit_after =
+        move |rows: DataFrame| store(rows.column("id")?.i32()?.get(0).unwrap() + 1).map(|_| rows);
+    let (first, mut inspected, mut commits) = (open(), open(), 0);
+    inspected.collect_schema().unwrap();
+    for second in [first.clone(), open()] {
+        let parts = [
+            first.clone().map(commit_after.clone(), OptFlags::empty(), None, None),
+            second.filter(col("id").gt_eq(lit(0))),
+        ];
+        let mut query = concat(parts, UnionArgs { parallel: false, ..Default::default() }).unwrap();
+        for _ in 0..3 {
+            assert_eq!(ids(query.clone()).unwrap(), [commits, commits]);
+            commits += 1;
+            assert_eq!(ids(inspected.clone().without_optimizations()).unwrap(), [commits]);
+            query.collect_schema().unwrap();
+        }
+    }
 }

@@ -2,9 +2,9 @@
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, changelogs, consumers, history, snapshots};
-use crate::options::ScanMode;
+use crate::options::{Reading, ScanMode};
 use crate::scan::changes::expired_before;
-use crate::scan::{chosen_snapshot, chosen_time, is_incremental};
+use crate::scan::chosen_snapshot;
 use crate::spec::SnapshotFile;
 
 pub(super) enum Position {
@@ -16,18 +16,18 @@ pub(super) enum Position {
 
 pub(super) async fn start(context: &Context) -> Result<Position> {
     let (options, table) = (&context.options, &context.storage);
-    for (key, is_set) in [
-        ("scan.tag-name", options.scan_tag_name().is_some()),
-        ("scan.version", options.scan_version().is_some()),
-        ("scan.watermark", options.scan_watermark().is_some()),
-        ("incremental-between", is_incremental(context)),
-    ] {
-        if is_set {
+    let (id, time) = match options.reading() {
+        Reading::Newest => (None, None),
+        Reading::Snapshot(id) => (Some(*id), None),
+        Reading::Time(millis) => (None, Some(*millis)),
+        Reading::Malformed(cause) => return Err(Error::invalid(cause.clone())),
+        other => {
+            let key = other.option();
             return Err(Error::invalid(format!(
                 "option '{key}' is for batch reads, not for streams"
             )));
         }
-    }
+    };
     if let Some(id) = options.consumer_id()
         && let Some(next) = consumers::find(table, id).await?
         && !options.consumer_ignore_progress()
@@ -35,7 +35,7 @@ pub(super) async fn start(context: &Context) -> Result<Position> {
         return Ok(Position::Next(next));
     }
     let upcoming = snapshots::latest(table).await?.map_or(1, |latest| latest.id + 1);
-    Ok(match (options.scan_mode(), options.scan_snapshot_id(), chosen_time(context)?) {
+    Ok(match (options.scan_mode(), id, time) {
         (ScanMode::Latest, ..) => Position::Next(upcoming),
         (ScanMode::FromSnapshotFull, ..) | (_, None, None) => {
             Position::Full(chosen_snapshot(context).await?.map(Box::new))

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema as ArrowSchema;
 
-use super::Table;
 use crate::catalog::{Catalog, Identifier, first_schema};
 use crate::draft::{Draft, Home, Progress};
 use crate::error::{Error, ErrorKind, Result};
@@ -15,6 +14,7 @@ use crate::metadata::FilePublisher;
 use crate::options::TableKind;
 use crate::secrets::{masked_location, masked_options, masked_value};
 use crate::storage::Storage;
+use crate::table::Table;
 use crate::transaction::{Write, WriteMode};
 use crate::types::{Field, RowKind, Schema};
 use crate::validate;
