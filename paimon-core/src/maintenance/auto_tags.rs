@@ -6,6 +6,7 @@ use arrow::array::timezone::Tz;
 use chrono::DateTime;
 use chrono::format::{Parsed, StrftimeItems, parse};
 
+use super::holders::Holders;
 use super::tagging::{create_tag, delete_tags};
 use crate::error::{ErrorKind, Result};
 use crate::metadata::{Context, history, snapshots, tags};
@@ -29,8 +30,8 @@ pub(crate) async fn create_due_tags(context: &Context) -> Result<()> {
     let Some(latest) = snapshots::latest(table).await? else { return Ok(()) };
     loop {
         let names = tags::names(table).await?;
-        let newest =
-            names.iter().filter_map(|name| Some((calendar.period_named(name)?, name))).max();
+        // The names of periods sort as their times do.
+        let newest = names.iter().rev().find_map(|name| Some((calendar.period_named(name)?, name)));
         let next = newest.map(|(start, _)| start + calendar.period);
         if !calendar.is_due(next, &latest) {
             return Ok(());
@@ -51,10 +52,14 @@ pub(crate) async fn create_due_tags(context: &Context) -> Result<()> {
             other => other?,
         }
         if let Some(most) = options.tag_num_retained_max() {
-            let mut automatic = tags::list(table).await?;
-            automatic.retain(|tag| calendar.period_named(&tag.name).is_some());
+            let summary = Holders::tags(context).summary().await?;
+            let names = summary.chain().into_iter().filter_map(|file| tags::name_of(file));
+            let mut automatic: Vec<String> = names
+                .filter(|name| calendar.period_named(name).is_some())
+                .map(Into::into)
+                .collect();
             automatic.truncate(automatic.len().saturating_sub(most as usize));
-            delete_tags(context, automatic).await?;
+            delete_tags(context, tags::find_all(table, &automatic).await?).await?;
         }
     }
 }

@@ -6,6 +6,8 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::expiry::ago;
+use super::holders::Holders;
+use super::tag_expiry::due_tags;
 use super::{
     Retention, create_due_tags, expire_changelogs, expire_partitions, expire_snapshots, expire_tags,
 };
@@ -20,7 +22,8 @@ const LISTING_INTERVAL: Duration = Duration::from_secs(1);
 struct Memo {
     /// The time of the oldest snapshot.
     oldest: Option<i64>,
-    listed: i64,
+    tags_listed: i64,
+    consumers_listed: i64,
     partitions_checked: Option<i64>,
 }
 
@@ -34,15 +37,18 @@ pub(crate) async fn after_commit(context: &Arc<Context>, ends_input: bool) {
 /// The commit has landed, so a failure here is only a warning.
 pub(crate) async fn clean_up(context: &Arc<Context>, ends_input: bool) {
     let (table, cache) = (&context.storage, context.storage.cache());
+    // The schema's time tells this table from one that was at its path before.
     let (created, options) = (context.stored.time_millis, &context.dynamic_options);
     let key = format!("{created} {options:?} {}", table.locate("snapshot"));
-    let shared =
-        cache.get(&key).unwrap_or_else(|| cache.insert(key, Mutex::new(Memo::default()), 0));
+    let shared = cache
+        .get(&key)
+        .unwrap_or_else(|| cache.insert(key, Mutex::new(Memo::default()), size_of::<Memo>()));
     let mut memo: Memo = *shared.lock();
     let outcomes = [
         // Before expiry, which could take a snapshot that is to be tagged.
         create_due_tags(context).await,
-        memo.tags_and_consumers(context).await,
+        memo.consumers(context).await,
+        memo.tags(context).await,
         memo.partitions(context, ends_input).await,
         memo.snapshots(context).await,
     ];
@@ -56,18 +62,27 @@ pub(crate) async fn clean_up(context: &Arc<Context>, ends_input: bool) {
 }
 
 impl Memo {
-    async fn tags_and_consumers(&mut self, context: &Context) -> Result<()> {
-        if self.listed > ago(context, LISTING_INTERVAL) {
+    async fn consumers(&mut self, context: &Context) -> Result<()> {
+        let Some(lifetime) = context.options.consumer_expiration_time() else { return Ok(()) };
+        if self.consumers_listed > ago(context, LISTING_INTERVAL.min(lifetime)) {
             return Ok(());
         }
-        self.listed = ago(context, Duration::ZERO);
-        if let Some(lifetime) = context.options.consumer_expiration_time() {
-            consumers::expire(&context.storage, ago(context, lifetime)).await?;
+        self.consumers_listed = ago(context, Duration::ZERO);
+        consumers::expire(&context.storage, ago(context, lifetime)).await
+    }
+
+    async fn tags(&mut self, context: &Context) -> Result<()> {
+        let is_one_due = || {
+            let known = Holders::tags(context).remembered();
+            known.is_some_and(|known| !due_tags(context, &known).is_empty())
+        };
+        if !context.options.tag_time_expire_enabled()
+            || self.tags_listed > ago(context, LISTING_INTERVAL) && !is_one_due()
+        {
+            return Ok(());
         }
-        if context.options.tag_time_expire_enabled() {
-            expire_tags(context, None).await?;
-        }
-        Ok(())
+        self.tags_listed = ago(context, Duration::ZERO);
+        expire_tags(context, None).await.map(drop)
     }
 
     async fn partitions(&mut self, context: &Arc<Context>, ends_input: bool) -> Result<()> {

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use super::files::{Files, unless_gone};
-use super::retained::sweep;
+use super::sweep::sweep;
 use crate::error::{Error, Result};
 use crate::metadata::{Context, changelogs, consumers, lineage, snapshots, strays};
-use crate::runtime::in_waves;
 use crate::spec::{CommitKind, SnapshotFile};
+
+/// For each snapshot that expires, about this many of the log are listed in search of strays.
+const LISTED_PER_SNAPSHOT: i64 = 64;
 
 /// How much of the log one run leaves.
 #[derive(Debug, Clone, Copy)]
@@ -88,16 +90,19 @@ pub(crate) async fn expire_snapshots(context: &Context, retention: Retention) ->
     let Some(latest) = latest else { return Ok(0) };
     let bound = retention.bound(earliest.id, latest.id);
     let mut run = vec![earliest];
+    let mut needed = context.options.consumer_changelog_only().then_some(i64::MAX);
     for id in run[0].id + 1..=bound {
         let Some(next) = snapshots::find(table, id).await? else { continue };
         if retention.keeps(id - 1, next.time_millis, latest.id) {
             break;
         }
+        if needed.is_none() {
+            needed = Some(oldest_needed(context).await?);
+        }
+        if Some(id) > needed {
+            break;
+        }
         run.push(next);
-    }
-    if run.len() > 1 && !context.options.consumer_changelog_only() {
-        let needed = oldest_needed(context).await?;
-        run.retain(|snapshot| snapshot.id <= needed);
     }
     let is_stray = |snapshot: &SnapshotFile| lineage::descends(&latest, snapshot) == Some(false);
     let Some((kept, expired @ [_, ..])) = run.split_last().filter(|(kept, _)| !is_stray(kept))
@@ -105,7 +110,8 @@ pub(crate) async fn expire_snapshots(context: &Context, retention: Retention) ->
         return Ok(0);
     };
 
-    if strays::remove(context).await? {
+    if may_have_strays(context, &run[0], kept.id, &latest).await? && strays::remove(context).await?
+    {
         return Box::pin(expire_snapshots(context, retention)).await;
     }
 
@@ -119,7 +125,10 @@ pub(crate) async fn expire_snapshots(context: &Context, retention: Retention) ->
         unless_gone(files.add_metadata(context, snapshot).await)?;
         match keeps_changelog {
             true => changelogs::keep(table, snapshot).await?,
-            false => files.add_changelog(context, snapshot).await?,
+            false => {
+                files.add_changelog(context, snapshot).await?;
+                files.note_lacked_by_snapshot(context, snapshot).await?;
+            }
         }
     }
     // One at a time and in order, which commits rely on.
@@ -170,13 +179,25 @@ pub(crate) async fn expire_changelogs(
     Ok(paths.len())
 }
 
+/// Only a listing finds a stray that lies apart from the log, where it does no harm. So the longer
+/// the log is, the less often it is listed.
+async fn may_have_strays(
+    context: &Context,
+    earliest: &SnapshotFile,
+    kept: i64,
+    latest: &SnapshotFile,
+) -> Result<bool> {
+    let period = ((latest.id - earliest.id) / LISTED_PER_SNAPSHOT).max(1).ilog2();
+    Ok(lineage::reaches_far(context)
+        || earliest.id >> period != kept >> period
+        || context.storage.exists(&snapshots::path(earliest.id - 1)).await?
+        || !strays::is_confirmed(context, earliest, latest).await?)
+}
+
 /// The oldest snapshot that a consumer needs. Streaming an overwrite reads the rows before it too.
 async fn oldest_needed(context: &Context) -> Result<i64> {
     let table = &context.storage;
-    let needed = |next: i64| async move {
-        let snapshot = snapshots::find(table, next).await?;
-        Ok(next - i64::from(snapshot.is_some_and(|s| s.commit_kind == CommitKind::Overwrite)))
-    };
-    let all = consumers::all(table).await?.into_iter().map(|(_, next)| needed(next));
-    Ok(in_waves(all.collect()).await?.into_iter().min().unwrap_or(i64::MAX))
+    let Some(next) = consumers::furthest_behind(table).await? else { return Ok(i64::MAX) };
+    let snapshot = snapshots::find(table, next).await?;
+    Ok(next - i64::from(snapshot.is_some_and(|s| s.commit_kind == CommitKind::Overwrite)))
 }

@@ -1,9 +1,11 @@
 //! The files that snapshots refer to.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
+use super::balances::{self, Balances};
 use crate::error::{ErrorKind, Result};
 use crate::metadata::{Context, Selection, Snapshot, index, manifests};
 use crate::spec::{BucketId, ManifestEntry, ManifestMeta, SnapshotFile};
@@ -14,6 +16,9 @@ use crate::spec::{BucketId, ManifestEntry, ManifestMeta, SnapshotFile};
 pub(super) struct Files {
     metadata: HashMap<String, Option<String>>,
     data: HashMap<String, Option<BucketId>>,
+    /// The manifests of a version that is known to lack a data file, by their place in `versions`.
+    lacked_by: HashMap<String, usize>,
+    versions: Vec<Vec<ManifestMeta>>,
 }
 
 /// For what another process may have cleaned up already.
@@ -27,6 +32,60 @@ pub(super) fn unless_gone<T>(result: Result<T>) -> Result<Option<T>> {
 impl Files {
     pub(super) fn contains(&self, name: &str) -> bool {
         self.metadata.contains_key(name) || self.data.contains_key(name)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.metadata.is_empty() && self.data.is_empty()
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.metadata.keys().chain(self.data.keys()).map(String::as_str)
+    }
+
+    pub(super) fn retain(&mut self, stays: impl Fn(&str) -> bool) {
+        self.metadata.retain(|name, _| stays(name));
+        self.data.retain(|name, _| stays(name));
+    }
+
+    pub(super) fn remove_all(&mut self, others: &Self) {
+        self.retain(|name| !others.contains(name));
+    }
+
+    /// Takes out those that a snapshot has, other than in its changelog.
+    pub(super) async fn spare(&mut self, context: &Context, snapshot: &SnapshotFile) -> Result<()> {
+        let table = &context.storage;
+        let lists = [&snapshot.base_manifest_list, &snapshot.delta_manifest_list];
+        for name in lists.into_iter().chain(&snapshot.statistics).chain(&snapshot.index_manifest) {
+            self.metadata.remove(name);
+        }
+        if self.names().all(|name| name.starts_with("manifest-list-")) {
+            return Ok(());
+        }
+        let own = manifests::of_snapshot(table, snapshot).await?;
+        own.iter().for_each(|manifest| drop(self.metadata.remove(&manifest.name)));
+        if self.metadata.keys().any(|name| !name.starts_with("manifest-")) {
+            let index = Snapshot::of(context, snapshot).index().await?;
+            index.iter().for_each(|entry| drop(self.metadata.remove(&entry.name)));
+        }
+        let Some(partitions) = &self.partitions(context)? else { return Ok(()) };
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for name in self.data.keys() {
+            groups.entry(self.lacked_by.get(name)).or_default().push(name.clone());
+        }
+        for (version, names) in groups {
+            let other = version.map_or(&[][..], |version| &self.versions[*version]);
+            let theirs =
+                unless_gone(Balances::of_unshared(context, other, &own, partitions).await)?;
+            // If another process has cleaned up that version, all manifests are added up.
+            let other = if theirs.is_some() { other } else { &[] };
+            let ours = Balances::of_unshared(context, &own, other, partitions).await?;
+            for name in names {
+                if ours.of(&name) > theirs.as_ref().map_or(0, |theirs| theirs.of(&name)) {
+                    self.data.remove(&name);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// Those with data files, if any has.
@@ -58,18 +117,50 @@ impl Files {
         base.and(delta).map(drop)
     }
 
-    pub(super) async fn add_live(
+    /// The data files of a snapshot, where those of `previous` are there already.
+    pub(super) async fn add_data(
         &mut self,
         context: &Context,
         snapshot: &SnapshotFile,
+        previous: Option<&SnapshotFile>,
         partitions: &Selection,
     ) -> Result<()> {
+        if previous.is_some_and(|previous| previous.id + 1 == snapshot.id) {
+            return self.add_additions(context, &snapshot.delta_manifest_list).await;
+        }
         Snapshot::of(context, snapshot)
             .entries(partitions)
             .await?
             .iter()
             .for_each(|entry| self.add(entry));
         Ok(())
+    }
+
+    /// The data files that a snapshot has, and the version with the `other` manifests lacks.
+    pub(super) async fn add_surplus(
+        &mut self,
+        context: &Context,
+        snapshot: &SnapshotFile,
+        other: Vec<ManifestMeta>,
+    ) -> Result<()> {
+        let own = manifests::of_snapshot(&context.storage, snapshot).await?;
+        let add = |name: &String, entry: &ManifestEntry| self.add_named(name, entry);
+        balances::surplus(&context.storage, &own, &other, add).await?;
+        self.note_lacked_by(other);
+        Ok(())
+    }
+
+    /// What a stream reads of an expired snapshot, where the table has no changelog producer.
+    pub(super) async fn add_streamed(
+        &mut self,
+        context: &Context,
+        expired: &SnapshotFile,
+    ) -> Result<()> {
+        let delta = &expired.delta_manifest_list;
+        match expired.changes_rows() {
+            true => unless_gone(self.add_additions(context, delta).await).map(drop),
+            false => unless_gone(self.add_list(context, delta).await).map(drop),
+        }
     }
 
     /// A manifest list, its manifests, and the files that they add.
@@ -108,6 +199,17 @@ impl Files {
         entries()
             .filter(|entry| !added.contains(&entry.file.name))
             .for_each(|entry| self.add(entry));
+        self.note_lacked_by_snapshot(context, snapshot).await
+    }
+
+    /// The snapshot lacks the data files that were added since the last such note.
+    pub(super) async fn note_lacked_by_snapshot(
+        &mut self,
+        context: &Context,
+        snapshot: &SnapshotFile,
+    ) -> Result<()> {
+        let manifests = unless_gone(manifests::of_snapshot(&context.storage, snapshot).await)?;
+        self.note_lacked_by(manifests.unwrap_or_default());
         Ok(())
     }
 
@@ -123,18 +225,16 @@ impl Files {
         Ok(list)
     }
 
-    /// Deletes those that `kept` lacks.
-    pub(super) async fn delete_all_but(self, context: &Context, kept: &Self) -> Result<()> {
+    pub(super) async fn delete(self, context: &Context) -> Result<()> {
         let (mut paths, mut folders) = (Vec::new(), HashMap::new());
-        for (name, bucket) in self.data.iter().filter(|(name, _)| !kept.contains(name)) {
+        for (name, bucket) in &self.data {
             let Some(bucket) = bucket else { continue };
             if !folders.contains_key(bucket) {
                 folders.insert(bucket, context.bucket_folder(bucket)?);
             }
             paths.push(format!("{}/{name}", folders[bucket]));
         }
-        let metadata = self.metadata.into_iter().filter(|(name, _)| !kept.contains(name));
-        paths.extend(metadata.filter_map(|(_, path)| path));
+        paths.extend(self.metadata.into_values().flatten());
         paths.sort();
         context.storage.delete(&paths).await?;
         if context.options.snapshot_clean_empty_directories() {
@@ -143,9 +243,18 @@ impl Files {
         Ok(())
     }
 
-    fn add(&mut self, ManifestEntry { bucket, file, .. }: &ManifestEntry) {
-        for name in file.extra_files.iter().chain([&file.name]) {
-            self.data.insert(name.clone(), file.external_path.is_none().then(|| bucket.clone()));
+    fn add(&mut self, entry: &ManifestEntry) {
+        balances::names(entry).for_each(|name| self.add_named(name, entry));
+    }
+
+    fn note_lacked_by(&mut self, manifests: Vec<ManifestMeta>) {
+        for name in self.data.keys() {
+            self.lacked_by.entry_ref(name).or_insert(self.versions.len());
         }
+        self.versions.push(manifests);
+    }
+
+    fn add_named(&mut self, name: &str, ManifestEntry { bucket, file, .. }: &ManifestEntry) {
+        self.data.insert(name.to_owned(), file.external_path.is_none().then(|| bucket.clone()));
     }
 }

@@ -14,7 +14,8 @@ pub(crate) const UNFILLED: &str = ".unfilled";
 const UUID: &str = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}";
 const SCHEMAS: &str = "schema/schema-[0-9]+";
 const VERSIONS: &str = "(snapshot|changelog)/((snapshot|changelog)-[0-9]+|EARLIEST|LATEST)\
-    |tag/tag-[^/]+|tag/tag-success-file/[^/]+_SUCCESS|consumer/consumer-[^/]+";
+    |tag/tag-[^/]+|tag/tag-success-file/[^/]+_SUCCESS|consumer/consumer-[^/]+\
+    |(snapshot|changelog|tag|branch)/SUMMARY";
 const ENDINGS: &str = r"(\.[0-9A-Za-z]+)*\.(parquet|orc|avro|blob|index|csv|json)";
 
 type Pattern = LazyLock<Option<Regex>>;

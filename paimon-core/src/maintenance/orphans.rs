@@ -6,7 +6,7 @@ use super::expiry::ago;
 use super::naming::{Naming, Role};
 use super::retained::retained;
 use crate::error::{Error, Result};
-use crate::metadata::{Context, Selection, strays};
+use crate::metadata::{Context, strays};
 use crate::storage::DatedFile;
 
 const DEFAULT_AGE: Duration = Duration::from_secs(24 * 3600);
@@ -30,7 +30,7 @@ pub(crate) async fn remove_orphans(
     let mut files = table.list_dated("").await?;
     let naming = Naming::of(&context.schema);
     files.retain(|file| file.modified < older_than && naming.role(&file.path) == Some(Role::Part));
-    let kept = retained(context, Some(Selection::default()), &[]).await?;
+    let kept = retained(context).await?;
     files.retain(|file| file.path.rsplit('/').next().is_some_and(|name| !kept.contains(name)));
     files.sort_by(|left, right| left.path.cmp(&right.path));
     if !is_dry_run {

@@ -6,7 +6,7 @@ use super::files::Files;
 use super::naming::{Naming, Role, UNFILLED};
 use super::retained::retained;
 use crate::error::{ErrorKind, Result};
-use crate::metadata::{Context, FilePublisher, Selection, schemas};
+use crate::metadata::{Context, FilePublisher, schemas};
 use crate::options::TableKind;
 use crate::spec::TableSchema;
 use crate::storage::Storage;
@@ -55,7 +55,7 @@ impl Ownership {
 async fn listed_files(folder: &Storage, stored: TableSchema) -> Result<Files> {
     let (name, stored) = (folder.locate(""), Arc::new(stored));
     let context = Context::new(name, folder.clone(), Arc::new(FilePublisher), stored, [].into())?;
-    retained(&context, Some(Selection::default()), &[]).await
+    retained(&context).await
 }
 
 /// A table that cannot be read can still be dropped.

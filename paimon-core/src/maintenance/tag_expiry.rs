@@ -1,6 +1,10 @@
 //! Expiry of tags.
 
-use super::delete_unreferenced;
+use hashbrown::HashMap;
+
+use super::holders::Holders;
+use super::summary::Summary;
+use super::tagging::delete_tags;
 use crate::error::Result;
 use crate::metadata::{Context, tags};
 use crate::spec::Tag;
@@ -9,25 +13,30 @@ use crate::types::clock::wall_clock;
 /// Deletes the tags whose time is up, and those made before an instant. Gives their names.
 pub(crate) async fn expire_tags(context: &Context, older_than: Option<i64>) -> Result<Vec<String>> {
     let table = &context.storage;
-    let now = table.ambient().wall_clock_millis();
-    let files = if older_than.is_some() { table.list_dated("tag").await? } else { Vec::new() };
-    let is_due = |tag: &Tag| {
-        let file = files.iter().find(|file| tags::path(&tag.name) == format!("tag/{}", file.path));
-        let Some(created) = tag.created.or(file.map(|file| wall_clock(file.modified))) else {
-            return false;
-        };
-        tag.retained.is_some_and(|time| i128::from(now - created) > time.as_millis() as i128)
-            || older_than.is_some_and(|instant| created < wall_clock(instant))
+    let (mut found, files) = match older_than {
+        Some(_) => (tags::list(table).await?, table.list_dated(tags::FOLDER).await?),
+        None => {
+            let due = due_tags(context, &*Holders::tags(context).summary().await?);
+            (tags::find_all(table, &due).await?, Vec::new())
+        }
     };
-    let (names, released): (Vec<_>, Vec<_>) = tags::list(table)
-        .await?
-        .into_iter()
-        .filter(is_due)
-        .map(|tag| (tag.name, tag.snapshot))
-        .unzip();
-    if !names.is_empty() {
-        table.delete(&names.iter().map(|name| tags::path(name)).collect::<Vec<_>>()).await?;
-        delete_unreferenced(context, &released).await?;
-    }
+    let written: HashMap<_, _> =
+        files.iter().filter_map(|f| Some((tags::name_of(&f.path)?, f.modified))).collect();
+    let now = table.ambient().wall_clock_millis();
+    found.retain(|tag| {
+        let created = tag.created.or(written.get(tag.name.as_str()).copied().map(wall_clock));
+        let limit = older_than.map(wall_clock);
+        Tag { created, ..tag.clone() }.expires().is_some_and(|expires| expires < now)
+            || created.zip(limit).is_some_and(|(created, limit)| created < limit)
+    });
+    let names = found.iter().map(|tag| tag.name.clone()).collect();
+    delete_tags(context, found).await?;
     Ok(names)
+}
+
+/// The names of those whose time is up.
+pub(super) fn due_tags(context: &Context, summary: &Summary) -> Vec<String> {
+    let now = context.storage.ambient().wall_clock_millis();
+    let due = summary.records.iter().filter(|(_, tag)| tag.expires.is_some_and(|time| time < now));
+    due.filter_map(|(file, _)| tags::name_of(file)).map(Into::into).collect()
 }

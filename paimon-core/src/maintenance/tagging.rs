@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::delete_unreferenced;
+use super::holders::Holders;
+use super::sweep::delete_untagged;
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::{Context, history, snapshots, tags};
 use crate::spec::{SnapshotFile, Tag};
@@ -30,8 +31,9 @@ pub(crate) async fn create_tag(
         new_tag(context, name, snapshot, retained.or(context.options.tag_default_time_retained()))?;
     add(table, &tag).await?;
     let confirmed = confirm(table, &tag).await;
-    if confirmed.is_err() {
-        table.delete(&[tags::path(name)]).await?;
+    match confirmed {
+        Ok(()) => summarise(context).await,
+        Err(_) => table.delete(&[tags::path(name)]).await?,
     }
     confirmed
 }
@@ -46,13 +48,15 @@ pub(crate) async fn replace_tag(
     let (old, new) = (tags::read(table, name).await?, new_tag(context, name, snapshot, retained)?);
     table.replace(&tags::path(name), new.to_json()?.into()).await?;
     if old.snapshot.is_same_commit(&new.snapshot) {
+        summarise(context).await;
         return Ok(());
     }
     if let Err(error) = confirm(table, &new).await {
         table.replace(&tags::path(name), old.to_json()?.into()).await?;
         return Err(error);
     }
-    delete_unreferenced(context, &[old.snapshot]).await
+    summarise(context).await;
+    delete_untagged(context, vec![old.snapshot]).await
 }
 
 pub(crate) async fn rename_tag(table: &Storage, from: &str, to: &str) -> Result<()> {
@@ -63,9 +67,20 @@ pub(crate) async fn rename_tag(table: &Storage, from: &str, to: &str) -> Result<
 
 /// Deletes the files too that only these tags kept.
 pub(crate) async fn delete_tags(context: &Context, doomed: Vec<Tag>) -> Result<()> {
+    if doomed.is_empty() {
+        return Ok(());
+    }
     let paths: Vec<_> = doomed.iter().map(|tag| tags::path(&tag.name)).collect();
     context.storage.delete(&paths).await?;
-    delete_unreferenced(context, &Vec::from_iter(doomed.into_iter().map(|tag| tag.snapshot))).await
+    summarise(context).await;
+    delete_untagged(context, doomed.into_iter().map(|tag| tag.snapshot).collect()).await
+}
+
+/// Whoever changes a tag brings the summary up to date, so that no commit has to.
+async fn summarise(context: &Context) {
+    if let Err(error) = Holders::tags(context).summary().await {
+        tracing::warn!("{}", context.blame(error));
+    }
 }
 
 fn new_tag(

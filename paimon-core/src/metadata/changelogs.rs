@@ -4,6 +4,7 @@ use crate::error::Result;
 use crate::spec::SnapshotFile;
 use crate::storage::Storage;
 
+pub(crate) const FOLDER: &str = "changelog";
 /// Java checks these before it trusts them, so it does without when they are stale or absent.
 pub(crate) const HINTS: [&str; 2] = ["changelog/EARLIEST", "changelog/LATEST"];
 
@@ -12,7 +13,7 @@ pub(crate) fn path(id: i64) -> String {
 }
 
 pub(crate) async fn ids(table: &Storage) -> Result<Vec<i64>> {
-    table.numbered_files("changelog", "changelog-").await
+    table.numbered_files(FOLDER, "changelog-").await
 }
 
 pub(crate) async fn find(table: &Storage, id: i64) -> Result<Option<SnapshotFile>> {

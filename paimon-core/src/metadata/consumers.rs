@@ -1,5 +1,6 @@
 //! The `consumer` folder: the next snapshot that each streaming reader needs.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,8 @@ const FOLDER: &str = "consumer";
 const PREFIX: &str = "consumer-";
 /// Java overwrites the file in place, so a read can be torn.
 const READ_TRIES: u32 = 5;
+/// Roughly what it takes to remember one consumer.
+const PROGRESS_BYTES: usize = 100;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -55,6 +58,27 @@ pub(crate) async fn all(table: &Storage) -> Result<Vec<(String, i64)>> {
     let ids = ids(table).await?;
     let found = in_waves(ids.iter().map(|id| find(table, id)).collect()).await?;
     Ok(ids.into_iter().zip(found).filter_map(|(id, next)| Some((id, next?))).collect())
+}
+
+/// The next snapshot of the consumer that is furthest behind. It reads only those that have stored
+/// progress since this process last asked.
+pub(crate) async fn furthest_behind(table: &Storage) -> Result<Option<i64>> {
+    type Progress = BTreeMap<(String, Option<u64>), Option<i64>>;
+    let key = format!("{} progress", table.locate(FOLDER));
+    let known = &table.cache().get::<Progress>(&key).unwrap_or_default();
+    let files = table.list_stamped(FOLDER).await?.into_iter();
+    let stamped =
+        files.filter_map(|(file, stamp)| Some((file.strip_prefix(PREFIX)?.into(), stamp)));
+    let progress = stamped.map(|consumer: (String, _)| async move {
+        let next = match known.get(&consumer).filter(|_| consumer.1.is_some()) {
+            Some(next) => *next,
+            None => find(table, &consumer.0).await?,
+        };
+        Ok((consumer, next))
+    });
+    let all = Progress::from_iter(in_waves(progress.collect()).await?);
+    let bytes = all.len() * PROGRESS_BYTES;
+    Ok(table.cache().insert(key, all, bytes).values().flatten().min().copied())
 }
 
 pub(crate) async fn store(table: &Storage, id: &str, next_snapshot: i64) -> Result<()> {

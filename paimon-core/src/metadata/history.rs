@@ -1,8 +1,12 @@
 //! The snapshots that a user can name: those of the log, less any [strays](super::strays).
 
-use super::{Context, snapshots, strays};
+use super::{Context, lineage, snapshots, strays};
 use crate::error::Result;
+use crate::runtime::in_waves;
 use crate::spec::SnapshotFile;
+use crate::storage::Storage;
+
+const SNAPSHOTS_AT_ONCE: i64 = 64;
 
 pub(crate) async fn ids(context: &Context) -> Result<Vec<i64>> {
     let mut ids = snapshots::ids(&context.storage).await?;
@@ -33,6 +37,33 @@ pub(crate) async fn first_where(
     test: impl Fn(&SnapshotFile) -> bool,
 ) -> Result<Option<SnapshotFile>> {
     Ok(bisect(context, |snapshot| !test(snapshot)).await?.1)
+}
+
+/// The newest snapshot up to `newest` that passes a test, which may be a stray. Of each run of this
+/// library's commits, only the last is sure to be tested.
+pub(crate) async fn search_back(
+    table: &Storage,
+    newest: &SnapshotFile,
+    test: impl Fn(&SnapshotFile) -> bool,
+) -> Result<Option<SnapshotFile>> {
+    if test(newest) {
+        return Ok(Some(newest.clone()));
+    }
+    let before = |snapshot: &SnapshotFile| lineage::own_after(snapshot).min(snapshot.id - 1);
+    let Some(earliest) = snapshots::earliest(table).await? else { return Ok(None) };
+    let (mut next, mut count) = (before(newest), 1);
+    while next >= earliest.id {
+        let ids = earliest.id.max(next - count + 1)..=next;
+        (next, count) = (ids.start() - 1, SNAPSHOTS_AT_ONCE.min(2 * count));
+        let reads = ids.rev().map(|id| snapshots::find(table, id));
+        for snapshot in in_waves(reads.collect()).await?.into_iter().flatten() {
+            if test(&snapshot) {
+                return Ok(Some(snapshot));
+            }
+            next = next.min(before(&snapshot));
+        }
+    }
+    Ok(None)
 }
 
 /// The last snapshot that is early, and the first that is not.

@@ -13,6 +13,8 @@ use crate::spec::SnapshotFile;
 /// copies the properties into the next snapshot, where the number shows that they do not apply.
 const PROPERTY: &str = "recent-commits";
 const LENGTH: usize = 64;
+/// A number. This library made every snapshot after it, up to the one with the property.
+const OWN_AFTER: &str = "own-commits-after";
 
 pub(crate) fn reaches_far(context: &Context) -> bool {
     let options = &context.options;
@@ -28,7 +30,22 @@ pub(crate) fn after(
     let base = base?;
     let (own, length) = (fingerprint(base), if reaches_far(context) { LENGTH } else { 1 });
     let chain: Vec<_> = [own.as_str()].into_iter().chain(ancestors(base)).take(length).collect();
-    Some(BTreeMap::from([(PROPERTY.to_owned(), format!("{}:{}", base.id + 1, chain.join(",")))]))
+    Some(BTreeMap::from([
+        (PROPERTY.to_owned(), format!("{}:{}", base.id + 1, chain.join(","))),
+        (OWN_AFTER.to_owned(), own_after(base).to_string()),
+    ]))
+}
+
+/// Whether this library made it. A table's first snapshot does not say.
+pub(crate) fn is_own(snapshot: &SnapshotFile) -> bool {
+    ancestors(snapshot).next().is_some()
+}
+
+/// The number after which this library made all snapshots up to this one.
+pub(super) fn own_after(snapshot: &SnapshotFile) -> i64 {
+    let properties = snapshot.properties.as_ref().filter(|_| is_own(snapshot));
+    let recorded = properties.and_then(|all| all.get(OWN_AFTER)?.parse().ok());
+    recorded.map_or(snapshot.id, |id: i64| id.min(snapshot.id))
 }
 
 /// Whether `later` was built on a snapshot with the number, author and kind of `earlier`, if its

@@ -5,13 +5,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Context, snapshots, strays};
+use super::{Context, history, strays};
 use crate::error::Result;
-use crate::runtime::in_waves;
 use crate::spec::SnapshotFile;
 
 const PREFIX: &str = "source-position.";
-const SNAPSHOTS_AT_ONCE: usize = 64;
 
 /// The stretch of a source that one commit holds.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,21 +37,10 @@ pub(crate) async fn find(
     let Some(newest) = newest else { return Ok(None) };
     let key = format!("{PREFIX}{source}");
     let position = |snapshot: &SnapshotFile| snapshot.properties.as_ref()?.get(&key).cloned();
-    if let Some(found) = position(newest) {
-        return Ok(Some(found));
-    }
-    let table = &context.storage;
-    let mut older = snapshots::ids(table).await?;
-    older.retain(|id| *id < newest.id);
-    for ids in older.rchunks(SNAPSHOTS_AT_ONCE) {
-        let read = in_waves(ids.iter().map(|id| snapshots::find(table, *id)).collect()).await?;
-        for snapshot in read.iter().rev().flatten() {
-            if let Some(found) = position(snapshot)
-                && !strays::is_stray(context, snapshot).await?
-            {
-                return Ok(Some(found));
-            }
-        }
-    }
-    Ok(None)
+    let has_position = |snapshot: &SnapshotFile| position(snapshot).is_some();
+    Ok(match history::search_back(&context.storage, newest, has_position).await? {
+        // All that lies before a stray has expired.
+        Some(found) if found.id < newest.id && strays::is_stray(context, &found).await? => None,
+        found => found.as_ref().and_then(position),
+    })
 }

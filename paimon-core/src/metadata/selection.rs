@@ -73,7 +73,7 @@ impl Selection {
         self.only.is_none() && self.filter.is_always()
     }
 
-    pub(super) fn may_be_in(&self, context: &Context, manifest: &ManifestMeta) -> bool {
+    pub(crate) fn may_be_in(&self, context: &Context, manifest: &ManifestMeta) -> bool {
         let entries = manifest.added.saturating_add(manifest.deleted);
         self.filter.may_match(&|column| match slot(context, column) {
             Some(slot) => manifest.partition_stats.column(

@@ -5,6 +5,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::spec::SnapshotFile;
 use crate::storage::Storage;
 
+pub(crate) const FOLDER: &str = "snapshot";
 const LATEST: &str = "snapshot/LATEST";
 const EARLIEST: &str = "snapshot/EARLIEST";
 /// How far past a stale hint to step before listing the folder instead.
@@ -16,7 +17,7 @@ pub(crate) fn path(id: i64) -> String {
 }
 
 pub(crate) async fn ids(table: &Storage) -> Result<Vec<i64>> {
-    table.numbered_files("snapshot", "snapshot-").await
+    table.numbered_files(FOLDER, "snapshot-").await
 }
 
 pub(crate) async fn find(table: &Storage, id: i64) -> Result<Option<SnapshotFile>> {

@@ -56,6 +56,21 @@ pub(crate) async fn is_stray(context: &Context, snapshot: &SnapshotFile) -> Resu
     })
 }
 
+/// Whether the table is known to have gone on from `snapshot` to `latest`.
+pub(crate) async fn is_confirmed(
+    context: &Context,
+    snapshot: &SnapshotFile,
+    latest: &SnapshotFile,
+) -> Result<bool> {
+    if let Some(verdict) = lineage::descends(latest, snapshot) {
+        return Ok(verdict);
+    }
+    Ok(match snapshots::find(&context.storage, snapshot.id + 1).await? {
+        Some(next) => is_built_on(context, &next, snapshot).await? == Some(true),
+        None => snapshot.is_same_commit(latest),
+    })
+}
+
 /// The strays among the numbers of the log.
 pub(crate) async fn among(context: &Context, ids: &[i64]) -> Result<Vec<i64>> {
     let table = &context.storage;
@@ -65,8 +80,7 @@ pub(crate) async fn among(context: &Context, ids: &[i64]) -> Result<Vec<i64>> {
         true => snapshots::find(table, *last).await?,
         false => None,
     };
-    // A snapshot about which nothing is known is a stray if a later one is.
-    let mut count = 0;
+    let mut doubtful = Vec::new();
     for (place, id) in earlier.iter().enumerate() {
         let Some(snapshot) = snapshots::find(table, *id).await? else { continue };
         let recorded = newest.as_ref().and_then(|newest| lineage::descends(newest, &snapshot));
@@ -75,17 +89,21 @@ pub(crate) async fn among(context: &Context, ids: &[i64]) -> Result<Vec<i64>> {
             (None, Some(next)) => is_built_on(context, &next, &snapshot).await?,
             (None, None) => Some(false),
         };
-        // A rollback to a tag puts its snapshot back before it removes the later ones.
-        if verdict == Some(true)
-            || tags::list(table).await?.iter().any(|tag| tag.snapshot.is_same_commit(&snapshot))
-        {
+        if verdict == Some(true) {
             break;
         }
-        if verdict == Some(false) {
-            count = place + 1;
-        }
+        doubtful.push((place, snapshot, verdict));
     }
-    Ok(ids[..count].to_vec())
+    if doubtful.iter().all(|(_, _, verdict)| verdict.is_none()) {
+        return Ok(Vec::new());
+    }
+    // A rollback to a tag puts its snapshot back before it removes the later ones.
+    let tags = tags::list(table).await?;
+    let is_tagged = |snapshot| tags.iter().any(|tag| tag.snapshot.is_same_commit(snapshot));
+    let untagged = doubtful.iter().take_while(|(_, snapshot, _)| !is_tagged(snapshot));
+    // A snapshot about which nothing is known is a stray if a later one is.
+    let last = untagged.filter(|(_, _, verdict)| verdict.is_some()).last();
+    Ok(last.map_or_else(Vec::new, |(place, _, _)| ids[..=*place].to_vec()))
 }
 
 /// Deletes them, and says whether there were any. Their files are left as orphans, since their

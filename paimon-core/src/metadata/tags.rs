@@ -5,7 +5,7 @@ use crate::runtime::in_waves;
 use crate::spec::Tag;
 use crate::storage::Storage;
 
-const FOLDER: &str = "tag";
+pub(crate) const FOLDER: &str = "tag";
 const PREFIX: &str = "tag-";
 
 pub(crate) fn path(name: &str) -> String {
@@ -22,8 +22,15 @@ pub(crate) fn check_name(name: &str) -> Result<()> {
 
 /// Sorted.
 pub(crate) async fn names(table: &Storage) -> Result<Vec<String>> {
-    let files = table.list(FOLDER).await?.files;
-    Ok(files.iter().filter_map(|file| file.strip_prefix(PREFIX)).map(str::to_owned).collect())
+    let files = table.file_names(FOLDER).await?;
+    let mut names: Vec<_> = files.iter().filter_map(|file| name_of(file)).map(Into::into).collect();
+    names.sort();
+    Ok(names)
+}
+
+/// Of a file in the folder.
+pub(crate) fn name_of(file: &str) -> Option<&str> {
+    file.strip_prefix(PREFIX)
 }
 
 pub(crate) async fn find(table: &Storage, name: &str) -> Result<Option<Tag>> {
@@ -43,7 +50,11 @@ pub(crate) async fn read(table: &Storage, name: &str) -> Result<Tag> {
 
 /// Ordered by snapshot, and then by name.
 pub(crate) async fn list(table: &Storage) -> Result<Vec<Tag>> {
-    let names = names(table).await?;
+    find_all(table, &names(table).await?).await
+}
+
+/// Those that exist, ordered by snapshot.
+pub(crate) async fn find_all(table: &Storage, names: &[String]) -> Result<Vec<Tag>> {
     let found = in_waves(names.iter().map(|name| find(table, name)).collect()).await?;
     let mut tags: Vec<_> = found.into_iter().flatten().collect();
     tags.sort_by_key(|tag| tag.snapshot.id);

@@ -129,9 +129,9 @@ declare! {
     manifest_compression: String = "manifest.compression", default "zstd";
     /// The size at which a manifest is closed.
     manifest_target_file_size: Size = "manifest.target-file-size", default "8 mb";
-    /// Small manifests are merged once there are this many.
+    /// Once there are this many small manifests, the newer ones are merged.
     manifest_merge_min_count: Int = "manifest.merge-min-count", default "30";
-    /// All manifests are rewritten once those that are small or hold deletions reach this size.
+    /// Manifests that are small or hold deletions are all merged once they reach this size.
     manifest_full_compaction_threshold_size: Size =
         "manifest.full-compaction-threshold-size", default "16 mb";
     /// The column statistics that manifests keep.

@@ -4,6 +4,7 @@
 
 mod alterations;
 mod bank;
+mod costs;
 mod falsehoods;
 mod hash_search;
 mod inventory;

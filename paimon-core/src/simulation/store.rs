@@ -143,7 +143,7 @@ fn meta(path: &str, (contents, time): &(Bytes, i64)) -> ObjectMeta {
         location: Path::parse(format!("{FOLDER}/{path}")).unwrap(),
         last_modified: chrono::DateTime::from_timestamp_millis(*time).unwrap(),
         size: contents.len() as u64,
-        e_tag: None,
+        e_tag: Some(crc32fast::hash(contents).to_string()),
         version: None,
     }
 }

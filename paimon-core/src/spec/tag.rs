@@ -59,6 +59,11 @@ impl Tag {
         })
     }
 
+    /// The wall clock after which its time is up.
+    pub(crate) fn expires(&self) -> Option<i64> {
+        Some(self.created?.saturating_add(self.retained?.as_millis().try_into().ok()?))
+    }
+
     pub(crate) fn to_json(&self) -> Result<Vec<u8>> {
         let parts = |t: DateTime<_>| {
             let year = t.year().unsigned_abs();
