@@ -21,6 +21,7 @@ impl<'a> Applier<'a> {
     }
 
     pub(super) async fn apply(&mut self, batch: &RecordBatch) -> Result<()> {
+        let batch = &self.layout.places.unpack(batch)?;
         let (clauses, old_names) = (&self.mutation.clauses, self.layout.old.clone());
         let old = renamed(batch, 1, &old_names)?;
         let numbers = batch.column(0).as_primitive::<Int64Type>();

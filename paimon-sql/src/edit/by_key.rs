@@ -10,7 +10,7 @@ use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr};
 use paimon_core::Table;
 
 use super::assigned_columns;
-use super::scope::Side;
+use super::scope::{Side, plain_name};
 use crate::error::Result;
 use crate::syntax::{Action, Clause};
 
@@ -49,7 +49,7 @@ impl KeyPairs {
         clauses: &[Clause],
         source: &LogicalPlan,
     ) -> Result<bool> {
-        let side = Side::of(source, "source");
+        let side = Side::of(source.clone(), "source");
         for clause in clauses {
             let Action::Insert { values, .. } = &clause.action else { continue };
             let columns = assigned_columns(table, &clause.action)?;
@@ -104,13 +104,9 @@ pub(super) fn is_repeatable(plan: &LogicalPlan) -> Result<bool> {
 
 /// The one column of `rows` that an expression is the plain name of.
 fn resolve(expr: &Expr, rows: &LogicalPlan) -> Option<(Column, DataType)> {
-    let (table, name) = match expr {
-        Expr::Identifier(name) => (None, name),
-        Expr::CompoundIdentifier(parts) if parts.len() == 2 => (Some(&parts[0].value), &parts[1]),
-        _ => return None,
-    };
+    let (table, name) = plain_name(expr)?;
     let mut named = rows.schema().iter().filter(|(own, field)| {
-        *field.name() == name.value && table.is_none_or(|t| own.is_some_and(|own| own.table() == t))
+        *field.name() == name && table.is_none_or(|t| own.is_some_and(|own| own.table() == t))
     });
     let only = named.next().filter(|_| named.next().is_none())?;
     Some((Column::from(only), only.1.data_type().clone()))

@@ -2,6 +2,7 @@
 
 mod apply;
 mod by_key;
+mod packing;
 mod query;
 mod scope;
 

@@ -5,13 +5,14 @@ use std::sync::Arc;
 use datafusion::functions_window::expr_fn::row_number;
 use datafusion::logical_expr::{self as logical, LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, Ident, Join, JoinConstraint, JoinOperator, SelectItem, Value,
+    BinaryOperator, Expr, Join, JoinConstraint, JoinOperator, Value,
 };
 use paimon_core::{Edit, Table};
 use paimon_datafusion::PaimonTableProvider;
 
 use super::assigned_columns;
 use super::by_key::KeyPairs;
+use super::packing::{Packed, Places, pack};
 use super::scope::Side;
 use crate::SqlSession;
 use crate::error::{Failure, Result};
@@ -36,10 +37,11 @@ pub(super) struct Choice {
     pub is_by_key: bool,
 }
 
-/// The plan's columns are the clause's number, the old row, and then the values of each clause.
+/// The plan's outputs are the clause's number, the old row, and then the values of each clause.
 pub(super) struct Layout {
     pub old: Vec<String>,
     pub assigned: Vec<Vec<String>>,
+    pub places: Places,
 }
 
 impl SqlSession {
@@ -53,26 +55,26 @@ impl SqlSession {
         let name = mutation.alias.as_ref().map_or(&mutation.table[..], std::slice::from_ref);
         let target = distinct_scan(table_reference(name), rows, "edited")?;
         let assigned = mutation.clauses.iter().map(|c| assigned_columns(table, &c.action));
-        let layout =
-            Layout { old: edit.needed_columns(), assigned: assigned.collect::<Result<_>>()? };
-        let own = Side::of(&target, "target");
-        let old = layout.old.iter().map(|name| own.column(name)).collect::<Result<Vec<_>>>()?;
+        let (needed, assigned) = (edit.needed_columns(), assigned.collect::<Result<Vec<_>>>()?);
+        let own = Side::of(target, "target");
+        let old = needed.iter().map(|name| own.column(name)).collect::<Result<Vec<_>>>()?;
 
         let Some(source) = &mutation.source else {
-            let (clause, columns) = (&mutation.clauses[0], &layout.assigned[0]);
-            let values = values(table, clause, columns, &own)?;
-            let items = numbered([number(0)].into_iter().chain(old).chain(values));
+            let clause = &mutation.clauses[0];
+            let values = values(table, clause, &assigned[0], &own)?;
+            let outputs = [number(0)].into_iter().chain(old).chain(values).collect();
+            let Packed { inputs, items, places } = pack([&own], outputs, &clause.condition)?;
             let query = select(items, bound(0), Vec::new(), clause.condition.clone())?;
-            let plan = self.plan_over(query, vec![target]).await?;
+            let plan = self.plan_over(query, inputs.into()).await?;
+            let layout = Layout { old: needed, assigned, places };
             return Ok(Choice { plan, layout, follows_source_order: false, is_by_key: true });
         };
         let inserts = mutation.clauses.iter().any(|clause| clause.when == When::NotMatched);
         let is_ordered = inserts && !table.schema().primary_keys.is_empty();
         let source_rows = self.source_rows(source).await?;
-        let pairs = KeyPairs::of(table, &source.on, &target, &source_rows);
+        let pairs = KeyPairs::of(table, &source.on, &own.rows, &source_rows);
         let is_by_key = pairs.cover_inserts(table, &mutation.clauses, &source_rows)?;
-        let source_rows = marked(pairs.narrow(source_rows, edit.rows().keys())?, is_ordered)?;
-        let other = Side::of(&source_rows, "source");
+        let other = Side::of(pairs.narrow(source_rows, edit.rows().keys())?, "source");
         let mut clauses = mutation.clauses.clone();
         for clause in &mut clauses {
             match clause.when {
@@ -83,16 +85,19 @@ impl SqlSession {
         }
         let is_new =
             Expr::IsNull(Box::new(own.column(&edit.identity().pop().unwrap_or_default())?));
-        let items = vec![wildcard(), aliased(clause_number(&clauses, &is_new), CLAUSE)];
-        let query = select(items, bound(0), vec![join(source, &clauses)], None)?;
-        let joined = self.plan_over(query, vec![source_rows, target]).await?;
-
         let mut outputs: Vec<_> = [named(CLAUSE)].into_iter().chain(old).collect();
-        for ((clause, columns), position) in clauses.iter().zip(&layout.assigned).zip(0..) {
+        for ((clause, columns), position) in clauses.iter().zip(&assigned).zip(0..) {
             let values = values(table, clause, columns, &other)?;
             outputs.extend(values.into_iter().map(|value| only_for(position, value)));
         }
-        let mut items = numbered(outputs.into_iter());
+        let chosen = clause_number(&clauses, &is_new);
+        let Packed { inputs: [source_rows, target], mut items, places } =
+            pack([&other, &own], outputs, [&source.on, &chosen])?;
+
+        let all = vec![wildcard(), aliased(chosen, CLAUSE)];
+        let query = select(all, bound(0), vec![join(source, &clauses)], None)?;
+        let joined = self.plan_over(query, vec![marked(source_rows, is_ordered)?, target]).await?;
+
         let order = case(vec![(is_new, named(SOURCE_ROW))], None);
         items.extend(is_ordered.then(|| aliased(order, ORDER)));
         let has_clause = Expr::IsNotNull(Box::new(named(CLAUSE)));
@@ -103,6 +108,7 @@ impl SqlSession {
             let order = logical::ident(ORDER).sort(true, true);
             plan = LogicalPlanBuilder::from(plan).sort([order])?.build()?;
         }
+        let layout = Layout { old: needed, assigned, places };
         Ok(Choice { plan, layout, follows_source_order: is_ordered, is_by_key })
     }
 
@@ -191,12 +197,4 @@ fn values(table: &Table, clause: &Clause, columns: &[String], source: &Side) -> 
         Ok(Expr::value(default.map_or(Value::Null, |text| Value::SingleQuotedString(text.into()))))
     };
     given.into_iter().zip(columns).map(resolved).collect()
-}
-
-fn numbered(values: impl Iterator<Item = Expr>) -> Vec<SelectItem> {
-    let item = |(position, expr)| SelectItem::ExprWithAlias {
-        expr,
-        alias: Ident::with_quote('`', format!("#{position}")),
-    };
-    values.enumerate().map(item).collect()
 }

@@ -1,5 +1,6 @@
 //! Which table a name means in a clause of `MERGE` that sees only one of the two.
 
+use std::collections::HashMap;
 use std::ops::ControlFlow;
 
 use datafusion::logical_expr::LogicalPlan;
@@ -11,16 +12,33 @@ use crate::syntax::{Action, Clause};
 /// The target or the source.
 pub(super) struct Side {
     role: &'static str,
+    pub rows: LogicalPlan,
     /// Each with the name of its table.
     columns: Vec<(String, String)>,
+    /// By the column's name.
+    positions: HashMap<String, Vec<usize>>,
 }
 
 impl Side {
-    pub(super) fn of(rows: &LogicalPlan, role: &'static str) -> Self {
-        let columns = rows.schema().iter();
-        let columns = columns
-            .filter_map(|(table, field)| Some((table?.table().to_owned(), field.name().clone())));
-        Self { role, columns: columns.collect() }
+    /// Every column of the `rows` must be of a table.
+    pub(super) fn of(rows: LogicalPlan, role: &'static str) -> Self {
+        let (mut columns, mut positions) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+        for (table, field) in rows.schema().iter() {
+            positions.entry(field.name().clone()).or_default().push(columns.len());
+            columns.push((table.map_or("", |table| table.table()).into(), field.name().clone()));
+        }
+        Self { role, rows, columns, positions }
+    }
+
+    /// Those of the columns with this name, in one table or in any.
+    pub(super) fn positions(&self, table: Option<&str>, name: &str) -> impl Iterator<Item = usize> {
+        let all = self.positions.get(name).into_iter().flatten().copied();
+        all.filter(move |at| table.is_none_or(|table| table == self.columns[*at].0))
+    }
+
+    /// Whether it names a column or a table.
+    pub(super) fn knows(&self, name: &str) -> bool {
+        self.positions.contains_key(name) || self.is_named(name)
     }
 
     /// As in Spark, another case will do if no column has exactly this name.
@@ -51,11 +69,22 @@ impl Side {
     }
 
     fn find(&self, name: &str) -> Option<&(String, String)> {
-        self.columns.iter().find(|(_, column)| column == name)
+        self.positions(None, name).next().map(|at| &self.columns[at])
     }
 
     fn is_named(&self, name: &str) -> bool {
         self.columns.iter().any(|(table, _)| table == name)
+    }
+}
+
+/// The table, if it is given, and the column of an expression that is only a name.
+pub(super) fn plain_name(expr: &Expr) -> Option<(Option<&str>, &str)> {
+    match expr {
+        Expr::Identifier(name) => Some((None, &name.value)),
+        Expr::CompoundIdentifier(parts) if parts.len() == 2 => {
+            Some((Some(&parts[0].value), &parts[1].value))
+        }
+        _ => None,
     }
 }
 

@@ -7,6 +7,7 @@ mod join_sides;
 pub(crate) mod period;
 mod planners;
 mod relations;
+mod star;
 mod subqueries;
 mod times;
 mod yielding;
@@ -127,8 +128,10 @@ impl SqlSession {
         let relations = self.resolve_relations(&mut query, scope, plans).await?;
         let mut state = self.state.clone();
         state.register_relation_planner(Arc::new(relations))?;
+        let has_star = star::take_out(&mut query);
         let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
-        Ok(coercion::adapt_plan(state.statement_to_plan(statement).await?)?)
+        let plan = coercion::adapt_plan(state.statement_to_plan(statement).await?)?;
+        Ok(if has_star { star::put_back(plan)? } else { plan })
     }
 
     /// The value of an expression that reads no table.

@@ -20,6 +20,7 @@ use datafusion::sql::sqlparser::tokenizer::Location;
 use paimon_core::Table;
 use paimon_datafusion::PaimonTableProvider;
 
+use super::star;
 use crate::catalogs::Registered;
 use crate::computed::with_clocks;
 use crate::error::{Failure, Result};
@@ -313,9 +314,16 @@ impl VisitorMut for Collector {
 impl RelationPlanner for Relations {
     fn plan_relation(
         &self,
-        relation: TableFactor,
-        _: &mut dyn RelationPlannerContext,
+        mut relation: TableFactor,
+        context: &mut dyn RelationPlannerContext,
     ) -> datafusion::error::Result<RelationPlanning> {
+        if let TableFactor::Derived { lateral: false, subquery, alias, .. } = &mut relation
+            && star::take_out(subquery)
+        {
+            let alias = alias.take();
+            let planned = PlannedRelation::new(star::put_back(context.plan(relation)?)?, alias);
+            return Ok(RelationPlanning::Planned(Box::new(planned)));
+        }
         if let TableFactor::Table { name, alias, with_hints, version, .. } = &relation {
             if !with_hints.is_empty() || version.is_some() {
                 return datafusion::common::plan_err!(

@@ -9,6 +9,7 @@ mod pushdown;
 mod spelling;
 mod streaming;
 mod views;
+mod wide;
 mod writes;
 
 use std::collections::BTreeMap;
