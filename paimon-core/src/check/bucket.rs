@@ -8,7 +8,7 @@ use crate::lsm::{Levels, TreeFile};
 use crate::merge::{Projection, kernels};
 use crate::metadata::{BucketMode, Context, IndexManifest, LiveBucket, hash_files, index};
 use crate::read::{FileRead, Windows};
-use crate::spec::IndexKind;
+use crate::spec::{IndexKind, decode_hashes};
 
 pub(super) async fn check(
     context: Arc<Context>,
@@ -23,12 +23,12 @@ pub(super) async fn check(
     for entry in own().filter(|entry| entry.kind == IndexKind::Hash) {
         let read = faults.note(hash_files::read(context, entry).await)?;
         if let Some(read) = read.as_ref().filter(|_| hash_files::is_sorted(entry)) {
-            let ordered = ensure(read.is_sorted(), || {
+            let ordered = ensure(decode_hashes(read).is_sorted(), || {
                 format!("the hashes of {} are out of order", entry.name)
             });
             faults.note(ordered.map_err(in_bucket))?;
         }
-        let read = read.map(|all| Vec::from_iter(all.into_iter().map(u32::cast_signed)));
+        let read = read.map(|all| Vec::from_iter(decode_hashes(&all).map(u32::cast_signed)));
         hashes = hashes.zip(read).map(|(known, more)| [known, more].concat());
     }
     hashes.iter_mut().for_each(|hashes| hashes.sort_unstable());

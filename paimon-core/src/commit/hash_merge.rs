@@ -12,7 +12,7 @@ use crate::merge::Projection;
 use crate::metadata::{Context, IndexManifest, Snapshot, hash_files};
 use crate::read::FileRead;
 use crate::runtime::in_waves;
-use crate::spec::{BucketId, IndexEntry, ManifestEntry};
+use crate::spec::{BucketId, Hashes, IndexEntry, ManifestEntry};
 use crate::storage::Scratch;
 use crate::types::hash::hash_rows;
 use crate::write::{PartitionIndex, Picked, Sieve, Written};
@@ -126,10 +126,10 @@ impl Merge<'_> {
         for file in self.current.iter().filter(|file| !self.before.contains(file)) {
             let earlier = match in_bucket(&self.before, &file.bucket) {
                 Some(earlier) => hash_files::read_sorted(context, &earlier, false).await?,
-                None => Arc::default(),
+                None => Hashes::default(),
             };
             let now = hash_files::read_sorted(context, file, false).await?;
-            let Some(added) = hash_files::added(&earlier, &now) else { return Ok(None) };
+            let Some(added) = now.added_to(&earlier) else { return Ok(None) };
             theirs.insert(&file.bucket, added);
         }
         let (mut files, mut misplaced) = (self.current.clone(), Misplaced::new());
@@ -145,12 +145,12 @@ impl Merge<'_> {
                 continue;
             }
             let hashes = hash_files::read_sorted(context, ours, false).await?;
-            let mut hashes = hash_files::union(&hashes, added.map_or(&[], Vec::as_slice));
+            let mut hashes = hashes.with(added.map_or(&[][..], Vec::as_slice).iter().copied());
             if !wrong.is_empty() {
-                hashes.retain(|hash| !wrong.contains(hash));
+                hashes = Hashes::from_ascending(hashes.iter().filter(|hash| !wrong.contains(hash)));
                 misplaced.insert(ours.bucket.clone(), wrong);
             }
-            if !hashes.is_empty() {
+            if !hashes.file().is_empty() {
                 let id = ours.bucket.clone();
                 files.push(hash_files::write(context, self.scratch, id, hashes, false).await?);
             }

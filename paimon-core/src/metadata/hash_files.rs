@@ -4,22 +4,20 @@
 //! are spread evenly, one is then found by reading a few kilobytes around where it should be.
 
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
 
 use super::{Context, index};
 use crate::error::{Error, Result};
 use crate::limits;
-use crate::spec::{BucketId, IndexEntry};
+use crate::spec::{BucketId, Hashes, IndexEntry, decode_hashes};
 use crate::storage::{FileNames, Scratch};
 
 /// On an object store, a request takes as long as reading this many more bytes.
 const REQUEST_BYTES: u64 = 256 << 10;
 /// A file up to this size is as quick to read as a part of it, and always worth keeping.
 const SMALL_BYTES: u64 = 64 << 10;
-
-/// A whole file, ascending.
-struct Sorted(Arc<Vec<u32>>);
 
 /// What searches have cost in a file that is not in memory, in bytes.
 struct Searched(AtomicU64);
@@ -28,15 +26,15 @@ pub(crate) fn is_sorted(file: &IndexEntry) -> bool {
     FileNames::is_own(&file.name)
 }
 
-/// In the file's order.
-pub(crate) async fn read(context: &Context, file: &IndexEntry) -> Result<Vec<u32>> {
+/// For [`decode_hashes`].
+pub(crate) async fn read(context: &Context, file: &IndexEntry) -> Result<Bytes> {
     let (storage, path) = context.storage.holder(&index::path(context, file)?)?;
     let bytes = storage.read_up_to(&path, limits::METADATA_BYTES).await?;
     if Some(bytes.len() as u64) != file.rows.checked_mul(4) {
         let fault = Error::corrupt(format!("{} bytes are not {} hashes", bytes.len(), file.rows));
         return Err(fault.in_file(storage.locate(&path)));
     }
-    Ok(decode(&bytes))
+    Ok(bytes)
 }
 
 /// `keeps` leaves a large one in the cache too.
@@ -44,13 +42,11 @@ pub(crate) async fn read_sorted(
     context: &Context,
     file: &IndexEntry,
     keeps: bool,
-) -> Result<Arc<Vec<u32>>> {
-    if let Some(known) = context.storage.cache().get::<Sorted>(&location(context, file)) {
-        return Ok(known.0.clone());
+) -> Result<Hashes> {
+    if let Some(known) = context.storage.cache().get::<Hashes>(&location(context, file)) {
+        return Ok(Hashes::clone(&known));
     }
-    let mut hashes = read(context, file).await?;
-    hashes.sort_unstable();
-    Ok(keep(context, file, hashes, keeps))
+    Ok(keep(context, file, Hashes::sorted(read(context, file).await?), keeps))
 }
 
 /// Those of the ascending `wanted` that the file has. If it `may_keep` the file, it does so once
@@ -65,7 +61,7 @@ pub(crate) async fn search(
     let is_searchable = is_sorted(file)
         && file.size > SMALL_BYTES
         && Some(file.size) == file.rows.checked_mul(4)
-        && cache.get::<Sorted>(&name).is_none();
+        && cache.get::<Hashes>(&name).is_none();
     if is_searchable {
         let request = if context.storage.is_local() { 0 } else { REQUEST_BYTES };
         let cost = (wanted.len() as u64).saturating_mul(8 * radius(file.rows) + request);
@@ -78,7 +74,7 @@ pub(crate) async fn search(
         }
     }
     let all = read_sorted(context, file, may_keep).await?;
-    Ok(wanted.iter().copied().filter(|hash| all.binary_search(hash).is_ok()).collect())
+    Ok(wanted.iter().copied().filter(|hash| all.contains(*hash)).collect())
 }
 
 /// `None` if a hash is too far from where it should be.
@@ -97,7 +93,7 @@ async fn search_by_range(
     let parts = parts.map_err(|error| error.in_file(storage.locate(&path)))?;
     let mut found = Vec::new();
     for (hash, part) in wanted.iter().zip(parts) {
-        let (rows, near) = (around(hash), decode(&part));
+        let (rows, near) = (around(hash), Vec::from_iter(decode_hashes(&part)));
         let is_spanned = (rows.start == 0 || near.first() <= Some(hash))
             && (rows.end == file.rows || near.last() >= Some(hash));
         if !is_spanned || !near.is_sorted() {
@@ -113,73 +109,32 @@ fn radius(hashes: u64) -> u64 {
     2 * hashes.isqrt() + 16
 }
 
-/// Writes ascending hashes. `keeps` is as for [`read_sorted`].
+/// `keeps` is as for [`read_sorted`].
 pub(crate) async fn write(
     context: &Context,
     scratch: &Scratch,
     bucket: BucketId,
-    hashes: Vec<u32>,
+    hashes: Hashes,
     keeps: bool,
 ) -> Result<IndexEntry> {
-    let entry = IndexEntry { bucket, rows: hashes.len() as u64, ..Default::default() };
-    let bytes = Vec::from_iter(hashes.iter().map(|hash| hash.to_be_bytes()));
-    let file = index::write(context, scratch, entry, bytes.into_flattened().into()).await?;
+    let entry = IndexEntry { bucket, rows: hashes.iter().len() as u64, ..Default::default() };
+    let file = index::write(context, scratch, entry, hashes.file().clone()).await?;
     keep(context, &file, hashes, keeps);
     Ok(file)
 }
 
 /// For a file that another is to replace.
 pub(crate) fn forget(context: &Context, file: &IndexEntry) {
-    context.storage.cache().remove::<Sorted>(&location(context, file));
+    context.storage.cache().remove::<Hashes>(&location(context, file));
 }
 
-fn keep(context: &Context, file: &IndexEntry, hashes: Vec<u32>, keeps: bool) -> Arc<Vec<u32>> {
-    let (bytes, hashes) = (hashes.capacity() * 4, Arc::new(hashes));
+fn keep(context: &Context, file: &IndexEntry, hashes: Hashes, keeps: bool) -> Hashes {
     if keeps || file.size <= SMALL_BYTES {
-        context.storage.cache().insert(location(context, file), Sorted(hashes.clone()), bytes);
+        context.storage.cache().insert(location(context, file), hashes.clone(), file.size as usize);
     }
     hashes
 }
 
 fn location(context: &Context, file: &IndexEntry) -> String {
     context.storage.locate(index::path(context, file).as_ref().unwrap_or(&file.name))
-}
-
-fn decode(bytes: &[u8]) -> Vec<u32> {
-    bytes.as_chunks().0.iter().map(|hash| u32::from_be_bytes(*hash)).collect()
-}
-
-/// Of two ascending lists. It is quickest if `few` is the shorter.
-pub(crate) fn union(mut many: &[u32], few: &[u32]) -> Vec<u32> {
-    let mut all = Vec::with_capacity(many.len() + few.len());
-    for hash in few {
-        let (below, rest) = many.split_at(many.partition_point(|other| other < hash));
-        all.extend_from_slice(below);
-        all.extend((rest.first() != Some(hash)).then_some(*hash));
-        many = rest;
-    }
-    all.extend_from_slice(many);
-    all
-}
-
-/// What the ascending `after` has beyond `before`. `None` if it lacks some of that.
-pub(crate) fn added(mut before: &[u32], after: &[u32]) -> Option<Vec<u32>> {
-    let is_new = |hash: &u32| match before.split_first() {
-        Some((first, rest)) if first == hash => std::mem::replace(&mut before, rest).is_empty(),
-        _ => true,
-    };
-    let new = after.iter().copied().filter(is_new).collect();
-    before.is_empty().then_some(new)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn lists_are_joined_and_told_apart() {
-        assert_eq!(union(&[2, 4, 6], &[1, 4, 5, 9]), [1, 2, 4, 5, 6, 9]);
-        assert_eq!(added(&[2, 4], &[1, 2, 3, 4, 5]), Some(vec![1, 3, 5]));
-        assert_eq!(added(&[2, 4], &[1, 2, 3, 5]), None);
-    }
 }

@@ -8,7 +8,7 @@ use super::store::Trouble;
 use super::world::{Files, World};
 use crate::metadata::hash_files;
 use crate::runtime::simulate;
-use crate::spec::BucketId;
+use crate::spec::{BucketId, Hashes};
 use crate::storage::Scratch;
 
 #[test]
@@ -21,7 +21,13 @@ fn a_hash_is_found_by_range_and_also_where_hashes_are_not_spread_evenly() {
             let all = BTreeSet::from_iter((0..300_000).map(draw));
             let (scratch, hashes) = (Scratch::new(&context.storage), Vec::from_iter(all.clone()));
             let picks = [0, 1, 77_777, 200_000, hashes.len() - 1].map(|place| hashes[place]);
-            let file = hash_files::write(&context, &scratch, BucketId::default(), hashes, false);
+            let file = hash_files::write(
+                &context,
+                &scratch,
+                BucketId::default(),
+                Hashes::from_ascending(hashes),
+                false,
+            );
             let file = file.await.unwrap();
 
             let near = picks.iter().flat_map(|hash| [*hash, hash.wrapping_add(1)]);

@@ -2,6 +2,7 @@
 
 pub(crate) mod avro;
 pub(crate) mod deletion_vector;
+mod hashes;
 pub(crate) mod iceberg;
 mod index_manifest;
 mod manifest;
@@ -14,6 +15,7 @@ mod stats;
 mod tag;
 
 pub(crate) use avro::Codec as AvroCodec;
+pub(crate) use hashes::{Hashes, decode_hashes};
 pub(crate) use index_manifest::{DeletionRange, IndexEntry, IndexKind};
 pub(crate) use manifest::{BucketId, DataFile, FileSource, ManifestEntry};
 pub(crate) use manifest_list::ManifestMeta;

@@ -9,7 +9,7 @@ use super::filling::Filling;
 use super::hash_index::HashIndex;
 use crate::error::Result;
 use crate::metadata::{Context, hash_files};
-use crate::spec::{BucketId, IndexEntry};
+use crate::spec::{BucketId, Hashes, IndexEntry, decode_hashes};
 use crate::storage::{CACHE_BYTES, Scratch};
 
 /// Whole index files are handled this many at a time, which bounds the memory that they take.
@@ -22,13 +22,15 @@ const SEARCH_COST: u64 = 8;
 /// A file of more hashes than this is worth writing again in order.
 const WORTH_SORTING: u64 = 1 << 16;
 
+type Buckets = HashIndex<(), u16, 16>;
+
 /// One partition's index, with this writer's additions. A small write searches the stored files for
 /// its own keys, and a large one loads them.
 #[derive(Debug)]
 pub(crate) struct PartitionIndex {
     partition: Bytes,
     /// The buckets of the hashes that were looked for or added.
-    known: HashIndex<(), u16>,
+    known: Buckets,
     /// Whether `known` has every stored hash.
     is_loaded: bool,
     /// What searching has cost or would have since the last save, in hashes loaded.
@@ -86,7 +88,7 @@ impl PartitionIndex {
         let width = if is_light { SEARCHES_AT_ONCE } else { FILES_AT_ONCE };
         let found: Vec<_> = futures::stream::iter(searches).buffered(width).try_collect().await?;
         for (file, hashes) in self.files.iter().zip(found) {
-            note(&mut self.known, file, &hashes);
+            note(&mut self.known, file, hashes.into_iter());
         }
         Ok(())
     }
@@ -98,11 +100,12 @@ impl PartitionIndex {
         let (mut reads, mut is_first) =
             (futures::stream::iter(reads).buffered(FILES_AT_ONCE), true);
         while let Some((file, hashes)) = reads.try_next().await? {
+            let hashes = decode_hashes(&hashes);
             if std::mem::take(&mut is_first) {
                 // Trusted no further than the first file bears it out.
                 self.known.reserve(stored.min(hashes.len().max(1 << 20) * count));
             }
-            note(&mut self.known, file, &hashes);
+            note(&mut self.known, file, hashes);
         }
         self.is_loaded = true;
         Ok(())
@@ -173,21 +176,21 @@ impl PartitionIndex {
         context: &Context,
         scratch: &Scratch,
         bucket: u16,
-        mut hashes: Vec<u32>,
+        known: Vec<u32>,
         keeps: bool,
     ) -> Result<IndexEntry> {
         let id = BucketId { partition: self.partition.clone(), bucket: bucket.into() };
+        let mut hashes = Hashes::from_ascending(known);
         for file in self.files.iter().filter(|file| !self.is_loaded && file.bucket == id) {
-            hashes =
-                hash_files::union(&hash_files::read_sorted(context, file, false).await?, &hashes);
+            hashes = hash_files::read_sorted(context, file, false).await?.with(hashes.iter());
         }
         hash_files::write(context, scratch, id, hashes, keeps).await
     }
 }
 
-fn note(known: &mut HashIndex<(), u16>, file: &IndexEntry, hashes: &[u32]) {
+fn note(known: &mut Buckets, file: &IndexEntry, hashes: impl ExactSizeIterator<Item = u32>) {
     known.reserve(hashes.len());
     for hash in hashes {
-        known.get_or(*hash, (), || file.bucket.bucket as u16);
+        known.get_or(hash, (), || file.bucket.bucket as u16);
     }
 }

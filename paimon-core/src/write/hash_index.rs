@@ -1,14 +1,18 @@
 //! A map from hashes to small numbers that spends next to nothing beyond their bytes.
 
-const SHARD_BITS: u32 = 4;
-
 /// Open addressing with slots that are 68 to 85 percent full, and nearly in the order of their
 /// hashes. Shards grow one at a time, so growing never holds two copies of the whole.
 ///
-/// A key is 32 bits of hash, and `More` of them.
-#[derive(Debug, Default)]
-pub(super) struct HashIndex<More, V> {
-    shards: [Shard<More, V>; 1 << SHARD_BITS],
+/// A key is 32 bits of hash, and `More` of them. `SHARDS` is a power of two.
+#[derive(Debug)]
+pub(super) struct HashIndex<More, V, const SHARDS: usize> {
+    shards: Box<[Shard<More, V, SHARDS>; SHARDS]>,
+}
+
+impl<More, V, const SHARDS: usize> Default for HashIndex<More, V, SHARDS> {
+    fn default() -> Self {
+        Self { shards: Box::new(std::array::from_fn(|_| Shard { slots: Vec::new(), used: 0 })) }
+    }
 }
 
 /// A value's type, whose greatest number marks an empty slot.
@@ -24,8 +28,8 @@ impl Number for u32 {
     const EMPTY: Self = Self::MAX;
 }
 
-#[derive(Debug, Default)]
-struct Shard<More, V> {
+#[derive(Debug)]
+struct Shard<More, V, const SHARDS: usize> {
     slots: Vec<Slot<More, V>>,
     used: usize,
 }
@@ -37,11 +41,11 @@ struct Slot<More, V> {
     value: V,
 }
 
-impl<More: Copy + Eq + Default, V: Number> HashIndex<More, V> {
+impl<More: Copy + Eq + Default, V: Number, const SHARDS: usize> HashIndex<More, V, SHARDS> {
     /// Call it before adding hashes in order, which would pile up in a table that is still small.
     pub(super) fn reserve(&mut self, keys: usize) {
-        for shard in &mut self.shards {
-            let needed = shard.used + (keys >> SHARD_BITS);
+        for shard in self.shards.iter_mut() {
+            let needed = shard.used + keys / SHARDS;
             if needed * 100 > shard.slots.len() * 85 {
                 shard.resize(needed * 4 / 3);
             }
@@ -49,14 +53,14 @@ impl<More: Copy + Eq + Default, V: Number> HashIndex<More, V> {
     }
 
     pub(super) fn get(&self, hash: u32, more: More) -> Option<V> {
-        let shard = &self.shards[shard_of(hash)];
+        let shard = &self.shards[Self::shard_of(hash)];
         let value = (shard.used > 0).then(|| shard.slots[shard.find(hash, more)].value);
         value.filter(|value| *value != V::EMPTY)
     }
 
     /// The key's value, which `first` chooses if it has none yet.
     pub(super) fn get_or(&mut self, hash: u32, more: More, first: impl FnOnce() -> V) -> &mut V {
-        let shard = &mut self.shards[shard_of(hash)];
+        let shard = &mut self.shards[Self::shard_of(hash)];
         if (shard.used + 1) * 100 > shard.slots.len() * 85 {
             shard.resize(shard.slots.len() * 5 / 4 + 4);
         }
@@ -72,7 +76,7 @@ impl<More: Copy + Eq + Default, V: Number> HashIndex<More, V> {
     /// not wait for each other.
     pub(super) fn prefetch(&self, hashes: impl Iterator<Item = u32>) {
         for hash in hashes {
-            let shard = &self.shards[shard_of(hash)];
+            let shard = &self.shards[Self::shard_of(hash)];
             std::hint::black_box(shard.slots.get(shard.start(hash)).map(|slot| slot.value));
         }
     }
@@ -97,15 +101,15 @@ impl<More: Copy + Eq + Default, V: Number> HashIndex<More, V> {
         }
         lists
     }
+
+    fn shard_of(hash: u32) -> usize {
+        (hash >> (u32::BITS - SHARDS.ilog2())) as usize
+    }
 }
 
-fn shard_of(hash: u32) -> usize {
-    (hash >> (u32::BITS - SHARD_BITS)) as usize
-}
-
-impl<More: Copy + Eq + Default, V: Number> Shard<More, V> {
+impl<More: Copy + Eq + Default, V: Number, const SHARDS: usize> Shard<More, V, SHARDS> {
     fn start(&self, hash: u32) -> usize {
-        ((u64::from(hash << SHARD_BITS) * self.slots.len() as u64) >> 32) as usize
+        ((u64::from(hash << SHARDS.ilog2()) * self.slots.len() as u64) >> 32) as usize
     }
 
     /// The slot that holds a key, or the empty one where it belongs.
@@ -141,7 +145,7 @@ mod tests {
     fn it_agrees_with_a_map_and_stays_under_ten_bytes_a_key() {
         let mut random = StdRng::seed_from_u64(7);
         let hashes: Vec<u32> = (0..40_000).map(|_| random.random()).collect();
-        let (mut index, mut model) = (HashIndex::<(), u16>::default(), BTreeMap::new());
+        let (mut index, mut model) = (HashIndex::<(), u16, 16>::default(), BTreeMap::new());
         for _ in 0..100_000 {
             let (hash, bucket) =
                 (hashes[random.random_range(0..hashes.len())], random.random_range(0..3));

@@ -26,6 +26,9 @@ const KEY_BYTES: u64 = 22;
 /// It remembers keys in at most this many times `write-buffer-size`, and past that probes its files.
 const BUFFERS: u64 = 8;
 
+/// Probing for a key takes at least as long as loading this many.
+const PROBE_COST: u64 = 4;
+
 /// 96 bits of hash, under a random seed, stand for a key.
 pub(super) type Fingerprint = (u32, [u8; 8]);
 
@@ -38,12 +41,12 @@ pub(super) struct Homes {
     seed: u64,
     /// The slot of each key. One that this write retracted keeps it, and so returns to the same
     /// bucket: in another, its changelog would be a delete and an insert in no particular order.
-    pub slots: HashIndex<[u8; 8], u32>,
+    pub slots: HashIndex<[u8; 8], u32, 1024>,
     /// Whether `slots` has every key of the table.
     is_loaded: bool,
     /// Whether `slots` lacks some keys of this write, which are then in its files.
     has_forgotten: bool,
-    /// About how many rows the probes have decoded.
+    /// What the probes have cost, in keys loaded.
     probed_rows: u64,
 }
 
@@ -93,7 +96,7 @@ impl Homes {
         let stored: u64 = self.buckets.iter().flat_map(|b| &b.files).map(|f| f.meta.rows).sum();
         if !self.is_loaded
             && !self.has_forgotten
-            && self.probed_rows > stored
+            && self.probed_rows + keys.rows as u64 * PROBE_COST > stored
             && stored.saturating_mul(KEY_BYTES) < self.most_bytes() / 2
         {
             self.load(router).await?;
@@ -126,7 +129,8 @@ impl Homes {
             for found in probe.read(&buckets).await? {
                 homes.push((router.slot_of(&buckets[found.bucket].id)?, found.rows));
             }
-            self.probed_rows += probe.metrics.lock().rows_read;
+            self.probed_rows +=
+                probe.metrics.lock().rows_read + keys.batch.rows as u64 * PROBE_COST;
         }
         homes.into_iter().try_for_each(|(slot, rows)| self.note(&rows, slot))?;
         Ok(prints)

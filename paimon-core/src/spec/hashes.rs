@@ -1,0 +1,79 @@
+//! The key hashes of a dynamic bucket, as its index file holds them: four big-endian bytes each.
+
+use bytes::Bytes;
+
+/// Ascending. Cloning is cheap.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Hashes(Bytes);
+
+impl Hashes {
+    /// Takes a file's bytes in any order.
+    pub(crate) fn sorted(file: Bytes) -> Self {
+        let stored = Self(file);
+        if stored.iter().is_sorted() {
+            return stored;
+        }
+        let mut hashes = Vec::from_iter(stored.iter());
+        hashes.sort_unstable();
+        Self::from_ascending(hashes)
+    }
+
+    pub(crate) fn from_ascending(hashes: impl IntoIterator<Item = u32>) -> Self {
+        Self(Vec::from_iter(hashes.into_iter().map(u32::to_be_bytes)).into_flattened().into())
+    }
+
+    pub(crate) fn file(&self) -> &Bytes {
+        &self.0
+    }
+
+    pub(crate) fn iter(&self) -> impl ExactSizeIterator<Item = u32> {
+        decode_hashes(&self.0)
+    }
+
+    pub(crate) fn contains(&self, hash: u32) -> bool {
+        self.0.as_chunks().0.binary_search_by_key(&hash, |own| u32::from_be_bytes(*own)).is_ok()
+    }
+
+    /// With some more, which are ascending too.
+    pub(crate) fn with(&self, more: impl ExactSizeIterator<Item = u32>) -> Self {
+        let mut left: &[[u8; 4]] = self.0.as_chunks().0;
+        let mut all = Vec::with_capacity(left.len() + more.len());
+        for hash in more {
+            let below;
+            (below, left) =
+                left.split_at(left.partition_point(|own| u32::from_be_bytes(*own) < hash));
+            all.extend_from_slice(below);
+            all.extend(Some(hash.to_be_bytes()).filter(|new| left.first() != Some(new)));
+        }
+        all.extend_from_slice(left);
+        Self(all.into_flattened().into())
+    }
+
+    /// What it has beyond `before`. `None` if it lacks some of that.
+    pub(crate) fn added_to(&self, before: &Self) -> Option<Vec<u32>> {
+        let mut before = before.iter().peekable();
+        let new = self.iter().filter(|hash| before.next_if_eq(hash).is_none()).collect();
+        before.next().is_none().then_some(new)
+    }
+}
+
+/// In the file's order.
+pub(crate) fn decode_hashes(file: &[u8]) -> impl ExactSizeIterator<Item = u32> + Clone {
+    file.as_chunks().0.iter().map(|hash| u32::from_be_bytes(*hash))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_are_sorted_joined_and_told_apart() {
+        let of = |hashes: &[u32]| Hashes::from_ascending(hashes.iter().copied());
+        let shuffled = Bytes::from_static(&[0xff, 0, 0, 0, 0, 0, 0, 2, 0, 0, 1, 0]);
+        assert_eq!(Vec::from_iter(Hashes::sorted(shuffled).iter()), [2, 256, 0xff00_0000]);
+        let joined = of(&[2, 4, 6]).with([1, 4, 5, 9].into_iter());
+        assert_eq!(Vec::from_iter(joined.iter()), [1, 2, 4, 5, 6, 9]);
+        assert_eq!(joined.added_to(&of(&[2, 4])), Some(vec![1, 5, 6, 9]));
+        assert_eq!(joined.added_to(&of(&[2, 3])), None);
+    }
+}
