@@ -18,6 +18,8 @@ use crate::storage::{FileNames, Scratch};
 const REQUEST_BYTES: u64 = 256 << 10;
 /// A file up to this size is as quick to read as a part of it, and always worth keeping.
 const SMALL_BYTES: u64 = 64 << 10;
+/// Each commit of a new key writes its bucket's file again. Above this, that crowds the system's cache.
+const PASSING_BYTES: u64 = 1 << 20;
 
 /// What searches have cost in a file that is not in memory, in bytes.
 struct Searched(AtomicU64);
@@ -118,7 +120,11 @@ pub(crate) async fn write(
     keeps: bool,
 ) -> Result<IndexEntry> {
     let entry = IndexEntry { bucket, rows: hashes.iter().len() as u64, ..Default::default() };
-    let file = index::write(context, scratch, entry, hashes.file().clone()).await?;
+    let (file, path) = index::named(context, scratch, entry, hashes.file())?;
+    match keeps && file.size > PASSING_BYTES {
+        true => context.storage.write_passing(&path, hashes.file().clone()).await?,
+        false => context.storage.write_new(&path, hashes.file().clone()).await?,
+    }
     keep(context, &file, hashes, keeps);
     Ok(file)
 }

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use bytes::Bytes;
-
 use super::Context;
 use crate::error::{Error, Result};
 use crate::lsm::Deletions;
@@ -59,17 +57,17 @@ pub(crate) async fn write_vectors(
         deletion_ranges: Some(ranges),
         ..Default::default()
     };
-    write(context, scratch, entry, file).await
+    let (entry, path) = named(context, scratch, entry, &file)?;
+    context.storage.write_new(&path, file).await.map(|()| entry)
 }
 
-pub(super) async fn write(
+/// The entry and the path of a new file.
+pub(super) fn named(
     context: &Context,
     scratch: &Scratch,
     entry: IndexEntry,
-    file: Bytes,
-) -> Result<IndexEntry> {
+    file: &[u8],
+) -> Result<(IndexEntry, String)> {
     let (name, path) = scratch.new_file(&folder(context, &entry.bucket)?, "index-", "");
-    let size = file.len() as u64;
-    context.storage.write_new(&path, file).await?;
-    Ok(IndexEntry { name, size, ..entry })
+    Ok((IndexEntry { name, size: file.len() as u64, ..entry }, path))
 }

@@ -25,6 +25,8 @@ use parking_lot::Mutex;
 pub(super) enum Care {
     /// Durable, under its final name from the start.
     InPlace,
+    /// The same, and dropped from the system's cache, which would soon be full of such files.
+    Uncached,
     /// Durable, and never seen in part.
     Atomic,
     /// Never seen in part, but a crash may lose it.
@@ -156,9 +158,16 @@ fn put(path: &DiskPath, payload: &PutPayload, care: Care, is_exclusive: bool) ->
     let write = |path: &DiskPath| {
         let file = create_file(path)?;
         append(&file, payload)?;
-        if care == Care::Hint { Ok(()) } else { file.sync_data() }
+        if care != Care::Hint {
+            file.sync_data()?;
+        }
+        #[cfg(target_os = "linux")]
+        if care == Care::Uncached {
+            _ = rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed);
+        }
+        Ok(())
     };
-    if care == Care::InPlace {
+    if matches!(care, Care::InPlace | Care::Uncached) {
         write(path)?;
     } else {
         let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -175,6 +175,12 @@ impl Storage {
         self.put(path, contents, Care::InPlace)
     }
 
+    /// As [`Storage::write_new`], for a large file that the caller keeps in memory, and that the next
+    /// commit is likely to replace.
+    pub(crate) fn write_passing(&self, path: &str, contents: Bytes) -> Task<()> {
+        self.put(path, contents, Care::Uncached)
+    }
+
     /// Atomically and durably writes a file, whether or not it exists.
     pub(crate) async fn replace(&self, path: &str, contents: Bytes) -> Result<()> {
         self.put(path, contents, Care::Atomic).await
