@@ -11,15 +11,20 @@ use twox_hash::XxHash64;
 use crate::error::Result;
 use crate::metadata::{Context, Selection, manifests};
 use crate::runtime::in_waves;
-use crate::spec::{ManifestEntry, ManifestMeta};
+use crate::spec::{BucketId, ManifestEntry, ManifestMeta};
 use crate::storage::Storage;
 
-/// One manifest's additions less its deletions, by the [`fingerprint`] of each file.
+/// One manifest's additions less its deletions, by the [`identity`] of each file.
 type Balance = HashMap<u64, i32>;
 
 /// Stands for a file's name. Summaries store it, so it must never change.
 pub(super) fn fingerprint(name: &str) -> u64 {
     XxHash64::oneshot(0, name.as_bytes())
+}
+
+/// Files that came from Hive can have one name in several partitions.
+pub(super) fn identity(bucket: &BucketId, name: &str) -> u64 {
+    XxHash64::oneshot(fingerprint(name) ^ bucket.bucket as u64, &bucket.partition)
 }
 
 /// The names of an entry's files.
@@ -44,8 +49,7 @@ impl Balances {
         in_waves(reads.collect()).await.map(Self)
     }
 
-    pub(super) fn of(&self, name: &str) -> i32 {
-        let file = fingerprint(name);
+    pub(super) fn of(&self, file: u64) -> i32 {
         self.0.iter().filter_map(|balance| balance.get(&file)).sum()
     }
 }
@@ -63,12 +67,12 @@ pub(super) async fn surplus(
     for (side, sign) in [(&ours, 1), (&theirs, -1)] {
         for entry in side.iter().flat_map(|entries| entries.iter()) {
             for name in names(entry) {
-                totals.entry(name).or_insert((0, entry)).0 += sign * weight(entry);
+                totals.entry((name, &entry.bucket)).or_insert((0, entry)).0 += sign * weight(entry);
             }
         }
     }
     totals.retain(|_, (total, _)| *total > 0);
-    totals.into_iter().for_each(|(name, (_, entry))| found(name, entry));
+    totals.into_iter().for_each(|((name, _), (_, entry))| found(name, entry));
     Ok(())
 }
 
@@ -85,8 +89,9 @@ async fn balance(table: &Storage, manifest: &ManifestMeta) -> Result<Arc<Balance
     let mut balance = Balance::new();
     let entries = manifests::read_entries(table, std::slice::from_ref(manifest)).await?;
     for entry in entries.iter().flat_map(|entries| entries.iter()) {
-        names(entry)
-            .for_each(|name| *balance.entry(fingerprint(name)).or_default() += weight(entry));
+        names(entry).for_each(|name| {
+            *balance.entry(identity(&entry.bucket, name)).or_default() += weight(entry)
+        });
     }
     let bytes = balance.allocation_size();
     Ok(table.cache().insert(key, balance, bytes))

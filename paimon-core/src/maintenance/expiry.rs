@@ -125,10 +125,7 @@ pub(crate) async fn expire_snapshots(context: &Context, retention: Retention) ->
         unless_gone(files.add_metadata(context, snapshot).await)?;
         match keeps_changelog {
             true => changelogs::keep(table, snapshot).await?,
-            false => {
-                files.add_changelog(context, snapshot).await?;
-                files.note_lacked_by_snapshot(context, snapshot).await?;
-            }
+            false => files.add_own_changelog(context, snapshot).await?,
         }
     }
     // One at a time and in order, which commits rely on.

@@ -10,15 +10,22 @@ use crate::error::{ErrorKind, Result};
 use crate::metadata::{Context, Selection, Snapshot, index, manifests};
 use crate::spec::{BucketId, ManifestEntry, ManifestMeta, SnapshotFile};
 
-/// Files by their names, which are unique within a table. One that lies outside the table's folder
-/// has no place, and is never deleted.
+/// Files by their names. One that lies outside the table's folder is never deleted.
 #[derive(Debug, Default)]
 pub(super) struct Files {
     metadata: HashMap<String, Option<String>>,
-    data: HashMap<String, Option<BucketId>>,
-    /// The manifests of a version that is known to lack a data file, by their place in `versions`.
-    lacked_by: HashMap<String, usize>,
+    data: HashMap<String, Place>,
+    /// The manifests of the versions that a [`Place`] names.
     versions: Vec<Vec<ManifestMeta>>,
+}
+
+/// Where a data file is. Of files from Hive that share a name, only the last that was added counts.
+#[derive(Debug)]
+struct Place {
+    bucket: BucketId,
+    is_inside: bool,
+    /// A version that is known to lack it.
+    lacked_by: Option<usize>,
 }
 
 /// For what another process may have cleaned up already.
@@ -69,18 +76,19 @@ impl Files {
         }
         let Some(partitions) = &self.partitions(context)? else { return Ok(()) };
         let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for name in self.data.keys() {
-            groups.entry(self.lacked_by.get(name)).or_default().push(name.clone());
+        for (name, place) in &self.data {
+            let file = balances::identity(&place.bucket, name);
+            groups.entry(place.lacked_by).or_default().push((name.clone(), file));
         }
         for (version, names) in groups {
-            let other = version.map_or(&[][..], |version| &self.versions[*version]);
+            let other = version.map_or(&[][..], |version| &self.versions[version]);
             let theirs =
                 unless_gone(Balances::of_unshared(context, other, &own, partitions).await)?;
             // If another process has cleaned up that version, all manifests are added up.
             let other = if theirs.is_some() { other } else { &[] };
             let ours = Balances::of_unshared(context, &own, other, partitions).await?;
-            for name in names {
-                if ours.of(&name) > theirs.as_ref().map_or(0, |theirs| theirs.of(&name)) {
+            for (name, file) in names {
+                if ours.of(file) > theirs.as_ref().map_or(0, |theirs| theirs.of(file)) {
                     self.data.remove(&name);
                 }
             }
@@ -91,7 +99,7 @@ impl Files {
     /// Those with data files, if any has.
     pub(super) fn partitions(&self, context: &Context) -> Result<Option<Selection>> {
         (!self.data.is_empty())
-            .then(|| Selection::of(context, self.data.values().flatten()))
+            .then(|| Selection::of(context, self.data.values().map(|place| &place.bucket)))
             .transpose()
     }
 
@@ -132,7 +140,7 @@ impl Files {
             .entries(partitions)
             .await?
             .iter()
-            .for_each(|entry| self.add(entry));
+            .for_each(|entry| self.add(entry, None));
         Ok(())
     }
 
@@ -144,10 +152,10 @@ impl Files {
         other: Vec<ManifestMeta>,
     ) -> Result<()> {
         let own = manifests::of_snapshot(&context.storage, snapshot).await?;
-        let add = |name: &String, entry: &ManifestEntry| self.add_named(name, entry);
-        balances::surplus(&context.storage, &own, &other, add).await?;
-        self.note_lacked_by(other);
-        Ok(())
+        let version = Some(self.versions.len());
+        self.versions.push(other.clone());
+        let add = |name: &String, entry: &ManifestEntry| self.add_named(name, entry, version);
+        balances::surplus(&context.storage, &own, &other, add).await
     }
 
     /// What a stream reads of an expired snapshot, where the table has no changelog producer.
@@ -165,9 +173,18 @@ impl Files {
 
     /// A manifest list, its manifests, and the files that they add.
     pub(super) async fn add_additions(&mut self, context: &Context, list: &str) -> Result<()> {
+        self.add_listed(context, list, None).await
+    }
+
+    async fn add_listed(
+        &mut self,
+        context: &Context,
+        list: &str,
+        lacked_by: Option<usize>,
+    ) -> Result<()> {
         let manifests = self.add_list(context, list).await?;
         for entries in manifests::read_entries(&context.storage, &manifests).await? {
-            entries.iter().filter(|entry| !entry.is_delete).for_each(|entry| self.add(entry));
+            entries.iter().filter(|e| !e.is_delete).for_each(|entry| self.add(entry, lacked_by));
         }
         Ok(())
     }
@@ -182,6 +199,17 @@ impl Files {
         unless_gone(self.add_additions(context, list).await).map(drop)
     }
 
+    /// As [`Self::add_changelog`], for a snapshot whose own manifests are still there.
+    pub(super) async fn add_own_changelog(
+        &mut self,
+        context: &Context,
+        snapshot: &SnapshotFile,
+    ) -> Result<()> {
+        let Some(list) = &snapshot.changelog_manifest_list else { return Ok(()) };
+        let version = self.note_version(context, snapshot).await?;
+        unless_gone(self.add_listed(context, list, version).await).map(drop)
+    }
+
     /// The files that a snapshot took out of the table, rather than moved to another level.
     pub(super) async fn add_removed(
         &mut self,
@@ -194,23 +222,25 @@ impl Files {
             return Ok(());
         }
         let all = manifests::read_entries(&context.storage, &delta).await?;
+        let version = self.note_version(context, snapshot).await?;
         let entries = || all.iter().flat_map(|entries| entries.iter());
         let added: HashSet<_> = entries().filter(|e| !e.is_delete).map(|e| &e.file.name).collect();
         entries()
             .filter(|entry| !added.contains(&entry.file.name))
-            .for_each(|entry| self.add(entry));
-        self.note_lacked_by_snapshot(context, snapshot).await
+            .for_each(|entry| self.add(entry, version));
+        Ok(())
     }
 
-    /// The snapshot lacks the data files that were added since the last such note.
-    pub(super) async fn note_lacked_by_snapshot(
+    /// For [`Place::lacked_by`].
+    async fn note_version(
         &mut self,
         context: &Context,
         snapshot: &SnapshotFile,
-    ) -> Result<()> {
+    ) -> Result<Option<usize>> {
         let manifests = unless_gone(manifests::of_snapshot(&context.storage, snapshot).await)?;
-        self.note_lacked_by(manifests.unwrap_or_default());
-        Ok(())
+        let version = manifests.as_ref().map(|_| self.versions.len());
+        self.versions.extend(manifests);
+        Ok(version)
     }
 
     pub(super) async fn add_list(
@@ -227,8 +257,7 @@ impl Files {
 
     pub(super) async fn delete(self, context: &Context) -> Result<()> {
         let (mut paths, mut folders) = (Vec::new(), HashMap::new());
-        for (name, bucket) in &self.data {
-            let Some(bucket) = bucket else { continue };
+        for (name, Place { bucket, .. }) in self.data.iter().filter(|(_, place)| place.is_inside) {
             if !folders.contains_key(bucket) {
                 folders.insert(bucket, context.bucket_folder(bucket)?);
             }
@@ -243,18 +272,12 @@ impl Files {
         Ok(())
     }
 
-    fn add(&mut self, entry: &ManifestEntry) {
-        balances::names(entry).for_each(|name| self.add_named(name, entry));
+    fn add(&mut self, entry: &ManifestEntry, lacked_by: Option<usize>) {
+        balances::names(entry).for_each(|name| self.add_named(name, entry, lacked_by));
     }
 
-    fn note_lacked_by(&mut self, manifests: Vec<ManifestMeta>) {
-        for name in self.data.keys() {
-            self.lacked_by.entry_ref(name).or_insert(self.versions.len());
-        }
-        self.versions.push(manifests);
-    }
-
-    fn add_named(&mut self, name: &str, ManifestEntry { bucket, file, .. }: &ManifestEntry) {
-        self.data.insert(name.to_owned(), file.external_path.is_none().then(|| bucket.clone()));
+    fn add_named(&mut self, name: &str, entry: &ManifestEntry, lacked_by: Option<usize>) {
+        let (bucket, is_inside) = (entry.bucket.clone(), entry.file.external_path.is_none());
+        self.data.insert(name.to_owned(), Place { bucket, is_inside, lacked_by });
     }
 }

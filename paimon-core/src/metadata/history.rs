@@ -51,9 +51,14 @@ pub(crate) async fn search_back(
     }
     let before = |snapshot: &SnapshotFile| lineage::own_after(snapshot).min(snapshot.id - 1);
     let Some(earliest) = snapshots::earliest(table).await? else { return Ok(None) };
+    // Java's fast-forward leaves the branch's hint, which may lie past older snapshots.
+    let first = match table.exists(&snapshots::path(earliest.id - 1)).await? {
+        true => snapshots::ids(table).await?.first().copied().unwrap_or(earliest.id),
+        false => earliest.id,
+    };
     let (mut next, mut count) = (before(newest), 1);
-    while next >= earliest.id {
-        let ids = earliest.id.max(next - count + 1)..=next;
+    while next >= first {
+        let ids = first.max(next - count + 1)..=next;
         (next, count) = (ids.start() - 1, SNAPSHOTS_AT_ONCE.min(2 * count));
         let reads = ids.rev().map(|id| snapshots::find(table, id));
         for snapshot in in_waves(reads.collect()).await?.into_iter().flatten() {

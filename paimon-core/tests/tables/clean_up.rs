@@ -146,6 +146,24 @@ fn a_random_history_leaves_exactly_what_is_retained() {
 }
 
 #[test]
+fn no_version_loses_a_file_where_changelogs_outlive_snapshots() {
+    let tables = ["", "primary-key=k,p bucket=1", "primary-key=k,p changelog-producer=lookup"];
+    for (options, seed) in tables.into_iter().zip(10..) {
+        let fixture = Fixture::new(&format!(
+            "{options} partition=p manifest.merge-min-count=4 snapshot.num-retained.min=1 \
+             snapshot.num-retained.max=2 changelog.num-retained.min=1 changelog.num-retained.max=4"
+        ));
+        let (mut random, mut as_made) = (StdRng::seed_from_u64(seed), BTreeMap::new());
+        for step in 0..30 {
+            take_random_step(&fixture, &mut random, step);
+            for (file, version) in versions(&fixture).unwrap() {
+                assert_eq!(*as_made.entry(file).or_insert(version.clone()), version, "{options}");
+            }
+        }
+    }
+}
+
+#[test]
 fn rivals_get_definite_outcomes_under_the_shortest_retention() {
     for options in [
         "",
@@ -158,7 +176,6 @@ fn rivals_get_definite_outcomes_under_the_shortest_retention() {
                 let fixture = &fixture;
                 scope.spawn(move || {
                     for k in writer * 10..(writer + 1) * 10 {
-                        // Each with a cache of its own, as in another process.
                         let table = reopened(fixture, "");
                         let mut write = block_on(table.begin_write(WriteMode::Append)).unwrap();
                         block_on(write.write(batch(&[row(k, 0, 0)]))).unwrap();
@@ -191,6 +208,24 @@ fn changelogs_outlive_their_snapshots() {
         assert_eq!(stream(), "");
         assert_eq!((fixture.files("data-").len(), fixture.files("changelog-").len()), (1, 0));
         assert_eq!(fixture.rows(), [row(1, 0, 5)]);
+    }
+}
+
+#[test]
+fn an_expiring_changelog_leaves_the_files_that_are_still_live() {
+    for producer in ["none", "input"] {
+        let fixture = Fixture::new(&format!(
+            "primary-key=k bucket=1 changelog-producer={producer} \
+             snapshot.num-retained.min=1 snapshot.num-retained.max=2 changelog.num-retained.min=1 changelog.num-retained.max=4 \
+             num-sorted-run.compaction-trigger=50"
+        ));
+        for k in 1..=9 {
+            fixture.insert(&[row(k, 0, 0)]);
+            if k == 2 {
+                fixture.call("compact", &[]).unwrap();
+            }
+        }
+        assert_eq!(fixture.rows(), Vec::from_iter((1..=9).map(|k| row(k, 0, 0))), "{producer}");
     }
 }
 
