@@ -49,6 +49,10 @@ impl Guard {
         };
         let mut files = rivals.files(&self.partitions).await?;
         if let Some(filters) = &self.rows {
+            // Their files cannot be judged by an older definition.
+            if !files.is_empty() && base.file().is_some_and(|f| f.schema_id > context.stored.id) {
+                return Ok(Some(Clash::Unknown));
+            }
             // A record of a key tells nothing of the values that it replaces.
             let told =
                 |f: &Filter| if layout.has_key() { f.split(&layout.keys).0 } else { f.clone() };

@@ -23,8 +23,8 @@ use crate::types::columns::Batch;
 
 /// If the rival took more than one in so many of the input's rows, little is left to save.
 const LEAST_RATIO: u64 = 4;
-/// Keys are looked up in the output this many at a time.
-const PROBE_ROWS: usize = 1 << 20;
+/// With more keys to look up than this, starting over is the quicker way.
+const MOST_KEYS: u64 = 1 << 22;
 
 /// By file name, the rows of a compaction's output that rivals have replaced or deleted.
 pub(super) type Marks = BTreeMap<String, DeletionVector>;
@@ -49,18 +49,30 @@ impl Compacted {
         if !self.is_beneath(context, now, &left, &taken) {
             return Ok(false);
         }
-        if context.options.deletion_vectors_enabled() {
-            let keys = Arc::new(Projection::new(&context.layout.keys, [], []));
-            let read = |file: &TreeFile| FileRead::new(context, &now.folder, file.clone(), &keys);
-            let mut reads = Vec::from_iter(taken.iter().map(|file| read(file)));
-            for then in &left {
-                let gone = newly_deleted(context, then, live[&identity(&then.meta)]).await?;
-                let rows = gone.iter().map(|row| row..row + 1).collect();
-                reads.extend(
-                    (!gone.is_empty()).then(|| FileRead { rows: Some(rows), ..read(then) }),
-                );
+        let has_vectors = context.options.deletion_vectors_enabled();
+        let projection = Arc::new(Projection::new(&context.layout.keys, [], []));
+        let read = |file: &TreeFile| FileRead::new(context, &now.folder, file.clone(), &projection);
+        let mut reads = Vec::from_iter(taken.iter().map(|file| read(file)));
+        for then in left.iter().filter(|_| has_vectors) {
+            let gone = newly_deleted(context, then, live[&identity(&then.meta)]).await?;
+            let rows = gone.iter().map(|row| row..row + 1).collect();
+            reads.extend((!gone.is_empty()).then(|| FileRead { rows: Some(rows), ..read(then) }));
+        }
+        let rows = |read: &FileRead| read.rows.as_ref().map_or(read.file.meta.rows, |r| r.rows());
+        if reads.iter().map(rows).fold(0, u64::saturating_add) > MOST_KEYS {
+            return Ok(false);
+        }
+        match read_keys(context, reads).await? {
+            Some(keys) if has_vectors => self.mark(context, keys, marks).await?,
+            Some(keys) => {
+                let mut rivals = now.clone();
+                rivals.files.retain(|file| !left.iter().any(|own| own.meta.name == file.meta.name));
+                // A full compaction leaves no record of a deleted key, which would then come back.
+                if !has_all(context, rivals, keys).await? {
+                    return Ok(false);
+                }
             }
-            self.mark(context, reads, marks).await?;
+            None => {}
         }
         self.removed = left.into_iter().map(|file| file.meta.clone()).collect();
         self.bucket = now.clone();
@@ -105,35 +117,8 @@ impl Compacted {
             && (taken.is_empty() || may_repeat || options.deletion_vectors_enabled())
     }
 
-    /// Marks in the output the rows of all keys that `reads` give.
-    async fn mark(
-        &self,
-        context: &Arc<Context>,
-        reads: Vec<FileRead>,
-        marks: &mut Marks,
-    ) -> Result<()> {
-        let (mut batches, mut rows) = (Vec::new(), 0);
-        for read in reads {
-            let mut reader = read.open().await?;
-            while let Some(batch) = reader.next().await? {
-                rows += batch.rows;
-                batches.push(batch);
-                if rows >= PROBE_ROWS {
-                    rows = 0;
-                    self.mark_keys(context, &std::mem::take(&mut batches), marks).await?;
-                }
-            }
-        }
-        if batches.is_empty() { Ok(()) } else { self.mark_keys(context, &batches, marks).await }
-    }
-
-    async fn mark_keys(
-        &self,
-        context: &Arc<Context>,
-        keys: &[Batch],
-        marks: &mut Marks,
-    ) -> Result<()> {
-        let keys = Keys::new(&context.layout.keys, Batch::concat(keys)?)?;
+    /// Marks the rows of some keys in the output.
+    async fn mark(&self, context: &Arc<Context>, keys: Keys, marks: &mut Marks) -> Result<()> {
         let alone = |file: &Arc<DataFile>| {
             let LiveBucket { id, total_buckets, folder, .. } = &self.bucket;
             let (id, folder, files) =
@@ -149,6 +134,25 @@ impl Compacted {
         }
         Ok(())
     }
+}
+
+async fn read_keys(context: &Context, reads: Vec<FileRead>) -> Result<Option<Keys>> {
+    let mut batches = Vec::new();
+    for read in reads {
+        let mut reader = read.open().await?;
+        while let Some(batch) = reader.next().await? {
+            batches.push(batch);
+        }
+    }
+    let keys = || Keys::new(&context.layout.keys, Batch::concat(&batches)?);
+    (!batches.is_empty()).then(keys).transpose()
+}
+
+/// Whether it has a record of each key, be it a retraction.
+async fn has_all(context: &Arc<Context>, bucket: LiveBucket, keys: Keys) -> Result<bool> {
+    let distinct = keys.ranks.iter().zip(0..).filter(|(rank, row)| *rank == row).count();
+    let found = Probe::new(context, keys, [Column::Kind]).read(&[bucket]).await?;
+    Ok(found.iter().map(|found| found.ranks.len()).sum::<usize>() == distinct)
 }
 
 async fn newly_deleted(

@@ -2,7 +2,7 @@
 //! commits one after another in their order gives.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -185,6 +185,16 @@ fn data_files(world: &World) -> BTreeSet<String> {
     archive.iter().map(|(path, _)| path.clone()).filter(|path| path.contains("/data-")).collect()
 }
 
+/// Lets work go on until it has written data files, and gives them.
+async fn until_written(world: &World, mut work: Pin<&mut impl Future>) -> BTreeSet<String> {
+    let before = data_files(world);
+    while data_files(world) == before {
+        assert!(work.as_mut().now_or_never().is_none());
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
+    &data_files(world) - &before
+}
+
 async fn overtaken_compaction(options: &str) {
     let _label = Label(options.to_owned());
     let world = World::new(1, Files::new());
@@ -206,13 +216,9 @@ async fn overtaken_compaction(options: &str) {
     call(&table, "compact", "").await.unwrap();
     commit(Work::Merge(rows(0..40, 7))).await;
 
-    let (before, slow) = (data_files(&world), world.process(LATENCY).open().await.unwrap());
+    let slow = world.process(LATENCY).open().await.unwrap();
     let mut compaction = pin!(call(&slow, "compact", ""));
-    while data_files(&world) == before {
-        assert!(compaction.as_mut().now_or_never().is_none());
-        tokio::time::sleep(Duration::from_millis(1)).await;
-    }
-    let output = &data_files(&world) - &before;
+    let output = until_written(&world, compaction.as_mut()).await;
     for round in 0..8 {
         commit(Work::Merge(rows(round..40, 6))).await;
     }
@@ -230,6 +236,37 @@ async fn overtaken_compaction(options: &str) {
 fn a_full_compaction_is_kept_when_a_writer_compacts_a_little_meanwhile() {
     let modes = ["", "deletion-vectors.enabled=true", "changelog-producer=lookup"];
     on_all_cores(modes.into_iter(), |options| simulate(overtaken_compaction(options)));
+}
+
+#[test]
+fn an_overtaken_compaction_does_not_bring_back_rows_that_a_full_one_has_dropped() {
+    let test = async || {
+        let world = World::new(1, Files::new());
+        let table = world.create(&COLUMNS, "primary-key=id bucket=1").await;
+        let with = async |table: &Table, key: &str, value: &str| {
+            table.with_options([(key.to_owned(), value.to_owned())].into()).await.unwrap()
+        };
+        let kept = Vec::from_iter((0..1000).map(|id| [id, 0, id * id % 997]));
+        let mut load = table.begin_write(WriteMode::Append).await.unwrap();
+        load.write(batch(COLUMNS, &kept)).await.unwrap();
+        load.commit().await.unwrap();
+        // To this writer the first file is large, so that its compactions leave it alone.
+        let rival = with(&table, "target-file-size", "4kb").await;
+        run(&rival, &Work::Upsert(vec![[5000, 0, 1]]), false).await;
+        call(&rival, "compact", "").await.unwrap();
+
+        let slow = world.process(LATENCY).open().await.unwrap();
+        let slow = with(&slow, "compaction.force-rewrite-all-files", "true").await;
+        let mut compaction = pin!(call(&slow, "compact", ""));
+        until_written(&world, compaction.as_mut()).await;
+        run(&rival, &Work::Merge(vec![[5000, 0, 4]]), false).await;
+        let before = data_files(&world);
+        call(&rival, "compact", "").await.unwrap();
+        assert_eq!(data_files(&world), before, "the rival has rewritten the large file");
+        compaction.await.unwrap();
+        assert_eq!(read(COLUMNS, &table).await.unwrap(), kept);
+    };
+    on_all_cores([()].into_iter(), |()| simulate(test()));
 }
 
 /// An append table's edit cannot be redone in part, and takes longer than the writer ever pauses.

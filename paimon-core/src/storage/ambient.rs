@@ -35,7 +35,7 @@ impl Ambient for System {
 
 /// The third group of the UUID in the names that this library gives. It makes that a UUID of
 /// version 8, which is for private use; Java's are of version 4.
-const OWN_GROUP: u16 = 0x8a10;
+const OWN_GROUP: u16 = 0x8a11;
 
 /// Hands out `<prefix><uuid>-<n>`.
 #[derive(Debug)]

@@ -101,9 +101,6 @@ impl Edit {
             let transaction = self.write.transaction()?;
             let base = transaction.guard.take().map(|guard| guard.read);
             let base = base.ok_or_else(|| Error::internal("an edit has no guard"))?;
-            if base.file().is_some_and(|file| file.schema_id > base.context().stored.id) {
-                return Err(super::edit::redefined());
-            }
             self.counted = self.counted.saturating_sub(transaction.redo(keys.clone()).await?);
             (self.rows, self.matches) = (self.rows.narrowed(base, keys), Default::default());
             Ok(())

@@ -1,5 +1,9 @@
 //! A map from hashes to small numbers that spends next to nothing beyond their bytes.
 
+const CACHE_LINE: usize = 64;
+/// Most searches end within so many.
+const LINES_SEARCHED: usize = 3;
+
 /// Open addressing with slots that are 68 to 85 percent full, and nearly in the order of their
 /// hashes. Shards grow one at a time, so growing never holds two copies of the whole.
 ///
@@ -77,7 +81,10 @@ impl<More: Copy + Eq + Default, V: Number, const SHARDS: usize> HashIndex<More, 
     pub(super) fn prefetch(&self, hashes: impl Iterator<Item = u32>) {
         for hash in hashes {
             let shard = &self.shards[Self::shard_of(hash)];
-            std::hint::black_box(shard.slots.get(shard.start(hash)).map(|slot| slot.value));
+            let run = shard.slots.iter().skip(shard.start(hash));
+            for slot in run.step_by(CACHE_LINE / size_of::<Slot<More, V>>()).take(LINES_SEARCHED) {
+                std::hint::black_box(slot.value);
+            }
         }
     }
 

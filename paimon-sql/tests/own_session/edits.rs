@@ -236,6 +236,34 @@ async fn an_edit_conflicts_only_with_changes_to_what_it_read() {
 }
 
 #[tokio::test]
+async fn an_edit_of_keys_conflicts_with_a_rival_that_changed_them_or_the_definition() {
+    for (rival, conflicts) in [
+        ("INSERT INTO t VALUES (2, 9, 5), (3, 3, 3)", false),
+        ("INSERT INTO t VALUES (1, 9, 5)", true),
+        ("INSERT INTO t VALUES (2, 2, 1)", true),
+        ("ALTER TABLE t DROP w; INSERT INTO t VALUES (3, 3)", true),
+        ("ALTER TABLE t SET ('bucket' = '4'); CALL sys.rescale('default.t')", true),
+    ] {
+        let fixture = Fixture::new(
+            "CREATE TABLE t (k INT PRIMARY KEY NOT ENFORCED, v INT, w INT NOT NULL) WITH ('bucket' = '1');
+             INSERT INTO t VALUES (1, 1, 1), (2, 2, 2)",
+        )
+        .await;
+        let table = fixture.catalog.table(&Identifier::new("default", "t")).await.unwrap();
+        let (mut request, mut scan) = (EditRequest::default(), ScanRequest::default());
+        request.deletes = true;
+        scan.filter =
+            Some(paimon_core::Predicate::In("w".into(), vec![paimon_core::Literal::Int(1)]));
+        let mut edit = table.begin_edit(request).await.unwrap();
+        let old = edit.rows().scan(scan).await.unwrap().collect().await.unwrap();
+        edit.delete(&old[0]).await.unwrap();
+        fixture.run(rival).await;
+        let outcome = edit.commit().await.map(|summary| summary.rows).map_err(|e| e.kind());
+        assert_eq!(outcome, if conflicts { Err(ErrorKind::Conflict) } else { Ok(1) }, "{rival}");
+    }
+}
+
+#[tokio::test]
 async fn a_dropped_statement_takes_full_effect_or_none() {
     let state = "SELECT COUNT(*), SUM(n) FROM t";
     for (statement, done) in [
