@@ -7,7 +7,7 @@ use futures::future::BoxFuture;
 
 use super::{CommitSummary, Edit, Write, WriteMode, thin_out};
 use crate::commit::{self, Clash, Guard, Outcome, Replace, Stopwatch};
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::Selection;
 use crate::read::Keys;
 use crate::runtime::sleep;
@@ -79,7 +79,15 @@ impl Edit {
                 let removal = thin_out::removal(&mut self.write, &self.rows, &self.removed).await?;
                 self.write.transaction()?.replace = Replace::Rows(Arc::new(removal));
             }
-            let mut message = self.write.checkpoint(BATCH_IDENTIFIER).await?;
+            let (context, flushed) =
+                (self.write.context.clone(), self.write.checkpoint(BATCH_IDENTIFIER).await);
+            // A rescale leaves the table in buckets that the edit's definition does not know.
+            if flushed.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidInput)
+                && context.refreshed().await?.stored.id != context.stored.id
+            {
+                return Err(super::edit::redefined());
+            }
+            let mut message = flushed?;
             message.rows += self.counted;
             self.counted = message.rows;
             let (read, transaction) = (self.rows.snapshot.clone(), self.write.transaction()?);
