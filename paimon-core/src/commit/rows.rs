@@ -12,7 +12,7 @@ use super::{
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::lsm::{TreeFile, sections};
-use crate::metadata::positions::{self, Advance};
+use crate::metadata::positions::Advance;
 use crate::metadata::{BucketMode, Context, Selection, Snapshot};
 use crate::spec::{BucketId, CommitKind, ManifestEntry, SnapshotFile};
 use crate::storage::Scratch;
@@ -90,7 +90,7 @@ impl Proposal for RowsCommit {
             return Err(conflict());
         }
         if let Some(Advance { source, from, .. }) = &self.advance
-            && positions::find(&context, base.file(), source).await? != *from
+            && base.position(source).await? != *from
         {
             return Err(Error::conflict(format!(
                 "another writer has read on in the source '{source}'"

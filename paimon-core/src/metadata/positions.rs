@@ -29,7 +29,7 @@ pub(crate) fn after(
     earlier.filter(|(key, _)| key.starts_with(PREFIX)).chain(new)
 }
 
-pub(crate) async fn find(
+pub(super) async fn find(
     context: &Context,
     newest: Option<&SnapshotFile>,
     source: &str,

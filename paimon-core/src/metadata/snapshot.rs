@@ -7,7 +7,7 @@ use tokio::sync::OnceCell;
 
 use super::decoded::IndexManifest;
 use super::live::{self, LiveBucket};
-use super::{Context, Selection, index, manifests, snapshots};
+use super::{Context, Selection, index, manifests, positions, snapshots};
 use crate::error::Result;
 use crate::lsm::Deletions;
 use crate::spec::{BucketId, IndexKind, ManifestEntry, ManifestMeta, SnapshotFile};
@@ -139,6 +139,11 @@ impl Snapshot {
             }
         }
         Ok(buckets)
+    }
+
+    /// How far a source of rows had been read.
+    pub(crate) async fn position(&self, source: &str) -> Result<Option<String>> {
+        positions::find(self.context(), self.file(), source).await
     }
 
     /// Its files of key hashes and of deletion vectors.

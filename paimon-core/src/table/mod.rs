@@ -18,8 +18,7 @@ use crate::draft::{Draft, Home, Progress};
 use crate::error::{Error, Result};
 use crate::folder_table;
 use crate::metadata::{
-    Context, FilePublisher, Selection, Snapshot, SnapshotPublisher, branches, positions, schemas,
-    snapshots,
+    Context, FilePublisher, Selection, Snapshot, SnapshotPublisher, branches, schemas,
 };
 use crate::options::TableKind;
 use crate::predicate::Filter;
@@ -240,10 +239,7 @@ impl Table {
     /// [`CommitMessage::with_position`](crate::CommitMessage::with_position).
     pub async fn source_position(&self, source: &str) -> Result<Option<String>> {
         let context = self.data()?;
-        let found = async {
-            let newest = snapshots::latest(&context.storage).await?;
-            positions::find(context, newest.as_ref(), source).await
-        };
+        let found = async { Snapshot::latest(context).await?.position(source).await };
         found.await.map_err(|error| self.context.blame(error))
     }
 
