@@ -12,13 +12,13 @@ def test_java_ignores_summaries_and_turns_and_its_tags_keep_their_files(lake):
 
     short = "'snapshot.num-retained.min' = '1', 'snapshot.num-retained.max' = '1'"
     lake.sql(f"CREATE TABLE t (n INT) WITH ({short});" + "".join(map(tagged, range(1, 13))))
-    lake.sql(overwrite(13))
+    lake.sql(overwrite(0) + overwrite(13))
     folder = folder_of(lake)
     assert (folder / "tag/SUMMARY").exists()
     assert (folder / "branch/SUMMARY").exists()
     (folder / "snapshot/TURN").write_text("0")
 
-    lake.java_op("history", words="tag v13 13")
+    lake.java_op("history", words="tag v13 14")
     lake.java_op("history", words="branch b13 v12")
     lake.java_op("write", rows=[[99]])
     lake.sql(overwrite(14) + overwrite(15))
