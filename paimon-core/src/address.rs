@@ -68,19 +68,8 @@ impl TableAddress {
     /// A missing table gets them, all nullable but for its key, and less a [`RowKind::COLUMN`]. It
     /// is created by [`Write::commit`], so a write that fails or is killed leaves no table.
     pub async fn begin_write(&self, columns: &ArrowSchema, request: WriteRequest) -> Result<Write> {
-        let table = match self.open().await {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                match self.draft(request.definition(columns)?).await {
-                    Ok(draft) => draft.ok_or(error)?,
-                    Err(taken) if taken.kind() == ErrorKind::AlreadyExists => {
-                        self.open().await.map_err(|_| taken)?
-                    }
-                    Err(error) => return Err(error),
-                }
-            }
-            other => other?,
-        };
-        let draft = table.draft.as_deref().cloned().map(Draft::among_rivals);
+        let table = self.open_or_draft(columns, &request).await?;
+        let draft = table.draft.as_deref().cloned();
         if draft.is_none() {
             let current = table.refresh().await?;
             let context = current.writable()?;
@@ -98,6 +87,30 @@ impl TableAddress {
         // So that wrong columns are refused before any row is computed, and even if none is.
         write.write(RecordBatch::new_empty(Arc::new(columns.clone()))).await?;
         Ok(write)
+    }
+
+    /// The table that [`TableAddress::begin_write`] would write to. If it is missing, this is a
+    /// [draft](Catalog::draft_table), whose rows may join those of a rival that creates it first.
+    pub async fn open_or_draft(
+        &self,
+        columns: &ArrowSchema,
+        request: &WriteRequest,
+    ) -> Result<Table> {
+        let mut table = match self.open().await {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                match self.draft(request.definition(columns)?).await {
+                    Ok(draft) => draft.ok_or(error)?,
+                    Err(taken) if taken.kind() == ErrorKind::AlreadyExists => {
+                        self.open().await.map_err(|_| taken)?
+                    }
+                    Err(error) => return Err(error),
+                }
+            }
+            other => other?,
+        };
+        table.draft =
+            table.draft.as_deref().cloned().map(|draft| Arc::new(Draft::among_rivals(draft)));
+        Ok(table)
     }
 
     /// `None` for a branch or a system table, which no write creates.

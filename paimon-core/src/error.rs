@@ -27,6 +27,8 @@ pub enum ErrorKind {
     Storage,
     /// The commit may have landed. Look at the table before running again.
     OutcomeUnknown,
+    /// A location is outside the [`ALLOWED_DIRECTORIES`](crate::ALLOWED_DIRECTORIES).
+    Forbidden,
     /// A fault in this library.
     Internal,
 }
@@ -65,6 +67,10 @@ impl Error {
         Self::new(ErrorKind::Unsupported, message)
     }
 
+    pub(crate) fn redefined() -> Self {
+        Self::conflict("its definition changed meanwhile")
+    }
+
     pub(crate) fn conflict(message: impl Into<String>) -> Self {
         Self::new(ErrorKind::Conflict, message)
     }
@@ -89,7 +95,7 @@ impl Error {
     /// Blames a decoding failure on a file. Storage failures and refusals keep their kind.
     pub(crate) fn in_file(self, path: impl fmt::Display) -> Self {
         match self.kind {
-            ErrorKind::Storage | ErrorKind::NotFound => self,
+            ErrorKind::Storage | ErrorKind::NotFound | ErrorKind::Forbidden => self,
             ErrorKind::Unsupported => self.within(format_args!("file {path}")),
             _ => Self::corrupt(format!("file {path} is damaged: {}", self.message)),
         }

@@ -58,12 +58,13 @@ pub use procedure::{call_procedure, procedure_result};
 pub use read::ScanMetrics;
 pub use runtime::{Gate, Patience, block_on, engine_runtime};
 pub use scan::stream::{ChangeForm, Checkpoint, StreamEvent, StreamRequest};
-pub use scan::{ColumnBounds, EditedRows, Scan, ScanRequest, ScanStatistics, Split};
+pub use scan::{ColumnBounds, EditedRows, Scan, ScanRequest, ScanStatistics, Split, Top};
 pub use secrets::{
     MASK, check_location, is_secret_option, masked_location, masked_options, masked_value,
 };
+pub use storage::ALLOWED_DIRECTORIES;
 pub use table::{Table, Version};
-pub use transaction::{CommitSummary, Edit, EditRequest, Finished, Write, WriteMode};
+pub use transaction::{CommitSummary, Edit, EditRequest, Finished, Pending, Write, WriteMode};
 pub use types::{
     ColumnPosition, DataType, Field, Fit, Literal, RowKind, Schema, SchemaChange, TypeKind,
 };

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use futures::future::BoxFuture;
+
 use super::SchemaChange;
 use super::evolution::Evolution;
 use crate::error::{Error, Result};
@@ -10,12 +12,36 @@ use crate::metadata::{Context, Selection, Snapshot, snapshots};
 use crate::options::TableOptions;
 use crate::read::TypeChanges;
 use crate::spec::{SnapshotFile, TableSchema};
+use crate::table::Table;
 use crate::types::Schema;
 use crate::validate;
 use crate::write::default_value;
 
 pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -> Result<()> {
     loop {
+        let new = evolved(&context, changes).await?;
+        if context.publisher.store_schema(&context, &new, changes).await? {
+            return Ok(());
+        }
+        context = context.refreshed().await?;
+    }
+}
+
+impl Table {
+    /// The table as it would read after [`Catalog::alter_table`](super::Catalog), which would refuse
+    /// what this refuses. Nothing is stored.
+    pub async fn as_altered(&self, changes: &[SchemaChange]) -> Result<Self> {
+        let context = self.data()?;
+        let new = evolved(context, changes).await.map_err(|error| context.blame(error))?;
+        context.with(Arc::new(new), context.dynamic_options.clone()).map(Self::of)
+    }
+}
+
+fn evolved<'a>(
+    context: &'a Arc<Context>,
+    changes: &'a [SchemaChange],
+) -> BoxFuture<'a, Result<TableSchema>> {
+    Box::pin(async move {
         let old = &context.stored;
         let mut evolution = Evolution::new(old, &context.options);
         changes.iter().try_for_each(|change| evolution.apply(change))?;
@@ -25,11 +51,11 @@ pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -
         validate::check_option_change(&renamed_only, &definition, latest.is_some())?;
         validate::check(&definition)?;
         validate::check_unique_keys(Some(&old.definition), &definition)?;
-        super::given::check_alteration(&context, &renamed_only, &definition, latest.as_ref())
+        super::given::check_alteration(context, &renamed_only, &definition, latest.as_ref())
             .await?;
         check_defaults_and_indexes(&definition)?;
         check_mode_switch(
-            &context,
+            context,
             latest.as_ref(),
             &TableOptions::new(definition.options.clone())?,
         )
@@ -39,16 +65,13 @@ pub(crate) async fn alter(mut context: Arc<Context>, changes: &[SchemaChange]) -
         context.with(Arc::new(new.clone()), context.dynamic_options.clone())?;
         let mut retyped = TypeChanges::between(&old.definition, &new.definition);
         retyped.left_out = &left_out;
-        retyped.check_snapshot(&context, latest.as_ref(), &cannot_change).await?;
-        if let Some(column) = retyped.column_that_merges_differently(&context) {
+        retyped.check_snapshot(context, latest.as_ref(), &cannot_change).await?;
+        if let Some(column) = retyped.column_that_merges_differently(context) {
             let subject = format!("the type of `{column}`, by which rows merge,");
-            require_compacted(&context, latest.as_ref(), &subject).await?;
+            require_compacted(context, latest.as_ref(), &subject).await?;
         }
-        if context.publisher.store_schema(&context, &new, changes).await? {
-            return Ok(());
-        }
-        context = context.refreshed().await?;
-    }
+        Ok(new)
+    })
 }
 
 fn cannot_change(column: &str, why: Error) -> String {

@@ -33,8 +33,9 @@ use metastore::Metastore;
 use settings::Settings;
 pub use view::View;
 
-use crate::error::{Error, Result};
+use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::Controls;
+use crate::storage::ALLOWED_DIRECTORIES;
 use crate::table::Table;
 use crate::types::{Schema, SchemaChange};
 
@@ -142,6 +143,11 @@ pub async fn open_catalog(options: BTreeMap<String, String>) -> Result<Arc<dyn C
     let kind = settings.take("metastore").map(|kind| kind.to_ascii_lowercase());
     let metastore: Arc<dyn Metastore> = match kind.as_deref().unwrap_or("filesystem") {
         "filesystem" => Arc::new(filesystem::Folders::open(&mut settings)?),
+        other if settings.storage.contains_key(ALLOWED_DIRECTORIES) => {
+            let message =
+                format!("'metastore' = '{other}' would reach outside the allowed directories");
+            return Err(Error::new(ErrorKind::Forbidden, message));
+        }
         #[cfg(feature = "jdbc")]
         "jdbc" => Arc::new(jdbc::Jdbc::open(&mut settings).await?),
         #[cfg(feature = "hive")]

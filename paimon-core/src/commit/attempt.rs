@@ -94,6 +94,9 @@ pub(crate) async fn commit_in_turn(
     proposal: &mut dyn Proposal,
     turn: &mut Turn,
 ) -> Result<Option<SnapshotFile>> {
+    if context.controls.is_pending {
+        return Err(Error::invalid("a write within pending changes commits only with them"));
+    }
     let (options, table) = (&context.options, &context.storage);
     let (started, mut retries) = (Stopwatch::start(table), 0);
     loop {
@@ -142,6 +145,20 @@ pub(crate) async fn commit_in_turn(
         .await?;
         retries += 1;
     }
+}
+
+/// Does all of a commit on `version` but publish it. Gives the snapshot, what it changes, and the
+/// paths of its new manifests.
+pub(crate) async fn rehearse(
+    author: &Author,
+    proposal: &mut dyn Proposal,
+    version: &Snapshot,
+) -> Result<Option<(SnapshotFile, Change, Vec<String>)>> {
+    let Some(change) = proposal.change(version).await? else { return Ok(None) };
+    let mut writer = ManifestWriter::new(version.context());
+    let staged = stage(&mut writer, author, &change, version).await;
+    let snapshot = writer.flush().await.and(staged)?;
+    Ok(Some((snapshot, change, writer.scratch.release())))
 }
 
 async fn attempt(

@@ -39,7 +39,7 @@ impl Removal {
     ) -> Result<Change> {
         let context = commit.context.clone();
         if context.refreshed().await?.stored.id != context.stored.id {
-            return Err(Error::conflict("its definition changed meanwhile"));
+            return Err(Error::redefined());
         }
         let partitions =
             Selection::of_buckets(&context, self.files.values().map(|file| &file.bucket))?;

@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 
 use super::attempt::commit_in_turn;
 use super::{
-    Author, Change, Clash, Guard, Proposal, Removal, Turn, hash_merge, placement, sequences,
+    Author, Change, Clash, Guard, Net, Proposal, Removal, Turn, hash_merge, placement, sequences,
 };
 use crate::error::{Error, ErrorKind, Result};
 use crate::lsm::{TreeFile, sections};
@@ -27,6 +27,7 @@ pub(crate) enum Replace {
     These(Selection),
     /// Single rows of an append table.
     Rows(Arc<Removal>),
+    Net(Arc<Net>),
 }
 
 /// How a commit has ended, short of a failure that committed nothing.
@@ -161,6 +162,12 @@ impl RowsCommit {
         }
     }
 
+    /// After [`rehearse`](super::rehearse): puts its files back in the scratch.
+    pub(crate) fn take_back(self) -> (Written, Replace) {
+        self.owned.into_iter().for_each(|path| drop(self.scratch.track(path)));
+        (self.written, self.replace)
+    }
+
     /// A conflict is an error.
     pub(crate) async fn run(&mut self, author: &Author) -> Result<Option<SnapshotFile>> {
         let mut turn = Turn::default();
@@ -194,6 +201,7 @@ impl RowsCommit {
             }
             Replace::These(partitions) => self.overwrite(base, &partitions).await?,
             Replace::Rows(removal) => removal.extend(self.append(base).await?, self, base).await?,
+            Replace::Net(net) => net.change(self, base).await?,
         }))
     }
 

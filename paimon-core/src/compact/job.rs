@@ -32,6 +32,11 @@ pub(crate) enum Work {
         levels: Levels,
         pick: Pick,
     },
+    /// Files that only change their level.
+    Raise {
+        files: Vec<TreeFile>,
+        level: i32,
+    },
     /// Groups of an append table's files.
     Concatenate(Vec<Vec<TreeFile>>),
 }
@@ -62,6 +67,7 @@ impl Job {
                 let destination = Destination { level: pick.output_level, ..destination };
                 self.merge(levels, *pick, destination, emits_changelog, &mut result).await?;
             }
+            Work::Raise { files, level } => files.iter().for_each(|f| result.raise(f, *level)),
             Work::Concatenate(groups) => {
                 for group in groups {
                     result.added.extend(self.concatenate(group, destination.clone()).await?);

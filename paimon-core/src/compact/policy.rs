@@ -47,7 +47,7 @@ pub(crate) fn due(context: &Arc<Context>, bucket: LiveBucket, effort: Effort) ->
     let options = &context.options;
     let work = if context.layout.has_key() {
         let levels = Levels::new(bucket.files.clone(), context.top_level());
-        Work::Merge { pick: pick(context, &levels, effort)?, levels }
+        on_levels(context, levels, effort)?
     } else if effort == Effort::Full && options.compaction_force_rewrite_all_files() {
         Work::Concatenate(vec![bucket.files.clone()])
     } else {
@@ -65,10 +65,10 @@ pub(crate) fn due(context: &Arc<Context>, bucket: LiveBucket, effort: Effort) ->
     Some(Job { context: context.clone(), bucket, work, effort })
 }
 
-fn pick(context: &Context, levels: &Levels, effort: Effort) -> Option<Pick> {
+fn on_levels(context: &Context, levels: Levels, effort: Effort) -> Option<Work> {
     let options = &context.options;
-    if effort == Effort::Full || levels.runs.len() > 1 && wants_early_full(context, levels) {
-        return Some(Pick::everything(levels));
+    if effort == Effort::Full || levels.runs.len() > 1 && wants_early_full(context, &levels) {
+        return Some(Work::Merge { pick: Pick::everything(&levels), levels });
     }
     let universal = Universal {
         trigger: options.num_sorted_run_compaction_trigger() as usize,
@@ -76,7 +76,16 @@ fn pick(context: &Context, levels: &Levels, effort: Effort) -> Option<Pick> {
         size_ratio: options.compaction_size_ratio() as u64,
     };
     let empties_level_0 = options.needs_lookup() || options.compaction_force_up_level_0();
-    universal.pick(levels).or_else(|| universal.pick_level_0(levels).filter(|_| empties_level_0))
+    let forced = || universal.pick_level_0(&levels).filter(|_| empties_level_0);
+    let pick = universal.pick(&levels).or_else(forced)?;
+    // These must see each row that leaves level 0.
+    let reads_rows = empties_level_0
+        || options.changelog_producer() == ChangelogProducer::FullCompaction
+        || options.record_level_expire_time().is_some();
+    Some(match universal.pick_raise(&levels).filter(|_| !reads_rows) {
+        Some((files, level)) => Work::Raise { files, level },
+        None => Work::Merge { pick, levels },
+    })
 }
 
 fn wants_early_full(context: &Context, levels: &Levels) -> bool {

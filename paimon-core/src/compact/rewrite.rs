@@ -44,6 +44,13 @@ pub(super) struct Rewritten {
     pub superseded: BTreeMap<String, DeletionVector>,
 }
 
+impl Rewritten {
+    pub(super) fn raise(&mut self, file: &TreeFile, level: i32) {
+        self.removed.push(file.meta.clone());
+        self.added.push(Arc::new(DataFile { level, ..(*file.meta).clone() }));
+    }
+}
+
 /// One window's records, sorted out.
 #[derive(Default)]
 struct Plan {
@@ -67,10 +74,7 @@ impl Rewrite {
         if self.producer.reports(file.meta.level) || self.meets_older_records(file) {
             self.merge(std::slice::from_ref(file), false, result).await?;
         }
-        result.removed.push(file.meta.clone());
-        result
-            .added
-            .push(Arc::new(DataFile { level: self.destination.level, ..(*file.meta).clone() }));
+        result.raise(file, self.destination.level);
         Ok(())
     }
 

@@ -10,10 +10,10 @@ use super::orc::OrcFile;
 use super::parquet::{self, ParquetFile};
 use super::{Format, RowRanges};
 use crate::error::{Error, Result};
-use crate::predicate::Filter;
+use crate::predicate::{ColumnStats, Filter};
 use crate::storage::Storage;
 use crate::types::columns::Batch;
-use crate::types::{DataType, Datum, TypeKind};
+use crate::types::{DataType, TypeKind};
 
 #[derive(Debug, Clone)]
 pub(crate) enum OpenFile {
@@ -99,10 +99,10 @@ impl OpenFile {
         }
     }
 
-    /// Values of a column at which reading can start without decoding what comes before.
-    pub(crate) fn page_minimums(&self, position: usize, kind: &TypeKind) -> Vec<Datum> {
+    /// A column's statistics for each stretch that can be read without decoding what comes before.
+    pub(crate) fn stats_by_page(&self, position: usize, kind: &TypeKind) -> Vec<ColumnStats> {
         match self {
-            Self::Parquet(file) => file.page_minimums(position, kind),
+            Self::Parquet(file) => file.stats_by_page(position, kind),
             _ => Vec::new(),
         }
     }

@@ -1,7 +1,12 @@
 //! Universal compaction: chooses which of the newest runs to merge.
 
-use super::Levels;
 use super::levels::Run;
+use super::{Levels, TreeFile, total_size};
+
+/// Files that are smaller on average are better off merged.
+const RAISED_FILE_BYTES: u64 = 4 << 20;
+/// How many times as large as the rest of level 0 the files must be to stay as they are.
+const RAISED_RATIO: u64 = 4;
 
 /// The newest `runs` runs are to become one at `output_level`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -54,6 +59,30 @@ impl Universal {
         }
     }
 
+    /// The oldest files of level 0 and a level for them, if they are one large run as they are.
+    ///
+    /// A pick takes all of level 0, so the first few changes would otherwise rewrite a whole load.
+    pub(crate) fn pick_raise(&self, levels: &Levels) -> Option<(Vec<TreeFile>, i32)> {
+        let (level_0, upper) = levels.runs.split_at(levels.level_0_runs());
+        let level = upper.first().map_or(levels.top_level, |next| next.level - 1);
+        let files = Vec::from_iter(level_0.iter().rev().flat_map(|run| &run.files));
+        let joins = |(age, file): &(usize, &&TreeFile)| {
+            !file.meta.may_hold_retractions() && !files[..*age].iter().any(|f| f.overlaps(file))
+        };
+        let mut count = files.iter().enumerate().take_while(joins).count();
+        while total_size(files[..count].iter().copied()) < count as u64 * RAISED_FILE_BYTES {
+            count -= 1;
+        }
+        let (raised, newer) = files.split_at(count);
+        let last = raised.last()?.meta.max_sequence;
+        let [raised_size, newer_size] = [raised, newer].map(|own| total_size(own.iter().copied()));
+        let is_worth_it = level > 1
+            && raised_size / RAISED_RATIO >= newer_size
+            && newer.len() + upper.len() < self.trigger
+            && newer.iter().all(|file| file.meta.min_sequence > last);
+        is_worth_it.then(|| (raised.iter().copied().cloned().collect(), level))
+    }
+
     /// Empties level 0 whether or not compaction is due.
     pub(crate) fn pick_level_0(&self, levels: &Levels) -> Option<Pick> {
         let runs = levels.level_0_runs();
@@ -100,6 +129,25 @@ mod tests {
         assert_eq!(pick(&[(0, 1), (0, 1), (0, 1), (4, 50), (5, 900)]), Some((3, 3)));
         assert_eq!(pick(&[(0, 1), (2, 4), (3, 16), (4, 64), (5, 900)]), None);
         assert_eq!(pick(&[(0, 1), (0, 2), (2, 8), (3, 32), (4, 99), (5, 900)]), Some((2, 1)));
+    }
+
+    #[test]
+    fn a_load_in_key_order_is_raised_and_not_rewritten() {
+        // Files as (level, keys, megabytes), oldest first.
+        let raise = |files: &[(i32, (i128, i128), u64)]| {
+            let file = |(age, (level, keys, size)): (usize, &(i32, (i128, i128), u64))| {
+                test_file(*level, *keys, (age as i64, age as i64), size << 20)
+            };
+            let levels = Levels::new(files.iter().enumerate().map(file).collect(), 5);
+            DEFAULTS.pick_raise(&levels).map(|(files, level)| (files.len(), level))
+        };
+        let (load, change) = ([(0, (0, 4), 30), (0, (5, 9), 30)], (0, (0, 9), 1));
+        assert_eq!(raise(&[&load[..], &[change; 3]].concat()), Some((2, 5)));
+        assert_eq!(raise(&[&[(4, (0, 9), 900)], &load[..], &[change; 2]].concat()), Some((2, 3)));
+        assert_eq!(raise(&[&[(2, (0, 9), 900)], &load[..], &[change; 2]].concat()), None);
+        assert_eq!(raise(&[&load[..], &[change; 5]].concat()), None);
+        assert_eq!(raise(&[(0, (0, 9), 30); 5]), None);
+        assert_eq!(raise(&[0, 1, 2, 3, 4].map(|key| (0, (key, key), 1))), None);
     }
 
     #[test]

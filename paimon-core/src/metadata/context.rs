@@ -149,6 +149,9 @@ impl Context {
 
     /// The same table under its newest schema. An error if it was dropped meanwhile.
     pub(crate) async fn refreshed(self: &Arc<Self>) -> Result<Arc<Self>> {
+        if self.controls.is_pending {
+            return Ok(self.clone());
+        }
         let (own, next) = (schemas::path(self.stored.id), schemas::path(self.stored.id + 1));
         let (own, has_newer) =
             futures::try_join!(self.storage.read_if_exists(&own), self.storage.exists(&next))?;

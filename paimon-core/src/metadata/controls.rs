@@ -21,6 +21,8 @@ pub struct Controls {
     pub gate: Gate,
     /// Who runs the compactions that a call waits for. With none, this process does.
     pub compactions: Option<CompactionRunner>,
+    /// Whether the pins hold a version that is not committed. The table's definition then stays.
+    pub(crate) is_pending: bool,
 }
 
 type Tasks = Vec<Vec<u8>>;

@@ -75,8 +75,7 @@ pub(crate) async fn search(
             return Ok(found);
         }
     }
-    let all = read_sorted(context, file, may_keep).await?;
-    Ok(wanted.iter().copied().filter(|hash| all.contains(*hash)).collect())
+    Ok(read_sorted(context, file, may_keep).await?.among(wanted))
 }
 
 /// `None` if a hash is too far from where it should be.

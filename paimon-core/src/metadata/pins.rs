@@ -54,6 +54,10 @@ impl Pins {
 }
 
 impl Context {
+    pub(crate) fn is_same_table(&self, other: &Self) -> bool {
+        Key::new(&self.storage, Reading::Newest) == Key::new(&other.storage, Reading::Newest)
+    }
+
     /// The snapshot that reads take for the newest. Commits must ask the log.
     pub(crate) async fn newest(&self) -> Result<Option<SnapshotFile>> {
         self.pinned(&Reading::Newest, snapshots::latest(&self.storage)).await

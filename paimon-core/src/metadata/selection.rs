@@ -42,6 +42,11 @@ impl Selection {
         Self::listed(context, only)
     }
 
+    /// At least the partitions of each.
+    pub(crate) fn any<'a>(parts: impl Iterator<Item = &'a Self>) -> Self {
+        Self::matching(Filter::Or(parts.map(|part| part.filter.clone()).collect()))
+    }
+
     fn listed(context: &Context, only: HashMap<Bytes, Option<HashSet<i32>>>) -> Result<Self> {
         let rows =
             only.keys().map(|row| context.partition_values(row)).collect::<Result<Vec<_>>>()?;

@@ -1,11 +1,13 @@
 //! Applies a filter to rows.
 
 use std::borrow::Cow;
+use std::cmp::Ordering;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Scalar};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Scalar};
 use arrow::buffer::BooleanBuffer;
+use arrow::compute::cast;
 use arrow::compute::kernels::cmp;
-use arrow::datatypes::{Float32Type, Float64Type};
+use arrow::datatypes::{DataType as ArrowType, Float32Type, Float64Type, Int32Type, Int64Type};
 
 use super::filter::one_zero;
 use super::{Comparison, Filter, Test};
@@ -74,12 +76,22 @@ impl Test {
             |passing: BooleanBuffer, negated: bool| if negated { !&passing } else { passing };
         let passing = match self {
             Self::IsNull { negated } => return Ok(unless(valid, !negated)),
+            _ if let Some(coded) = array.as_dictionary_opt::<Int32Type>() => {
+                let passes = self.evaluate(&cast(coded.values(), &kind.to_arrow())?, kind)?;
+                let (passes, keys) = (Vec::from_iter(&passes), coded.keys().values());
+                BooleanBuffer::collect_bool(rows, |row| {
+                    passes.get(keys[row] as usize) == Some(&true)
+                })
+            }
             Self::Compare(comparison, constant) => compare(array, kind, *comparison, constant)?,
             Self::In { values, negated } if values.len() <= SHORT_LIST => {
                 let mut found = BooleanBuffer::new_unset(rows);
                 for value in values.iter() {
                     found = &found | &compare(array, kind, Comparison::Eq, value)?;
                 }
+                unless(found, *negated)
+            }
+            Self::In { values, negated } if let Some(found) = among_integers(array, values) => {
                 unless(found, *negated)
             }
             Self::In { .. } => {
@@ -95,6 +107,72 @@ impl Test {
         };
         Ok(&passing & &valid)
     }
+}
+
+/// Which rows have one of the ascending `values`, if they are plain integers.
+fn among_integers(array: &ArrayRef, values: &[Datum]) -> Option<BooleanBuffer> {
+    fn among<T: Copy + Into<i64>>(rows: &[T], values: &[Datum]) -> BooleanBuffer {
+        // Most rows are turned away by one bit, without a search.
+        let place =
+            |value: i64| (value.cast_unsigned().wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 52) as usize;
+        let mut may_be_listed = [false; 1 << 12];
+        for value in values {
+            if let Datum::Int(value) = value {
+                may_be_listed[place(*value as i64)] = true;
+            }
+        }
+        BooleanBuffer::collect_bool(rows.len(), |row| {
+            let value: i64 = rows[row].into();
+            may_be_listed[place(value)] && values.binary_search(&Datum::Int(value.into())).is_ok()
+        })
+    }
+    match array.data_type() {
+        _ if values.len() > array.len() => None,
+        ArrowType::Int32 => Some(among(array.as_primitive::<Int32Type>().values(), values)),
+        ArrowType::Int64 => Some(among(array.as_primitive::<Int64Type>().values(), values)),
+        _ => None,
+    }
+}
+
+/// As [`among_integers`], in one pass. `None` unless the rows ascend too.
+pub(crate) fn among_ascending(array: &ArrayRef, values: &[Datum]) -> Option<BooleanBuffer> {
+    fn among<T: Copy + Ord + Into<i128>>(rows: &[T], values: &[Datum]) -> Option<BooleanBuffer> {
+        if !rows.iter().zip(rows.get(1..)?).fold(true, |ascend, (one, next)| ascend & (one <= next))
+        {
+            return None;
+        }
+        let (mut found, mut row, mut left) = (BooleanBufferBuilder::new(rows.len()), 0, values);
+        found.append_n(rows.len(), false);
+        while let (Some(own), Some(Datum::Int(value))) = (rows.get(row), left.first()) {
+            let own: i128 = (*own).into();
+            match own.cmp(value) {
+                Ordering::Less => row += count_leading(&rows[row..], |own| (*own).into() < *value),
+                Ordering::Greater => {
+                    left = &left[count_leading(left, |v| matches!(v, Datum::Int(v) if *v < own))..]
+                }
+                Ordering::Equal => {
+                    found.set_bit(row, true);
+                    row += 1;
+                }
+            }
+        }
+        Some(found.finish())
+    }
+    match array.data_type() {
+        _ if array.null_count() > 0 => None,
+        ArrowType::Int32 => among(array.as_primitive::<Int32Type>().values(), values),
+        ArrowType::Int64 => among(array.as_primitive::<Int64Type>().values(), values),
+        _ => None,
+    }
+}
+
+/// As `partition_point`, but quicker where the point is near the start.
+fn count_leading<T>(all: &[T], holds: impl Fn(&T) -> bool) -> usize {
+    let mut end = 64;
+    while all.get(end).is_some_and(&holds) {
+        end *= 8;
+    }
+    all[..end.min(all.len())].partition_point(holds)
 }
 
 fn compare(

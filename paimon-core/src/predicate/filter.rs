@@ -103,6 +103,17 @@ impl Filter {
         (Self::And(inside), Self::And(outside))
     }
 
+    /// The ascending values of an `IN` list that every matching row has in a column.
+    pub(crate) fn required_list(&self, column: usize) -> Option<&[Datum]> {
+        match self {
+            Self::Column(tested, Test::In { values, negated: false }) if *tested == column => {
+                Some(values)
+            }
+            Self::And(parts) => parts.iter().find_map(|part| part.required_list(column)),
+            _ => None,
+        }
+    }
+
     /// The length of [`Self::possible_values`].
     pub(crate) fn listed_values(&self, column: usize) -> Option<usize> {
         match self {
@@ -148,7 +159,7 @@ pub(super) fn sorted(values: impl IntoIterator<Item = Datum>) -> Arc<[Datum]> {
 }
 
 /// Turns `-0.0` into `0.0`, after which the order of `Datum` is SQL's.
-pub(super) fn one_zero(value: Datum) -> Datum {
+pub(crate) fn one_zero(value: Datum) -> Datum {
     match value {
         Datum::Float(float) => Datum::float(float.0 + 0.0),
         other => other,

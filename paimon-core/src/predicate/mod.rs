@@ -7,7 +7,8 @@ mod prune;
 
 use std::fmt;
 
-pub(crate) use filter::{Filter, Test};
+pub(crate) use evaluate::among_ascending;
+pub(crate) use filter::{Filter, Test, one_zero};
 pub(crate) use prune::ColumnStats;
 
 use crate::types::Literal;

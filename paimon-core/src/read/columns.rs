@@ -24,6 +24,8 @@ pub(super) struct StoredFile {
     pub meta: Arc<DataFile>,
     pub schema: Arc<TableSchema>,
     pub depth: usize,
+    /// The positions of the columns that are decoded as light arrays.
+    pub light: Vec<usize>,
 }
 
 /// Yields some columns of some rows of a file.
@@ -41,6 +43,11 @@ enum Source {
         position: usize,
         stored: DataType,
         field: Field,
+    },
+    /// Passed on as it is decoded.
+    Light {
+        position: usize,
+        stored: DataType,
     },
     /// Added to the table after the file was written.
     Absent(Field),
@@ -75,6 +82,21 @@ impl StoredFile {
         Some((self.file.find(&old.name)?, field.kind()))
     }
 
+    /// Has those of some table columns that can be so decoded come as light arrays.
+    pub(super) fn lightened(self, columns: &[usize]) -> Result<Self> {
+        let OpenFile::Parquet(file) = &self.file else { return Ok(self) };
+        let light = |column: &usize| {
+            let (position, kind) = self.unchanged_column(*column)?;
+            Some((position, file.light_type(position, &kind.to_arrow())?))
+        };
+        let types = Vec::from_iter(columns.iter().filter_map(light));
+        if types.is_empty() {
+            return Ok(self);
+        }
+        let file = OpenFile::Parquet(file.with_types(&types)?);
+        Ok(Self { file, light: types.into_iter().map(|(position, _)| position).collect(), ..self })
+    }
+
     /// With `exact_kinds` unset, `+U` may read as `+I`.
     pub(super) fn read(
         &self,
@@ -87,7 +109,9 @@ impl StoredFile {
         let number = DataType::new(TypeKind::BigInt);
         let mut positions: Vec<(&mut usize, &DataType)> = (sources.iter_mut())
             .filter_map(|source| match source {
-                Source::Stored { position, stored, .. } => Some((position, &*stored)),
+                Source::Stored { position, stored, .. } | Source::Light { position, stored } => {
+                    Some((position, &*stored))
+                }
                 Source::Tracked { position: Some(position), .. } => Some((position, &number)),
                 _ => None,
             })
@@ -117,6 +141,9 @@ impl StoredFile {
 
     fn source(&self, column: Column, exact_kinds: bool) -> Result<Source> {
         let stored = |name: &str, stored: DataType, field: Field| match self.file.find(name) {
+            Some(position) if self.light.contains(&position) => {
+                Ok(Source::Light { position, stored })
+            }
             Some(position) => Ok(Source::Stored { position, stored, field }),
             None => Err(Error::corrupt(format!("it lacks column `{name}`"))),
         };
@@ -182,6 +209,7 @@ impl FileColumns {
                     }
                     array
                 }
+                Source::Light { position, .. } => decoded.columns[*position].clone(),
                 Source::Absent(field) => field.convert(&(Arc::new(NullArray::new(rows)) as _))?,
                 Source::Sequence(number) => Arc::new(Int64Array::from_value(*number, rows)),
                 Source::Tracked { position: stored, first, step } => {

@@ -18,7 +18,7 @@ use crate::lsm::TreeFile;
 use crate::merge::{Column, Projection};
 use crate::metadata::{Context, index};
 use crate::options::MergeEngine;
-use crate::predicate::Filter;
+use crate::predicate::{ColumnStats, Filter, among_ascending};
 use crate::spec::ManifestEntry;
 use crate::spec::deletion_vector::DeletionVector;
 use crate::storage::Storage;
@@ -44,6 +44,8 @@ pub(crate) struct FileRead {
     pub value_filter: Arc<Filter>,
     /// Whether `+U` must be told from `+I`.
     pub exact_kinds: bool,
+    /// The table columns that may come as light arrays.
+    pub light: Vec<usize>,
     /// How many files are open side by side, this one included.
     pub depth: usize,
     pub metrics: SharedMetrics,
@@ -76,6 +78,7 @@ impl FileRead {
             row_filter: Arc::default(),
             value_filter: Arc::default(),
             exact_kinds: true,
+            light: Vec::new(),
             depth: 1,
             metrics: SharedMetrics::default(),
         }
@@ -130,6 +133,7 @@ impl FileRead {
             metrics.rows_skipped += wanted.rows() - valued.rows();
         }
         let Projection { columns, deciding, .. } = self.projection.as_ref();
+        let stored = stored.lightened(&self.light).map_err(|error| self.blame(error))?;
         let read =
             |columns, rows| stored.read(columns, rows, self.exact_kinds).map_err(|e| self.blame(e));
         let (with_values, without_values) =
@@ -143,11 +147,12 @@ impl FileRead {
         })
     }
 
-    /// Values of the first key column that cut the file into stretches of about a page.
-    pub(crate) async fn key_cuts(&self) -> Result<Vec<Datum>> {
+    /// A table column's statistics for each stretch of about a page.
+    pub(crate) async fn page_stats(&self, column: usize) -> Result<Vec<ColumnStats>> {
         let stored = self.open_stored().await?;
-        let key = self.context.layout.keys.first().and_then(|key| stored.unchanged_column(*key));
-        Ok(key.map_or_else(Vec::new, |(position, kind)| stored.file.page_minimums(position, kind)))
+        let found = stored.unchanged_column(column);
+        Ok(found
+            .map_or_else(Vec::new, |(position, kind)| stored.file.stats_by_page(position, kind)))
     }
 
     /// Those of `wanted` that the file's indexes leave for the row filter, and for the value filter.
@@ -199,7 +204,7 @@ impl FileRead {
                 self.blame(Error::corrupt(format!("it has {rows} rows, not {}", meta.rows)))
             );
         }
-        Ok(StoredFile { context, file, meta, schema, depth: self.depth })
+        Ok(StoredFile { context, file, meta, schema, depth: self.depth, light: Vec::new() })
     }
 
     /// For a point read: exactly the rows with the wanted keys, so that a file that lacks them
@@ -305,12 +310,25 @@ impl FileReader {
                 metrics.bytes_read += columns.take_bytes_read();
                 metrics.rows_read += if has_values { batch.rows as u64 } else { 0 };
             }
-            let batch = self.without_hidden(batch, span.start..end)?;
+            let batch = self.with_listed_keys(self.without_hidden(batch, span.start..end)?)?;
             if batch.rows > 0 {
                 return Ok(Some(batch));
             }
         }
         Ok(None)
+    }
+
+    /// A long list of keys has some in every page, but still spares most rows the merge.
+    fn with_listed_keys(&self, batch: Batch) -> Result<Batch> {
+        let FileRead { context, row_filter, projection, .. } = &self.read;
+        let listed = context.layout.keys.first().and_then(|key| {
+            let values = row_filter.required_list(*key).filter(|list| list.len() > FEW_KEYS)?;
+            among_ascending(&batch.columns[projection.find(Column::Table(*key))?], values)
+        });
+        match listed {
+            Some(listed) => batch.filter(listed),
+            None => Ok(batch),
+        }
     }
 
     fn without_hidden(&self, mut batch: Batch, positions: Range<u64>) -> Result<Batch> {

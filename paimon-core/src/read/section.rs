@@ -43,6 +43,8 @@ pub(crate) struct SectionReader {
     pub filter: Filter,
     /// Skips pages, but rows that fail it may still be returned. It must test keys only.
     pub hint: Filter,
+    /// Whether a section of one file may give light arrays.
+    pub is_light: bool,
     pub metrics: SharedMetrics,
 }
 
@@ -66,6 +68,7 @@ impl SectionReader {
             output: columns.iter().copied().map(Column::Table).collect(),
             filter: Filter::ALWAYS,
             hint: Filter::ALWAYS,
+            is_light: false,
             metrics: SharedMetrics::default(),
         }
     }
@@ -109,7 +112,9 @@ impl SectionReader {
         };
         let reads: Vec<_> = files.into_iter().map(read).collect();
         let batches = match <[_; 1]>::try_from(reads) {
-            Ok([only]) => only.open().await?.into_stream(),
+            Ok([only]) => {
+                FileRead { light: self.light_columns(&filter), ..only }.open().await?.into_stream()
+            }
             Err(reads) if !context.layout.has_key() => stitched(reads, &projection).await?,
             Err(reads) => {
                 let is_wanted = |column| match column {
@@ -129,6 +134,20 @@ impl SectionReader {
             std::future::ready(batch.map(|batch| Some(batch).filter(|batch| batch.rows > 0)))
         };
         Ok(batches.try_filter_map(finish).boxed())
+    }
+
+    /// A filter can test a dictionary, but not a narrow decimal.
+    fn light_columns(&self, filter: &Filter) -> Vec<usize> {
+        if !self.is_light {
+            return Vec::new();
+        }
+        let (tested, fields) = (filter.columns(), &self.context.schema.fields);
+        let given = |column: &usize| self.output.contains(&Column::Table(*column));
+        let is_light = |column: &usize| match tested.contains(column) {
+            true => fields[*column].kind().is_text(),
+            false => given(column),
+        };
+        (0..fields.len()).filter(is_light).collect()
     }
 
     fn projection(&self, files: &[TreeFile], filter: &Filter) -> Projection {

@@ -4,16 +4,18 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use arrow::array::ArrayRef;
 
+use super::Scan;
 use crate::error::Result;
 use crate::merge::Column;
 use crate::metadata::{Context, FileStats};
+use crate::predicate::ColumnStats;
 use crate::read::Section;
-use crate::types::Datum;
+use crate::types::{Datum, TypeKind};
 
 /// So that an estimate costs the same for a table of any size.
 const SAMPLED_FILES: usize = 256;
 
-/// The exact extremes of a column's values that are not null.
+/// The extremes of a column's values that are not null.
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ColumnBounds {
@@ -23,6 +25,39 @@ pub struct ColumnBounds {
     pub max: ArrayRef,
     /// Whether some rows are null.
     pub has_nulls: bool,
+}
+
+impl Scan {
+    /// A range that holds all values of an integer, decimal or date column, if the manifests give
+    /// one. Unlike [`ScanStatistics::bounds`](super::ScanStatistics) it may be wider than they are,
+    /// and may claim nulls where there are none.
+    pub async fn range_of(&self, column: &str) -> Result<Option<ColumnBounds>> {
+        let (mut whole, mut kind) = (ColumnStats::all_null(0), TypeKind::Boolean);
+        for split in self.splits() {
+            let Some((reader, sections)) = &split.sections else { return Ok(None) };
+            let context = &reader.context;
+            let position = context.schema.index_of(column)?;
+            kind = context.schema.fields[position].kind().clone();
+            let is_exact =
+                kind.is_integer() || matches!(kind, TypeKind::Decimal(..) | TypeKind::Date);
+            // A merged value need not be any record's.
+            let is_merged =
+                context.merger.folder().is_some() && !context.layout.keys.contains(&position);
+            if !is_exact || is_merged || context.options.data_evolution_enabled() {
+                return Ok(None);
+            }
+            let files = || sections.iter().flat_map(|section| &section.files);
+            let stats =
+                FileStats::load(context, files().map(|f| f.meta.schema_id).collect()).await?;
+            files().for_each(|file| whole.extend(stats.column(&file.meta, position)));
+        }
+        if whole.min.is_null() || whole.max < whole.min {
+            return Ok(None);
+        }
+        let (min, max) = (whole.min.to_array(&kind, 1).ok(), whole.max.to_array(&kind, 1).ok());
+        let has_nulls = whole.nulls != Some(0);
+        Ok(min.zip(max).map(|(min, max)| ColumnBounds { min, max, has_nulls }))
+    }
 }
 
 /// For the partition columns among `output`. Each of the sections must give at least one row.

@@ -11,13 +11,14 @@ mod query;
 mod read_ahead;
 mod splits;
 pub(crate) mod stream;
+mod top;
 mod version;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::SchemaRef;
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType as ArrowType, FieldRef, Schema as ArrowSchema, SchemaRef};
 pub use bounds::ColumnBounds;
 pub(crate) use changes::is_incremental;
 pub use edited::EditedRows;
@@ -25,6 +26,7 @@ pub(crate) use fallback::fallback_branch;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use query::Query;
+pub use top::Top;
 pub(crate) use version::{chosen_snapshot, snapshot_at, travels_in_time};
 
 use crate::error::Result;
@@ -49,6 +51,14 @@ pub struct ScanRequest {
     pub limit: Option<usize>,
     /// How many splits to aim for; by default the number of cores.
     pub target_splits: Option<usize>,
+    /// Rows that cannot be among these may be left out.
+    pub top: Option<Top>,
+    /// Values of the column that [`Table::leading_key`](crate::Table::leading_key) names, as a join
+    /// has them. Rows with other values there may be left out.
+    pub leading_keys: Option<ArrayRef>,
+    /// Lets any batch have a column as its file has it, in the place of the scan's type: text as a
+    /// dictionary of `Utf8` with `Int32` keys, and a decimal as `Decimal32` or `Decimal64`.
+    pub light_arrays: bool,
 }
 
 /// A planned read of one snapshot. Cloning is cheap.
@@ -214,8 +224,8 @@ impl Scan {
                 let Some(batch) = next else { return Ok(None) };
                 let batch = batch.slice(0, batch.rows.min(left));
                 let options = RecordBatchOptions::new().with_row_count(Some(batch.rows));
-                let output =
-                    RecordBatch::try_new_with_options(schema.clone(), batch.columns, &options)?;
+                let own = with_types_of(&schema, &batch.columns);
+                let output = RecordBatch::try_new_with_options(own, batch.columns, &options)?;
                 Ok(Some((output, (batches, left - batch.rows, schema))))
             });
         let table = self.table.clone();
@@ -252,4 +262,19 @@ impl Scan {
         }
         Ok(all)
     }
+}
+
+/// The schema with the types of any light arrays.
+fn with_types_of(schema: &SchemaRef, columns: &[ArrayRef]) -> SchemaRef {
+    use ArrowType::{Decimal32, Decimal64, Dictionary};
+    let is_light =
+        |c: &ArrayRef| matches!(c.data_type(), Dictionary(..) | Decimal32(..) | Decimal64(..));
+    if !columns.iter().any(is_light) {
+        return schema.clone();
+    }
+    let typed = |(field, column): (&FieldRef, &ArrayRef)| match is_light(column) {
+        true => Arc::new((**field).clone().with_data_type(column.data_type().clone())),
+        false => field.clone(),
+    };
+    Arc::new(ArrowSchema::new(Vec::from_iter(schema.fields().iter().zip(columns).map(typed))))
 }

@@ -130,9 +130,13 @@ async fn even_cuts(context: &Arc<Context>, section: &Section, count: u64) -> Res
         if !fractions.is_empty() {
             let read = FileRead::new(context, &section.folder, file.clone(), &projection);
             reads.push(async move {
-                let pages = read.key_cuts().await?;
+                let pages = read.page_stats(context.layout.keys[0]).await?;
                 let page = |fraction: &f64| pages.get((fraction * pages.len() as f64) as usize);
-                Ok(fractions.iter().filter_map(page).cloned().collect::<Vec<_>>())
+                Ok(fractions
+                    .iter()
+                    .filter_map(page)
+                    .map(|page| page.min.clone())
+                    .collect::<Vec<_>>())
             });
         }
     }

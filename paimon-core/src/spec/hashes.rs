@@ -30,8 +30,17 @@ impl Hashes {
         decode_hashes(&self.0)
     }
 
-    pub(crate) fn contains(&self, hash: u32) -> bool {
-        self.0.as_chunks().0.binary_search_by_key(&hash, |own| u32::from_be_bytes(*own)).is_ok()
+    /// Those of the ascending `wanted` that it has.
+    pub(crate) fn among(&self, wanted: &[u32]) -> Vec<u32> {
+        let all: &[[u8; 4]] = self.0.as_chunks().0;
+        let (mut place, mut last) = (0, 0);
+        let has = |hash: &u32| {
+            // Hashes are spread evenly, so the step from the last one is nearly known.
+            let step = (u128::from(hash - last) * all.len() as u128) >> 32;
+            (place, last) = (first_not_below(all, place + step as usize, *hash), *hash);
+            all.get(place) == Some(&hash.to_be_bytes())
+        };
+        wanted.iter().copied().filter(has).collect()
     }
 
     /// With some more, which are ascending too.
@@ -57,6 +66,19 @@ impl Hashes {
     }
 }
 
+/// Searches outwards from a guess.
+fn first_not_below(all: &[[u8; 4]], guess: usize, hash: u32) -> usize {
+    let is_below = |own: &[u8; 4]| u32::from_be_bytes(*own) < hash;
+    let (guess, mut reach) = (guess.min(all.len()), 16);
+    loop {
+        let (start, end) = (guess.saturating_sub(reach), all.len().min(guess + reach));
+        if (start == 0 || is_below(&all[start])) && all.get(end).is_none_or(|own| !is_below(own)) {
+            return start + all[start..end].partition_point(is_below);
+        }
+        reach *= 8;
+    }
+}
+
 /// In the file's order.
 pub(crate) fn decode_hashes(file: &[u8]) -> impl ExactSizeIterator<Item = u32> + Clone {
     file.as_chunks().0.iter().map(|hash| u32::from_be_bytes(*hash))
@@ -65,6 +87,18 @@ pub(crate) fn decode_hashes(file: &[u8]) -> impl ExactSizeIterator<Item = u32> +
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_search_finds_hashes_however_they_are_spread() {
+        let even = Vec::from_iter((0..4000).map(|n| n * 1_000_003));
+        for own in [even, (0..4000).collect(), (u32::MAX - 4000..=u32::MAX).collect(), Vec::new()] {
+            let near = own.iter().step_by(7).flat_map(|hash| [*hash, hash.wrapping_add(1)]);
+            let mut wanted = Vec::from_iter(near.chain([0, 1 << 31, u32::MAX]));
+            wanted.sort_unstable();
+            let expected = Vec::from_iter(wanted.iter().copied().filter(|hash| own.contains(hash)));
+            assert_eq!(Hashes::from_ascending(own).among(&wanted), expected);
+        }
+    }
 
     #[test]
     fn lists_are_sorted_joined_and_told_apart() {

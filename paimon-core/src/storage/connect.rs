@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::ambient::System;
 use super::stores::{self, Store};
-use super::{Ambient, Backend, Cache, Storage};
+use super::{Ambient, Backend, Cache, Fence, Storage};
 use crate::error::{Error, Result};
 use crate::secrets::{BUCKET_SCHEMES, check_location};
 
@@ -15,8 +15,18 @@ impl Storage {
     pub(crate) fn connect(location: &str, options: &BTreeMap<String, String>) -> Result<Self> {
         stores::check_options(options)?;
         let (origin, prefix) = split(location)?;
+        let fence = Fence::of(options)?;
+        if let Some(fence) = &fence {
+            // Opening a remote store may already send a request for credentials.
+            let remote = (origin != "/").then(|| format!("{origin}{prefix}"));
+            remote
+                .as_deref()
+                .into_iter()
+                .chain(stores::files_named(options))
+                .try_for_each(|path| fence.check(path))?;
+        }
         let store = Store::open(&origin, options)?;
-        Ok(Self { prefix, ..Self::root(store, origin, options.clone(), Arc::new(System)) })
+        Ok(Self { prefix, ..Self::root(store, origin, options.clone(), fence, Arc::new(System)) })
     }
 
     #[cfg(test)]
@@ -25,7 +35,7 @@ impl Storage {
         ambient: Arc<dyn Ambient>,
     ) -> Self {
         let store = Store::new(objects, stores::Medium::Objects);
-        let root = Self::root(store, "simulated://".into(), BTreeMap::new(), ambient);
+        let root = Self::root(store, "simulated://".into(), BTreeMap::new(), None, ambient);
         Self { cache: Cache::new(super::CACHE_BYTES), ..root }
     }
 
@@ -33,11 +43,13 @@ impl Storage {
         store: Store,
         origin: String,
         options: BTreeMap<String, String>,
+        fence: Option<Fence>,
         ambient: Arc<dyn Ambient>,
     ) -> Self {
         // What one key has read is not shown to the holder of another.
         let cache = Cache::of_process().within(&options);
-        let backend = Backend { store, origin, options, ambient, neighbours: Default::default() };
+        let backend =
+            Backend { store, origin, options, fence, ambient, neighbours: Default::default() };
         Self {
             backend: Arc::new(backend),
             prefix: String::new(),

@@ -116,6 +116,7 @@ impl Storage {
 
     /// On an object store, whether anything is in this folder.
     pub(crate) async fn is_folder(&self) -> Result<bool> {
+        self.key("")?;
         if self.is_local() || self.prefix.is_empty() {
             return Ok(self.prefix.is_empty() || std::path::Path::new(&self.locate("")).is_dir());
         }

@@ -5,6 +5,7 @@ mod cache;
 mod connect;
 mod exclusive;
 mod failure;
+mod fence;
 mod folders;
 mod local_disk;
 mod scratch;
@@ -26,6 +27,8 @@ pub(crate) use cache::{CACHE_BYTES, Cache};
 pub(crate) use exclusive::Held;
 pub(crate) use exclusive::TableLock;
 use failure::failure;
+pub use fence::ALLOWED_DIRECTORIES;
+use fence::Fence;
 pub(crate) use folders::DatedFile;
 use futures::StreamExt;
 use local_disk::Care;
@@ -66,6 +69,7 @@ struct Backend {
     /// What stands before a key in a full path: `/` or `s3://bucket/`.
     origin: String,
     options: BTreeMap<String, String>,
+    fence: Option<Fence>,
     /// The other stores that its tables refer to, by origin.
     neighbours: parking_lot::Mutex<BTreeMap<String, Arc<Backend>>>,
     ambient: Arc<dyn Ambient>,
@@ -281,6 +285,7 @@ impl Storage {
     }
 
     fn key(&self, path: &str) -> Result<Path> {
+        self.backend.fence.iter().try_for_each(|fence| fence.check(&self.locate(path)))?;
         Path::parse(self.full(path))
             .map_err(|error| Error::invalid(format!("the path is not valid: {error}")))
     }

@@ -2,6 +2,7 @@
 
 mod lookup;
 mod name;
+mod pending;
 mod views;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -206,7 +207,12 @@ impl Table {
                 None if !self.context.kind().has_snapshots() => {
                     folder_table::scan(&self.context, request).await
                 }
-                None => Query::bind(&self.context, request)?.plan(&self.context).await,
+                None => {
+                    let (top, is_light) = (request.top.clone(), request.light_arrays);
+                    Query::bind(&self.context, request)?
+                        .plan_with(&self.context, top, is_light)
+                        .await
+                }
             }
         })
     }
@@ -285,6 +291,31 @@ impl Table {
     pub async fn begin_edit(&self, request: EditRequest) -> Result<Edit> {
         self.writable()?;
         Edit::begin(self.data()?, request).await.map_err(|error| self.context.blame(error))
+    }
+
+    /// What [`Edit::needed_columns`] will be, for an engine that plans before it begins.
+    pub fn columns_needed_by(&self, request: &EditRequest) -> Vec<String> {
+        request.needed_columns(&self.context)
+    }
+
+    /// Whether its changelog is the rows as they were written, and so tells an update from an insert.
+    pub fn logs_its_input(&self) -> bool {
+        self.context.options.changelog_producer() == crate::options::ChangelogProducer::Input
+    }
+
+    /// The position of the column that its files are sorted by first, if it has a primary key.
+    pub fn leading_key(&self) -> Option<usize> {
+        self.context.layout.keys.first().copied()
+    }
+
+    /// Whether it has a primary key, and a row that is written always replaces its key's whole row.
+    pub fn replaces_rows(&self) -> bool {
+        let Context { layout, merger, options, schema, .. } = self.context.as_ref();
+        let is_in_key = |column| schema.primary_keys.contains(column);
+        layout.has_key()
+            && merger.newest_wins()
+            && options.rowkind_field().is_none()
+            && (options.bucket() == -1 || schema.partition_keys.iter().all(is_in_key))
     }
 
     /// Empties, in one commit, the partitions that have any of these sets of values. An empty set

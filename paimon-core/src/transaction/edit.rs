@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use arrow::util::display::array_value_to_string;
 use futures::future::BoxFuture;
@@ -31,6 +31,29 @@ pub struct EditRequest {
     pub deletes: bool,
 }
 
+impl EditRequest {
+    pub(crate) fn needed_columns(&self, context: &Context) -> Vec<String> {
+        let (has_key, identity) = (context.layout.has_key(), identity(context));
+        let needs_all =
+            has_key && (self.deletes || !self.updates.is_empty() && !context.merger.newest_wins());
+        let updates = Vec::from_iter(self.updates.iter().map(HashSet::<&String>::from_iter));
+        let is_needed = |name: &String| {
+            needs_all || identity.contains(name) || updates.iter().any(|set| !set.contains(name))
+        };
+        let names = context.schema.fields.iter().map(|field| field.name.clone());
+        names.chain((!has_key).then(|| EditedRows::ADDRESS.into())).filter(is_needed).collect()
+    }
+}
+
+fn identity(context: &Context) -> Vec<String> {
+    let schema = &context.schema;
+    if schema.primary_keys.is_empty() {
+        return vec![EditedRows::ADDRESS.to_owned()];
+    }
+    let partition = schema.partition_keys.iter().filter(|c| !schema.primary_keys.contains(c));
+    partition.chain(&schema.primary_keys).cloned().collect()
+}
+
 /// An open `UPDATE`, `DELETE` or `MERGE`. Scan [`Edit::rows`], and hand each row that is to change
 /// to [`Edit::update`] or [`Edit::delete`], once, and then [`Edit::finish`]. Dropping it commits nothing.
 ///
@@ -51,10 +74,6 @@ pub struct Edit {
     /// those of earlier passes.
     pub(super) counted: u64,
     pub(super) attempts: Attempts,
-}
-
-pub(super) fn redefined() -> Error {
-    Error::conflict("its definition changed meanwhile")
 }
 
 impl Edit {
@@ -78,7 +97,7 @@ impl Edit {
                 check_delete(&context.schema, &context.options)?;
             }
             // So that queries show the rows that the statement is about to see.
-            if context.merges_on_write() {
+            if context.merges_on_write() && !context.controls.is_pending {
                 let all = |now: Snapshot| async move { now.entries(&Selection::default()).await };
                 let entries = Snapshot::on_latest(&context, all).await?;
                 if entries.iter().any(|e| e.bucket.bucket >= 0 && context.hides(&e.file)) {
@@ -96,14 +115,17 @@ impl Edit {
     ) -> Result<Self> {
         write.set_fit(Fit::Assignment);
         let context = write.context.clone();
-        let snapshot = Snapshot::latest(&context).await?;
+        let snapshot = match context.controls.is_pending {
+            true => Snapshot::new(&context, context.newest().await?),
+            false => Snapshot::latest(&context).await?,
+        };
         // Subqueries of the statement must see the rows that it changes.
         if let Some(pins) = &context.controls.pins {
             pins.set(&context.storage, snapshot.file().cloned());
         }
         // Rows that are copied under an older schema would lose their newer columns.
         if snapshot.file().is_some_and(|file| file.schema_id > context.stored.id) {
-            return Err(redefined());
+            return Err(Error::redefined());
         }
         Ok(Self {
             write,
@@ -136,13 +158,18 @@ impl Edit {
         self.is_by_key = true;
     }
 
+    /// Refuses a new row whose key would be rounded, cut or given a default: it matched no row as it
+    /// was given, but could replace one as it is stored.
+    pub fn require_exact_keys(&mut self) {
+        self.write.input.keeps_keys = true;
+    }
+
     /// Takes old rows that a source row of a `MERGE` has matched, and refuses one that is matched
     /// again: whichever source row came last would win, so the result would be a matter of luck.
     pub fn note_matches(&mut self, old: &RecordBatch) -> Result<()> {
-        let names = self.identity();
-        let columns = names.iter().map(|name| column(old, name).cloned());
-        let columns = columns.collect::<Result<Vec<_>>>()?;
-        let Some(row) = self.matches.first_repeat(&columns, old.num_rows())? else { return Ok(()) };
+        let (names, columns) = (self.identity(), self.identity_of(old)?);
+        let is_new = self.matches.take(&columns, old.num_rows())?;
+        let Some(row) = is_new.iter().position(|is_new| !is_new) else { return Ok(()) };
         let mut key = Vec::new();
         for (name, column) in names.iter().zip(&columns).filter(|(n, _)| *n != EditedRows::ADDRESS)
         {
@@ -150,32 +177,28 @@ impl Edit {
         }
         let which = if key.is_empty() { String::new() } else { format!(" ({})", key.join(", ")) };
         Err(Error::invalid(format!(
-            "more than one source row matches the same row of {}{which}; MERGE needs at most one",
+            "more than one source row matches the same row of {}{which}; at most one may",
             self.write.context.name
         )))
     }
 
+    /// Which of the old rows were not matched before, for a `DELETE` whose join may repeat one.
+    pub fn first_matches(&mut self, old: &RecordBatch) -> Result<BooleanArray> {
+        Ok(self.matches.take(&self.identity_of(old)?, old.num_rows())?.into())
+    }
+
+    fn identity_of(&self, old: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        self.identity().iter().map(|name| column(old, name).cloned()).collect()
+    }
+
     /// The columns of [`Edit::rows`] that tell one row from all others.
     pub fn identity(&self) -> Vec<String> {
-        let schema = &self.write.context.schema;
-        if schema.primary_keys.is_empty() {
-            return vec![EditedRows::ADDRESS.to_owned()];
-        }
-        let partition = schema.partition_keys.iter().filter(|c| !schema.primary_keys.contains(c));
-        partition.chain(&schema.primary_keys).cloned().collect()
+        identity(&self.write.context)
     }
 
     /// The columns of [`Edit::rows`] that old rows must come with.
     pub fn needed_columns(&self) -> Vec<String> {
-        let (context, identity) = (&self.write.context, self.identity());
-        let EditRequest { updates, deletes } = &self.request;
-        let needs_all = context.layout.has_key()
-            && (*deletes || !updates.is_empty() && !context.merger.newest_wins());
-        let updates = Vec::from_iter(updates.iter().map(HashSet::<&String>::from_iter));
-        let is_needed = |name: &String| {
-            needs_all || identity.contains(name) || updates.iter().any(|set| !set.contains(name))
-        };
-        self.rows.schema().fields().iter().map(|f| f.name().clone()).filter(is_needed).collect()
+        self.request.needed_columns(&self.write.context)
     }
 
     /// The write that takes the new rows, to insert through and to size the buffer of.

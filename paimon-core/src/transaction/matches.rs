@@ -3,6 +3,7 @@
 use std::hash::BuildHasher;
 
 use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 use hashbrown::hash_table::Entry;
 use hashbrown::{DefaultHashBuilder, HashTable};
 
@@ -18,26 +19,24 @@ pub(super) struct Matches {
 }
 
 impl Matches {
-    /// Takes the columns that tell rows apart, and gives the first row that it has had before.
-    pub(super) fn first_repeat(
-        &mut self,
-        identity: &[ArrayRef],
-        rows: usize,
-    ) -> Result<Option<usize>> {
+    /// Takes the columns that tell rows apart, and says of each row whether it is new.
+    pub(super) fn take(&mut self, identity: &[ArrayRef], rows: usize) -> Result<BooleanBuffer> {
         let batch = self.batches.len();
         self.batches.push(BinaryRows::encode(identity, rows)?);
         let widened = |hash: u32| u64::from(hash) << 32 | u64::from(hash);
-        for row in 0..rows {
+        Ok(BooleanBuffer::collect_bool(rows, |row| {
             let key = self.batches[batch].row(row);
             let hash = self.hasher.hash_one(key) as u32;
             let is_same = |other: &(u32, u32, u32)| {
                 other.2 == hash && self.batches[other.0 as usize].row(other.1 as usize) == key
             };
             match self.rows.entry(widened(hash), is_same, |other| widened(other.2)) {
-                Entry::Occupied(_) => return Ok(Some(row)),
-                Entry::Vacant(place) => drop(place.insert((batch as u32, row as u32, hash))),
+                Entry::Occupied(_) => false,
+                Entry::Vacant(place) => {
+                    place.insert((batch as u32, row as u32, hash));
+                    true
+                }
             }
-        }
-        Ok(None)
+        }))
     }
 }

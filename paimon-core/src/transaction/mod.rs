@@ -3,6 +3,7 @@
 mod edit;
 mod long_write;
 mod matches;
+mod pending;
 mod retry;
 mod thin_out;
 mod write;
@@ -13,6 +14,7 @@ use std::time::Duration;
 pub use edit::{Edit, EditRequest};
 use futures::future::BoxFuture;
 use hashbrown::HashSet;
+pub use pending::Pending;
 pub use retry::Finished;
 pub use write::{Write, WriteMode};
 
@@ -20,7 +22,7 @@ use crate::commit::{Author, CommitMessage, Guard, Outcome, Replace, RowsCommit, 
 use crate::compact::Compactor;
 use crate::error::Result;
 use crate::maintenance;
-use crate::metadata::{Context, snapshots};
+use crate::metadata::{Context, Snapshot, snapshots};
 use crate::read::Keys;
 use crate::spec::{BATCH_IDENTIFIER, SnapshotFile};
 use crate::storage::Scratch;
@@ -50,7 +52,7 @@ pub(crate) struct Transaction {
     writer: Writer,
     pub replace: Replace,
     guard: Option<Guard>,
-    /// After a conflict: the files so far.
+    /// The files so far, after a conflict or from earlier statements.
     kept: Option<Written>,
     /// The keys that are being decided again. Rows of others are dropped.
     redone: Option<Arc<Keys>>,
@@ -76,6 +78,13 @@ impl Transaction {
         }
     }
 
+    /// Before any row: has the writer build on a version that is not the table's newest.
+    fn build_on(&mut self, version: Snapshot) {
+        if matches!(self.replace, Replace::Nothing) {
+            self.writer = Writer::new(&self.context, &self.scratch, View::At(version));
+        }
+    }
+
     /// Gives how many of the rows it took, if it was choosy.
     async fn write(&mut self, mut rows: Batch) -> Result<Option<usize>> {
         if let Some(keys) = &self.redone {
@@ -90,8 +99,10 @@ impl Transaction {
     /// Makes the rows since the last call durable.
     async fn checkpoint(&mut self, identifier: i64, rows: u64) -> Result<CommitMessage> {
         let mut written = self.writer.checkpoint().await?;
-        if let Some(kept) = self.kept.take() {
-            written = kept.followed_by(written);
+        match self.kept.take() {
+            Some(kept) if written.data.is_empty() && self.redone.is_none() => written = kept,
+            Some(kept) => written = kept.followed_by(written),
+            None => {}
         }
         self.author.identifier = identifier;
         let author = self.author.clone();

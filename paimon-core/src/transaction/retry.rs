@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures::future::BoxFuture;
 
 use super::{CommitSummary, Edit, Write, WriteMode, thin_out};
-use crate::commit::{self, Clash, Guard, Outcome, Replace, Stopwatch};
+use crate::commit::{self, Clash, CommitMessage, Guard, Outcome, Replace, Stopwatch};
 use crate::error::{Error, ErrorKind, Result};
 use crate::metadata::Selection;
 use crate::read::Keys;
@@ -73,7 +73,13 @@ impl Edit {
         self.begin_anew().await.map_err(|error| self.write.context.blame(error))
     }
 
-    fn try_commit(&mut self) -> BoxFuture<'_, Result<Outcome<CommitSummary>>> {
+    async fn try_commit(&mut self) -> Result<Outcome<CommitSummary>> {
+        let message = self.prepare().await?;
+        self.write.transaction()?.commit(message, false).await
+    }
+
+    /// Makes the rows durable, and tells the transaction what they replace and were computed from.
+    pub(super) fn prepare(&mut self) -> BoxFuture<'_, Result<CommitMessage>> {
         Box::pin(async move {
             if !self.removed.is_empty() {
                 let removal = thin_out::removal(&mut self.write, &self.rows, &self.removed).await?;
@@ -85,7 +91,7 @@ impl Edit {
             if flushed.as_ref().is_err_and(|error| error.kind() == ErrorKind::InvalidInput)
                 && context.refreshed().await?.stored.id != context.stored.id
             {
-                return Err(super::edit::redefined());
+                return Err(Error::redefined());
             }
             let mut message = flushed?;
             message.rows += self.counted;
@@ -98,7 +104,7 @@ impl Edit {
                     Guard { read, partitions: self.rows.partitions_read(), rows }
                 }
             });
-            transaction.commit(message, false).await
+            Ok(message)
         })
     }
 
@@ -126,7 +132,7 @@ impl Edit {
             }
             let mut write = Write::begin(&context, WriteMode::Append, None).await?;
             if write.context.stored.id != context.stored.id {
-                return Err(super::edit::redefined());
+                return Err(Error::redefined());
             }
             write.set_buffer_size(self.write.buffer_size());
             write.transaction()?.turn = std::mem::take(&mut self.write.transaction()?.turn);

@@ -11,7 +11,7 @@ use crate::draft::Draft;
 use crate::error::{Error, Result};
 use crate::folder_table::FolderWriter;
 use crate::format::Format;
-use crate::metadata::{Context, Selection};
+use crate::metadata::{Context, Selection, Snapshot};
 use crate::options::TableKind;
 use crate::predicate::Filter;
 use crate::runtime::Patience;
@@ -58,7 +58,7 @@ pub struct Write {
     sink: Sink,
     /// The writer has it only once a failure of storage can be taken for an outage.
     pub(super) patience: Patience,
-    rows: u64,
+    pub(super) rows: u64,
     /// Set while buffered rows are on the move, so that an interrupted write cannot commit part.
     is_torn: bool,
     /// Set if this write creates the table.
@@ -83,7 +83,11 @@ impl Write {
                 WriteMode::Append => None,
                 WriteMode::Overwrite { partition } => Some(context.partition_filter(&partition)?),
             };
-            Self::new(context, replaced).map(|write| write.creating(draft))
+            let mut write = Self::new(context.clone(), replaced)?.creating(draft);
+            if context.controls.is_pending {
+                write.transaction()?.build_on(Snapshot::new(&context, context.newest().await?));
+            }
+            Ok(write)
         })
     }
 
@@ -110,7 +114,11 @@ impl Write {
         Self::replacing(context, replace, replaced.unwrap_or_default())
     }
 
-    fn replacing(context: Arc<Context>, replace: Replace, partitions: Filter) -> Result<Self> {
+    pub(super) fn replacing(
+        context: Arc<Context>,
+        replace: Replace,
+        partitions: Filter,
+    ) -> Result<Self> {
         Ok(Self {
             sink: match context.kind() {
                 TableKind::Format => Sink::Folder(Box::new(FolderWriter::new(&context)?), replace),
@@ -125,7 +133,7 @@ impl Write {
         })
     }
 
-    fn creating(mut self, draft: Option<Draft>) -> Self {
+    pub(super) fn creating(mut self, draft: Option<Draft>) -> Self {
         if let (Sink::Snapshots(transaction), Some(draft)) = (&mut self.sink, &draft) {
             transaction.guard = draft.guard(&self.context);
         }

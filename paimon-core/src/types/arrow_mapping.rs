@@ -16,7 +16,9 @@ impl DataType {
     /// The nullable Paimon type that holds every value of an Arrow type.
     pub fn from_arrow(arrow: &ArrowType) -> Result<Self> {
         let nested = |field: &FieldRef| Field::from_arrow(field).map(|f| Box::new(f.data_type));
-        let refusal = || Error::invalid(format!("Paimon has no type for Arrow's {arrow}"));
+        let refusal = || {
+            Error::invalid(format!("Paimon has no type for Arrow's {arrow}; cast it to another"))
+        };
         Ok(Self::new(match arrow {
             ArrowType::Boolean => TypeKind::Boolean,
             ArrowType::Int8 => TypeKind::TinyInt,

@@ -39,6 +39,8 @@ pub(crate) struct Input {
     projection: Projection,
     purpose: Purpose,
     pub fit: Fit,
+    /// Whether a key is refused that would be rounded, cut or given a default.
+    pub keeps_keys: bool,
     pub negates_sums: bool,
     /// Whether rows are refused if a column that they lack would be erased.
     pub protects_columns: bool,
@@ -65,6 +67,7 @@ impl Input {
             projection: write_projection(context),
             fit: if matches!(purpose, Purpose::Insert(_)) { Fit::Exact } else { Fit::Assignment },
             purpose,
+            keeps_keys: false,
             negates_sums: false,
             protects_columns: false,
             defaults,
@@ -101,6 +104,9 @@ impl Input {
         let absent: ArrayRef = Arc::new(NullArray::new(rows));
         let given = |(position, field): (usize, &Field)| {
             let array = arrays.get(&field.name).copied().unwrap_or(&absent);
+            if self.keeps_keys && schema.primary_keys.contains(&field.name) {
+                return field.convert(array);
+            }
             let mut lenient = field.clone();
             lenient.data_type.nullable |=
                 field.default_value.is_some() || self.is_optional(position);
@@ -284,6 +290,13 @@ fn longest_value(array: &dyn Array) -> usize {
             .max(),
     };
     longest.unwrap_or(0)
+}
+
+impl Field {
+    /// The value that takes the place of a null when a row is inserted.
+    pub fn default_literal(&self) -> Result<Option<Literal>> {
+        Ok(default_value(self)?.and_then(|value| Literal::from_arrow(&value, 0)))
+    }
 }
 
 /// Java stores a default as text, with or without quotes, and casts it to the column's type.

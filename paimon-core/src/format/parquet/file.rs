@@ -96,9 +96,12 @@ impl ParquetFile {
 
     /// The same file, decoded by other metadata and any Arrow schema that is stored in that.
     pub(super) fn decoded_by(&self, metadata: ParquetMetaData) -> Result<Self> {
+        Ok(self.decoded_as(for_decoding(Arc::new(metadata), true)?))
+    }
+
+    pub(super) fn decoded_as(&self, decoding: ArrowReaderMetadata) -> Self {
         let (stored, groups) = (self.footer.stored.clone(), self.footer.groups.clone());
-        let decoding = for_decoding(Arc::new(metadata), true)?;
-        Ok(Self { footer: Arc::new(Footer { stored, decoding, groups }), ..self.clone() })
+        Self { footer: Arc::new(Footer { stored, decoding, groups }), ..self.clone() }
     }
 
     pub(super) fn groups(&self) -> &[Range<u64>] {

@@ -4,6 +4,7 @@ mod bounds;
 mod declared;
 mod encode;
 mod file;
+mod light;
 mod prune;
 mod reader;
 mod schema;

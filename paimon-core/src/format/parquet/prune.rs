@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{ParquetFile, bounds};
 use crate::format::RowRanges;
 use crate::predicate::{ColumnStats, Filter, Test};
-use crate::types::{Datum, TypeKind};
+use crate::types::TypeKind;
 
 impl ParquetFile {
     /// The rows that may pass. `column` gives a table column's position in this file and its type,
@@ -32,14 +32,11 @@ impl ParquetFile {
         }
     }
 
-    /// The least value of each page of a column that is not nested, or else of each row group.
-    pub(crate) fn page_minimums(&self, position: usize, kind: &TypeKind) -> Vec<Datum> {
+    /// Those of each page of a column that is not nested, or else of each row group.
+    pub(crate) fn stats_by_page(&self, position: usize, kind: &TypeKind) -> Vec<ColumnStats> {
         let Some(leaf) = self.leaves(&[position]).pop() else { return Vec::new() };
-        let groups = 0..self.groups().len();
-        groups
-            .flat_map(|group| self.page_stats(group, leaf, kind))
-            .map(|(_, stats)| stats.min)
-            .collect()
+        let pages = (0..self.groups().len()).flat_map(|group| self.page_stats(group, leaf, kind));
+        pages.map(|(_, stats)| stats).collect()
     }
 
     fn matching_pages(&self, leaf: usize, kind: &TypeKind, test: &Test) -> RowRanges {

@@ -19,6 +19,7 @@ use std::time::Duration;
 use object_store::{ObjectStore, RetryConfig};
 use tokio::sync::OnceCell;
 
+use super::ALLOWED_DIRECTORIES;
 use super::local_disk::LocalDisk;
 use crate::error::{Error, Result, suggestion};
 use crate::secrets::check_location;
@@ -105,7 +106,13 @@ fn same(left: &str, right: &str) -> bool {
 }
 
 pub(crate) fn is_storage_option(key: &str) -> bool {
-    FAMILIES.iter().any(|family| family.name_in(key).is_some())
+    key == ALLOWED_DIRECTORIES || FAMILIES.iter().any(|family| family.name_in(key).is_some())
+}
+
+/// The local files and folders that a store would read its settings from.
+pub(super) fn files_named(options: &Options) -> impl Iterator<Item = &str> {
+    let key_file = GCS.get(options, "auth.service.account.json.keyfile");
+    key_file.into_iter().chain(HDFS.get(options, "conf.dir"))
 }
 
 pub(super) fn check_options(options: &Options) -> Result<()> {
@@ -126,7 +133,9 @@ pub(super) fn check_options(options: &Options) -> Result<()> {
     }
     let is_known =
         |key: &&String| FAMILIES.iter().any(|f| f.name_in(key).is_some_and(|n| f.knows(n)));
-    let Some(key) = options.keys().find(|key| !is_known(key)) else { return Ok(()) };
+    let Some(key) = options.keys().find(|key| !is_known(key) && *key != ALLOWED_DIRECTORIES) else {
+        return Ok(());
+    };
     let keys = |family: &Family| {
         Vec::from_iter(family.names.split(' ').map(|name| format!("{}{name}", family.prefixes[0])))
     };
