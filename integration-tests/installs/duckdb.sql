@@ -1,5 +1,9 @@
 SET autoinstall_known_extensions = false;
 LOAD './paimon.duckdb_extension';
-COPY (FROM (VALUES (1, 10), (2, 20)) t(id, amount)) TO 'orders' (FORMAT paimon, PRIMARY_KEY 'id');
-COPY (FROM (VALUES (2, 25), (3, 30)) t(id, amount)) TO 'orders' (FORMAT paimon);
-SELECT 'total=' || sum(amount) AS answer FROM paimon_scan('orders');
+ATTACH 'warehouse' AS lake (TYPE paimon);
+USE lake;
+CREATE TABLE orders (id BIGINT PRIMARY KEY, amount INTEGER);
+COPY (FROM (VALUES (1, 10), (2, 20)) t(id, amount)) TO 'default.orders' (FORMAT paimon);
+MERGE INTO orders USING (VALUES (2, 25), (3, 30)) t(id, amount) USING (id)
+    WHEN MATCHED THEN UPDATE WHEN NOT MATCHED THEN INSERT;
+SELECT 'total=' || sum(amount) AS answer FROM orders;

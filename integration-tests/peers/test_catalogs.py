@@ -100,7 +100,9 @@ def test_python_polars_and_duckdb_reach_it(lake):
     table = catalog.create_table(f"{lake.db}.t", pa.schema({"k": pa.int64()}), primary_key="k")
     write_paimon(table, pa.table({"k": [1, 2]}))
     pairs = ", ".join(f"'{key}': '{value}'" for key, value in lake.options.items())
-    extension = lake.paimon.environment["PATH"].split(":")[0] + "/paimon.duckdb_extension"
+    extension = (
+        lake.paimon.environment["PATH"].split(":")[0] + "/duckdb-tests/paimon.duckdb_extension"
+    )
     script = f"""SET autoinstall_known_extensions = false; LOAD '{extension}';
         SET paimon_catalog = MAP {{{pairs}}};
         COPY (SELECT 3 AS k) TO '{lake.db}.t' (FORMAT paimon); SELECT sum(k) AS n FROM {lake.db}.t"""

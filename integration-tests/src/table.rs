@@ -84,12 +84,26 @@ pub enum Action {
     Rescale(u32, Partition),
     /// Sort compaction: the strategy and the columns.
     Sort(String, Vec<String>),
+    /// An `UPDATE`, a `DELETE` or a `MERGE`, in which `THIS` stands for the table.
+    Edit(String),
     SetOption(String, String),
     ResetOption(String),
     SetDefault(String, String),
 }
 
 impl Action {
+    /// The statement that does it, where that is the same in every SQL.
+    pub(crate) fn statement(&self, table: &str) -> Option<String> {
+        Some(match self {
+            Self::Edit(statement) => statement.replace("THIS", table),
+            Self::SetOption(key, value) => {
+                format!("ALTER TABLE {table} SET ({} = {})", quote(key), quote(value))
+            }
+            Self::ResetOption(key) => format!("ALTER TABLE {table} RESET ({})", quote(key)),
+            _ => return None,
+        })
+    }
+
     /// The procedure that does it, with the arguments after `table` as SQL constants.
     pub(crate) fn procedure(&self) -> Option<(&'static str, Vec<(&'static str, String)>)> {
         let chosen = |partition: &Partition| {

@@ -10,9 +10,14 @@ pub fn paimon() -> Result<PathBuf> {
     find("paimon")
 }
 
-/// The extension, of the same profile as the running program.
+/// The extension for the stock command, of the same profile as the running program.
 pub fn duckdb_extension() -> Result<PathBuf> {
-    find("paimon.duckdb_extension")
+    find("duckdb-tests/paimon.duckdb_extension")
+}
+
+/// An extension with the type of secret that DuckDB's `httpfs` has, and nothing else of it.
+pub fn duckdb_s3_secrets() -> Result<PathBuf> {
+    find("tools/duckdb-s3-secrets/s3_secrets.duckdb_extension")
 }
 
 /// The stock DuckDB CLI.

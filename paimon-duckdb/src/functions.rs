@@ -4,39 +4,36 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray};
-use paimon_core::{
-    Catalog, Literal, Result, Table, TableAddress, Version, block_on, call_procedure,
-    procedure_result,
-};
+use paimon_core::{Literal, Result, block_on, call_procedure, procedure_result};
 
-use crate::arguments::{Arguments, Kind};
-use crate::scan::Call;
-use crate::session::{DEFAULT_DATABASE, Session};
+use crate::bridge::ffi::{Argument, Arguments, Attachment, Kind, Parameter, Signature};
+use crate::bridge::{Answer, guarded};
+use crate::lake::DEFAULT_DATABASE;
+use crate::session::{Place, Session};
+use crate::source::{Action, Source};
+use crate::{invalid, unsupported};
 
-pub(crate) struct Function {
-    pub(crate) name: &'static str,
-    pub(crate) description: &'static str,
-    pub(crate) required: &'static [Parameter],
-    /// These too go by position or by name.
-    pub(crate) optional: &'static [Parameter],
-    pub(crate) named_only: &'static [Parameter],
-    /// Whether it takes any further arguments.
-    pub(crate) is_variadic: bool,
-    pub(crate) bind: fn(Session, Arguments) -> Result<Call>,
+struct Function {
+    name: &'static str,
+    description: &'static str,
+    required: &'static [Declared],
+    optional: &'static [Declared],
+    named_only: &'static [Declared],
+    is_variadic: bool,
+    bind: fn(&Session, &Arguments) -> Result<Box<Source>>,
 }
 
-pub(crate) type Parameter = (&'static str, Kind);
+pub(crate) type Declared = (&'static str, Kind);
 
-pub(crate) const SCAN: &str = "paimon_scan";
-pub(crate) const STORAGE: Parameter = ("storage", Kind::Options);
-pub(crate) const CATALOG: Parameter = ("catalog", Kind::Options);
-pub(crate) const OPTIONS: Parameter = ("options", Kind::Options);
-pub(crate) const BRANCH: Parameter = ("branch", Kind::Text);
-const TABLE: Parameter = ("table", Kind::Path);
+pub(crate) const STORAGE: Declared = ("storage", Kind::Options);
+pub(crate) const CATALOG: Declared = ("catalog", Kind::Options);
+pub(crate) const OPTIONS: Declared = ("options", Kind::Options);
+pub(crate) const BRANCH: Declared = ("branch", Kind::Text);
+const TABLE: Declared = ("table", Kind::Path);
 
-pub(crate) static FUNCTIONS: [Function; 6] = [
+static FUNCTIONS: [Function; 6] = [
     Function {
-        name: SCAN,
+        name: "paimon_scan",
         description: "Reads an Apache Paimon table or one of its system tables.",
         required: &[TABLE],
         optional: &[],
@@ -50,7 +47,7 @@ pub(crate) static FUNCTIONS: [Function; 6] = [
             CATALOG,
         ],
         is_variadic: false,
-        bind: |session, arguments| open(&session, &arguments).map(Call::reading),
+        bind: scan,
     },
     Function {
         name: "paimon_changes",
@@ -72,7 +69,7 @@ pub(crate) static FUNCTIONS: [Function; 6] = [
     },
     Function {
         name: "paimon_attach",
-        description: "Makes the tables of a Paimon catalog known by their names, and lists them.",
+        description: "Attaches a Paimon catalog, lets names leave it out, and lists its tables.",
         required: &[("warehouse", Kind::Path)],
         optional: &[("name", Kind::Text)],
         named_only: &[STORAGE, CATALOG],
@@ -81,7 +78,7 @@ pub(crate) static FUNCTIONS: [Function; 6] = [
     },
     Function {
         name: "paimon_detach",
-        description: "Forgets a Paimon catalog.",
+        description: "Detaches a Paimon catalog.",
         required: &[],
         optional: &[("name", Kind::Text)],
         named_only: &[],
@@ -99,95 +96,140 @@ pub(crate) static FUNCTIONS: [Function; 6] = [
     },
 ];
 
-fn open(session: &Session, arguments: &Arguments) -> Result<Table> {
-    let address = session.address(arguments.required_text("table")?, arguments)?;
-    let mut version = Version::default();
-    version.snapshot = arguments.integer("snapshot");
-    version.tag = arguments.text("tag").map(str::to_owned);
-    version.timestamp = arguments.constant("timestamp").cloned();
-    version.branch = arguments.text("branch").map(str::to_owned);
-    block_on(async {
-        let table = address.open().await?.at(&version).await?;
-        match arguments.options("options") {
-            Some(options) => table.with_options(options.clone()).await,
-            None => Ok(table),
-        }
-    })
-}
-
-fn changes(session: Session, mut arguments: Arguments) -> Result<Call> {
-    // Some of these are valid only beside a range.
-    let options = arguments.options("options").cloned().unwrap_or_default();
-    arguments.declared.remove("options");
-    let table = open(&session, &arguments)?;
-    let end = |name| arguments.constant(name).unwrap_or(&Literal::Null);
-    let changes = block_on(table.changes_between(end("from"), end("to")))?;
-    block_on(changes.with_options(options)).map(Call::reading)
-}
-
-fn call(session: Session, arguments: Arguments) -> Result<Call> {
-    let name = arguments.required_text("procedure")?;
-    let name = name.strip_prefix("sys.").unwrap_or(name).to_owned();
-    let address = session.address(arguments.required_text("table")?, &arguments)?;
-    let with_offset = |(name, value)| match value {
-        // Procedures would take a timestamp for the machine's wall clock.
-        Literal::Timestamp(_) => {
-            (name, Literal::String(format!("{}Z", value.to_string().trim_matches('\''))))
-        }
-        _ => (name, value),
+pub(crate) fn signatures() -> Vec<Signature> {
+    let all = |declared: &[Declared]| declared.iter().map(parameter).collect();
+    let signature = |function: &Function| Signature {
+        name: function.name.into(),
+        description: function.description.into(),
+        required: all(function.required),
+        optional: all(function.optional),
+        named_only: all(function.named_only),
+        is_variadic: function.is_variadic,
     };
-    let rest: Vec<_> = arguments.rest.into_iter().map(with_offset).collect();
-    Ok(Call::acting(procedure_result(&name)?, move || match &address {
-        // The catalog also knows `database.*`.
-        TableAddress::Named(catalog, table) => {
-            let table = (None, Literal::String(table.to_string()));
-            let all = [table].into_iter().chain(rest.clone()).collect();
-            block_on(call_procedure(catalog.as_ref(), DEFAULT_DATABASE, &name, all))
+    FUNCTIONS.iter().map(signature).collect()
+}
+
+pub(crate) fn parameter((name, kind): &Declared) -> Parameter {
+    Parameter { name: (*name).into(), kind: *kind }
+}
+
+impl Session {
+    pub(crate) fn call(&self, function: &str, arguments: &Arguments) -> Answer<Box<Source>> {
+        guarded(|| match FUNCTIONS.iter().find(|known| known.name == function) {
+            Some(function) => (function.bind)(self, arguments),
+            None => Err(invalid(format!("there is no function `{function}`"))),
+        })
+    }
+}
+
+fn scan(session: &Session, arguments: &Arguments) -> Result<Box<Source>> {
+    let mut table = block_on(session.open(&arguments.required_text("table")?, arguments))?;
+    if let Some(options) = arguments.options("options") {
+        table = block_on(table.with_options(options))?;
+    }
+    Ok(Source::of_table(&session.transaction, Ok(table)))
+}
+
+fn changes(session: &Session, arguments: &Arguments) -> Result<Box<Source>> {
+    let table = block_on(session.open(&arguments.required_text("table")?, arguments))?;
+    let end = |name| arguments.constant(name).unwrap_or(Literal::Null);
+    let changes = block_on(table.changes_between(&end("from"), &end("to")))?;
+    // Some of these are valid only beside a range.
+    let changes = block_on(changes.with_options(arguments.options("options").unwrap_or_default()))?;
+    Ok(Source::of_table(&session.transaction, Ok(changes)))
+}
+
+fn call(session: &Session, arguments: &Arguments) -> Result<Box<Source>> {
+    let name = arguments.required_text("procedure")?;
+    let name = name.strip_prefix("sys.").unwrap_or(&name).to_owned();
+    let place = block_on(session.place(&arguments.required_text("table")?, arguments))?;
+    let given = |argument: &Argument| {
+        let name = Some(argument.name.clone()).filter(|name| !name.is_empty());
+        match argument.constant.literal() {
+            // Procedures would take a timestamp for the machine's wall clock.
+            time @ Literal::Timestamp(_) => {
+                (name, Literal::String(format!("{}Z", time.to_string().trim_matches('\''))))
+            }
+            value => (name, value),
         }
-        _ => block_on(async { address.open().await?.call(&name, rest.clone()).await }),
-    }))
+    };
+    let rest = Vec::from_iter(arguments.rest.iter().map(given));
+    let (schema, is_explicit) = (procedure_result(&name)?, session.transaction.is_explicit);
+    let catalog =
+        if let Place::Named(lake, _) = &place { lake.name.clone() } else { String::new() };
+    let run = move || {
+        if is_explicit {
+            return Err(unsupported(format!(
+                "the procedure `{name}` commits on its own, so it cannot be part of a transaction"
+            )));
+        }
+        block_on(run_procedure(&place, &name, rest.clone()))
+    };
+    Ok(Source::of_action(&session.transaction, Action { schema, catalog, run: Box::new(run) }))
 }
 
-fn attach(session: Session, arguments: Arguments) -> Result<Call> {
-    let warehouse = arguments.required_text("warehouse")?;
-    let catalog = session.with(&arguments).open_catalog(Some(warehouse))?;
-    let name = catalog_name(&arguments);
-    Ok(Call::acting(listing(&[])?.schema(), move || {
-        let tables = listing(&[(Some(name.clone()), catalog.clone())])?;
-        session.attached.add(&name, catalog.clone());
-        Ok(tables)
-    }))
+async fn run_procedure(
+    place: &Place,
+    name: &str,
+    arguments: Vec<(Option<String>, Literal)>,
+) -> Result<RecordBatch> {
+    match place {
+        // The catalog also knows `database.*`.
+        Place::Named(lake, table) => {
+            let table = match lake.locate(&table.database, &table.table).await? {
+                Some((stored, _)) => stored,
+                None => lake.unused(table).await?,
+            };
+            let all = [(None, Literal::String(table.to_string()))].into_iter().chain(arguments);
+            call_procedure(lake.catalog.as_ref(), DEFAULT_DATABASE, name, all.collect()).await
+        }
+        Place::Path(path, storage) => {
+            paimon_core::Table::open(path, storage.clone()).await?.call(name, arguments).await
+        }
+    }
 }
 
-fn detach(session: Session, arguments: Arguments) -> Result<Call> {
-    let name = catalog_name(&arguments);
-    let result = text_batch(["detached"], &[[Some(name.clone())]])?;
-    Ok(Call::acting(result.schema(), move || {
-        session.attached.remove(&name).map(|_| result.clone())
-    }))
+/// DuckDB's side attaches it.
+fn attach(session: &Session, arguments: &Arguments) -> Result<Box<Source>> {
+    let attachment = session.attachment(&arguments.required_text("warehouse")?, arguments);
+    listing(session, vec![Attachment { name: catalog_name(arguments), ..attachment }])
 }
 
-fn tables(session: Session, _: Arguments) -> Result<Call> {
-    Ok(Call::acting(listing(&[])?.schema(), move || {
-        let own = session.own_catalog()?.map(|catalog| (None, catalog));
-        let attached = session.attached.all().into_iter();
-        listing(&Vec::from_iter(own.into_iter().chain(attached.map(|(n, c)| (Some(n), c)))))
-    }))
+/// DuckDB's side detaches it.
+fn detach(session: &Session, arguments: &Arguments) -> Result<Box<Source>> {
+    let result = text_batch(["detached"], &[[Some(catalog_name(arguments))]])?;
+    let (schema, run) = (result.schema(), Box::new(move || Ok(result.clone())));
+    Ok(Source::of_action(&session.transaction, Action { schema, catalog: String::new(), run }))
+}
+
+fn tables(session: &Session, arguments: &Arguments) -> Result<Box<Source>> {
+    let own = session.own_catalog(arguments);
+    listing(session, own.into_iter().chain(session.host.attached.iter().cloned()).collect())
 }
 
 fn catalog_name(arguments: &Arguments) -> String {
-    arguments.text("name").unwrap_or("paimon").to_owned()
+    arguments.text("name").unwrap_or_else(|| "paimon".into())
 }
 
-fn listing(catalogs: &[(Option<String>, Arc<dyn Catalog>)]) -> Result<RecordBatch> {
-    let mut rows = Vec::new();
-    for (name, catalog) in catalogs {
-        for database in block_on(catalog.list_databases())? {
-            let tables = block_on(catalog.list_tables(&database))?.into_iter();
-            rows.extend(tables.map(|table| [name.clone(), Some(database.clone()), Some(table)]));
+fn listing(session: &Session, catalogs: Vec<Attachment>) -> Result<Box<Source>> {
+    let names = ["catalog_name", "database_name", "table_name"];
+    let lister = session.clone();
+    let run = Box::new(move || {
+        let mut rows = Vec::new();
+        for attachment in &catalogs {
+            let lake = block_on(lister.open_lake(attachment))?;
+            let catalog = Some(attachment.name.clone()).filter(|name| !name.is_empty());
+            for database in block_on(lake.list_databases())? {
+                let tables = block_on(lake.list_tables(&database))?.into_iter();
+                rows.extend(
+                    tables.map(|table| [catalog.clone(), Some(database.clone()), Some(table)]),
+                );
+            }
         }
-    }
-    text_batch(["catalog_name", "database_name", "table_name"], &rows)
+        text_batch(names, &rows)
+    });
+    let schema = text_batch(names, &[])?.schema();
+    Ok(Source::of_action(&session.transaction, Action { schema, catalog: String::new(), run }))
 }
 
 fn text_batch<const N: usize>(

@@ -1,21 +1,31 @@
-//! A DuckDB extension: table functions that read and maintain Paimon tables, and `FORMAT paimon`.
+//! A DuckDB extension: Paimon catalogs as attached databases, table functions, and `FORMAT paimon`.
 //!
-//! `ffi` speaks DuckDB's v2 C API and holds all the `unsafe`; the rest sees plain Rust values.
+//! The C++ in `cpp` translates between DuckDB's classes and the plain values of `bridge`, which
+//! holds all the `unsafe`. What a statement means for a table is decided here and in core.
 
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod arguments;
-mod copy;
-mod expression;
 #[allow(unsafe_code)]
-mod ffi;
+mod bridge;
+mod change;
+mod constant;
+mod copy;
+mod definition;
 mod filter;
 mod functions;
 mod infinity;
+mod lake;
+mod names;
+mod order;
 mod scan;
+mod secrets;
 mod session;
+mod source;
+mod transaction;
+mod vectors;
 
-use paimon_core::{Error, ErrorKind};
+use paimon_core::{Error, ErrorKind, Result};
 
 // The system's allocator gives each batch's memory back, and faults it in again for the next.
 #[global_allocator]
@@ -23,4 +33,15 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidInput, message)
+}
+
+fn unsupported(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Unsupported, message)
+}
+
+fn unless_missing<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
 }

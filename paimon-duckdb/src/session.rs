@@ -1,137 +1,228 @@
-//! What a statement finds its tables through: its connection's settings, and attached catalogs.
+//! What a statement finds its tables through: settings, secrets and attached catalogs.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use paimon_core::{
-    Catalog, Error, ErrorKind, Identifier, Result, TableAddress, block_on, open_catalog,
+    ALLOWED_DIRECTORIES, Catalog, Identifier, Result, Table, TableAddress, open_catalog,
 };
 use parking_lot::Mutex;
 
-use crate::arguments::{Arguments, Options};
-use crate::invalid;
+use crate::arguments::{Options, options_of, pairs_of};
+use crate::bridge::ffi::{Arguments, Attachment, Host};
+use crate::bridge::{Answer, awaited};
+use crate::lake::{DEFAULT_DATABASE, Lake};
+use crate::transaction::Transaction;
+use crate::{invalid, secrets, unless_missing};
 
-pub(crate) const STORAGE_SETTING: &str = "paimon_storage";
-pub(crate) const CATALOG_SETTING: &str = "paimon_catalog";
-pub(crate) const DEFAULT_DATABASE: &str = "default";
+/// Each new secret or setting leaves a catalog behind that nobody asks for again.
+const MOST_CATALOGS: usize = 32;
 
-/// The catalogs of one DuckDB instance with their names, oldest first. All connections share them,
-/// as they do attached databases.
+/// The open catalogs of one DuckDB instance, by their options, since opening one may log in.
 #[derive(Clone, Default)]
-pub(crate) struct Attached(Arc<Mutex<Vec<NamedCatalog>>>);
+pub(crate) struct Catalogs(Arc<Mutex<BTreeMap<Options, Arc<dyn Catalog>>>>);
 
-pub(crate) type NamedCatalog = (String, Arc<dyn Catalog>);
+pub(crate) fn new_catalogs() -> Box<Catalogs> {
+    Box::default()
+}
 
-impl Attached {
-    /// Takes the place of any catalog of the same name.
-    pub(crate) fn add(&self, name: &str, catalog: Arc<dyn Catalog>) {
-        let mut all = self.0.lock();
-        all.retain(|(known, _)| !known.eq_ignore_ascii_case(name));
-        all.push((name.to_owned(), catalog));
+impl Catalogs {
+    pub(crate) fn forget(&self) {
+        self.0.lock().clear();
     }
 
-    pub(crate) fn remove(&self, name: &str) -> Result<Arc<dyn Catalog>> {
-        let mut all = self.0.lock();
-        match all.iter().position(|(known, _)| known.eq_ignore_ascii_case(name)) {
-            Some(position) => Ok(all.remove(position).1),
-            None => Err(invalid(format!("no Paimon catalog is attached as `{name}`"))),
+    pub(crate) fn begin(&self, is_explicit: bool) -> Box<Transaction> {
+        Box::new(Transaction::new(self.clone(), is_explicit))
+    }
+
+    async fn open(&self, options: Options) -> Result<Arc<dyn Catalog>> {
+        if let Some(open) = self.0.lock().get(&options) {
+            return Ok(open.clone());
         }
-    }
-
-    pub(crate) fn all(&self) -> Vec<NamedCatalog> {
-        self.0.lock().clone()
-    }
-
-    fn find(&self, name: &str) -> Option<Arc<dyn Catalog>> {
-        let found = self.all().into_iter().find(|(known, _)| known.eq_ignore_ascii_case(name));
-        found.map(|(_, catalog)| catalog)
+        let catalog = open_catalog(options.clone()).await?;
+        let mut all = self.0.lock();
+        if all.len() == MOST_CATALOGS {
+            all.clear();
+        }
+        all.insert(options, catalog.clone());
+        Ok(catalog)
     }
 }
 
 #[derive(Clone)]
 pub(crate) struct Session {
-    pub(crate) attached: Attached,
-    pub(crate) storage: Options,
-    pub(crate) catalog: Options,
+    pub(crate) transaction: Transaction,
+    pub(crate) host: Host,
+}
+
+/// Where a table is, or is to be.
+#[derive(Clone)]
+pub(crate) enum Place {
+    Path(String, Options),
+    Named(Lake, Identifier),
 }
 
 impl Session {
-    /// With the arguments `storage` and `catalog` in the place of the settings.
-    pub(crate) fn with(&self, arguments: &Arguments) -> Self {
-        let chosen = |name, setting| arguments.options(name).unwrap_or(setting).clone();
-        Self {
-            attached: self.attached.clone(),
-            storage: chosen("storage", &self.storage),
-            catalog: chosen("catalog", &self.catalog),
+    /// The options of a catalog, with the settings as they are now. It is opened to try them.
+    pub(crate) fn attach(
+        &self,
+        warehouse: &str,
+        arguments: &Arguments,
+        must_exist: bool,
+    ) -> Answer<Attachment> {
+        awaited(async {
+            if warehouse == ":memory:" {
+                return Err(invalid("a Paimon warehouse is a folder, and cannot be `:memory:`"));
+            }
+            if !warehouse.is_empty() && arguments.rest.iter().any(|a| a.name == "warehouse") {
+                return Err(invalid("give the warehouse as the path or as an option, not both"));
+            }
+            let attachment = self.attachment(warehouse, arguments);
+            let listed = self.open_lake(&attachment).await?.catalog.list_databases().await;
+            if must_exist { listed.map(drop) } else { unless_missing(listed).map(drop) }?;
+            match std::path::Path::new(warehouse).is_file() {
+                true => Err(invalid(format!("{warehouse} is a file, and a warehouse is a folder"))),
+                false => Ok(attachment),
+            }
+        })
+    }
+
+    pub(crate) fn attachment(&self, warehouse: &str, arguments: &Arguments) -> Attachment {
+        let mut options = self.storage(arguments);
+        options
+            .extend(arguments.options("catalog").unwrap_or_else(|| options_of(&self.host.catalog)));
+        let plain =
+            arguments.rest.iter().filter_map(|a| Some((a.name.clone(), a.constant.text()?)));
+        options.extend(plain);
+        if !warehouse.is_empty() {
+            // A REST server takes it for a name.
+            let is_rest =
+                options.get("metastore").is_some_and(|kind| kind.eq_ignore_ascii_case("rest"));
+            let location = if is_rest { warehouse.to_owned() } else { absolute(warehouse) };
+            options.insert("warehouse".into(), location);
         }
+        let secret = arguments.text("secret").unwrap_or_default();
+        Attachment { name: String::new(), options: pairs_of(options), secret }
+    }
+
+    pub(crate) fn lake(&self, attachment: &Attachment) -> Answer<Box<Lake>> {
+        awaited(self.open_lake(attachment)).map(Box::new)
+    }
+
+    pub(crate) async fn open_lake(&self, attachment: &Attachment) -> Result<Lake> {
+        let given = options_of(&attachment.options);
+        let named = ["warehouse", "uri"].iter().filter_map(|key| given.get(*key));
+        // A server says only later where its tables are.
+        let anywhere = given.contains_key("uri").then_some("s3://");
+        let locations = Vec::from_iter(named.map(String::as_str).chain(anywhere));
+        let mut options = Options::new();
+        if let Some(secret) = secrets::chosen(&self.host.secrets, &attachment.secret, &locations)? {
+            options = secret.storage_beside(&given);
+            options.extend(options_of(&secret.catalog));
+        }
+        options.extend(given);
+        let catalog = self.transaction.catalogs.open(self.confined(options)).await?;
+        Ok(Lake::new(&attachment.name, catalog, &self.transaction))
+    }
+
+    /// The argument of `paimon_scan` for a name that DuckDB does not know, or else nothing.
+    pub(crate) fn claim(&self, database: &str, table: &str) -> Answer<String> {
+        awaited(async {
+            let none = Arguments::default();
+            let is_name = !database.contains('/') && !table.contains('/');
+            let is_known = self.own_catalog(&none).is_some() || !self.host.fallback.is_empty();
+            let Some(lake) = self.current(&none).filter(|_| is_name && is_known) else {
+                return Ok(String::new());
+            };
+            let database = if database.is_empty() { DEFAULT_DATABASE } else { database };
+            let found = self.open_lake(&lake).await?.locate(database, table).await?;
+            Ok(found.map(|(name, _)| name.to_string()).unwrap_or_default())
+        })
     }
 
     /// Text with a dot and no slash is a name if there is a catalog to look in; the rest are paths.
-    pub(crate) fn address(&self, table: &str, arguments: &Arguments) -> Result<TableAddress> {
-        let session = self.with(arguments);
+    pub(crate) async fn place(&self, table: &str, arguments: &Arguments) -> Result<Place> {
         let has_own_catalog = arguments.options("catalog").is_some();
-        let named = |catalog, database, table| {
-            Ok(TableAddress::Named(catalog, Identifier::new(database, table)))
-        };
-        let parts = table.split_once('.');
-        match parts.filter(|(first, _)| !first.is_empty() && !table.contains('/')) {
-            Some((database, name)) if has_own_catalog => {
-                return named(session.open_catalog(None)?, database, name);
-            }
+        let parts =
+            table.split_once('.').filter(|(first, _)| !first.is_empty() && !table.contains('/'));
+        let named = match parts {
+            Some(name) if has_own_catalog => Some((self.attachment("", arguments), name)),
             Some((first, rest)) => {
-                if let Some((catalog, (database, name))) =
-                    self.attached.find(first).zip(rest.split_once('.'))
-                {
-                    return named(catalog, database, name);
-                }
-                if let Some(catalog) = session.current_catalog()? {
-                    return named(catalog, first, rest);
-                }
+                let whole = self.attached(first).zip(rest.split_once('.'));
+                whole.or_else(|| self.current(arguments).zip(parts))
             }
             None if has_own_catalog => {
                 return Err(invalid(format!(
                     "with `catalog`, name the table as 'database.table', not '{table}'"
                 )));
             }
-            None => {}
-        }
-        Ok(TableAddress::Path(table.to_owned(), session.storage))
-    }
-
-    /// The argument of `paimon_scan` for a name that DuckDB does not know, if a catalog has it.
-    pub(crate) fn claim(&self, name: &[String]) -> Result<Option<String>> {
-        let (database, table) = match name {
-            _ if name.iter().any(|part| part.contains('/')) => return Ok(None),
-            [catalog, _, _] => return Ok(self.attached.find(catalog).map(|_| name.join("."))),
-            [database, table] => (database.as_str(), table),
-            [table] => (DEFAULT_DATABASE, table),
-            _ => return Ok(None),
+            None => None,
         };
-        let Some(catalog) = self.current_catalog()? else { return Ok(None) };
-        let found = unless_missing(block_on(catalog.table(&Identifier::new(database, table))))?;
-        Ok(found.map(|_| format!("{database}.{table}")))
+        if let Some((attachment, (database, name))) = named {
+            return Ok(Place::Named(
+                self.open_lake(&attachment).await?,
+                Identifier::new(database, name),
+            ));
+        }
+        let given = self.storage(arguments);
+        let secret = secrets::chosen(&self.host.secrets, "", &[table])?;
+        let mut options = secret.map(|secret| secret.storage_beside(&given)).unwrap_or_default();
+        options.extend(given);
+        Ok(Place::Path(absolute(table), self.confined(options)))
     }
 
-    pub(crate) fn open_catalog(&self, warehouse: Option<&str>) -> Result<Arc<dyn Catalog>> {
-        let mut options = self.storage.clone();
-        options.extend(self.catalog.clone());
-        options.extend(warehouse.map(|warehouse| ("warehouse".to_owned(), warehouse.to_owned())));
-        block_on(open_catalog(options))
+    /// As the transaction has it, which may have created or renamed it.
+    pub(crate) async fn address(&self, place: &Place) -> Result<TableAddress> {
+        Ok(match place {
+            Place::Path(path, storage) => match self.transaction.created_at(path).await {
+                Some(table) => TableAddress::Open(table),
+                None => TableAddress::Path(path.clone(), storage.clone()),
+            },
+            Place::Named(lake, name) => match lake.locate(&name.database, &name.table).await? {
+                Some((_, table)) => TableAddress::Open(table?),
+                None => TableAddress::Named(lake.catalog.clone(), lake.unused(name).await?),
+            },
+        })
+    }
+
+    pub(crate) async fn open(&self, table: &str, arguments: &Arguments) -> Result<Table> {
+        let address = self.address(&self.place(table, arguments).await?).await?;
+        self.transaction.pinned(&address.open().await?)?.at(&arguments.version()).await
     }
 
     /// The catalog that the connection's setting describes, if that names a warehouse.
-    pub(crate) fn own_catalog(&self) -> Result<Option<Arc<dyn Catalog>>> {
-        self.catalog.contains_key("warehouse").then(|| self.open_catalog(None)).transpose()
+    pub(crate) fn own_catalog(&self, arguments: &Arguments) -> Option<Attachment> {
+        let has_warehouse = self.host.catalog.iter().any(|option| option.key == "warehouse");
+        has_warehouse.then(|| self.attachment("", arguments))
     }
 
     /// For names that leave their catalog out.
-    fn current_catalog(&self) -> Result<Option<Arc<dyn Catalog>>> {
-        Ok(self.own_catalog()?.or_else(|| Some(self.attached.all().pop()?.1)))
+    fn current(&self, arguments: &Arguments) -> Option<Attachment> {
+        let attached =
+            || self.attached(&self.host.used).or_else(|| self.attached(&self.host.fallback));
+        self.own_catalog(arguments).or_else(attached)
+    }
+
+    fn attached(&self, name: &str) -> Option<Attachment> {
+        self.host.attached.iter().find(|lake| lake.name.eq_ignore_ascii_case(name)).cloned()
+    }
+
+    fn storage(&self, arguments: &Arguments) -> Options {
+        arguments.options("storage").unwrap_or_else(|| options_of(&self.host.storage))
+    }
+
+    fn confined(&self, mut options: Options) -> Options {
+        if self.host.is_confined {
+            let folders = serde_json::json!(self.host.allowed_directories);
+            options.insert(ALLOWED_DIRECTORIES.into(), folders.to_string());
+        }
+        options
     }
 }
 
-pub(crate) fn unless_missing<T>(result: Result<T, Error>) -> Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
+/// So that it names the same folder when the process has moved to another.
+fn absolute(location: &str) -> String {
+    let is_url = location.contains(":/") || location.starts_with("file:");
+    let path = std::path::absolute(location).ok().filter(|_| !is_url);
+    path.as_deref().and_then(|path| path.to_str()).unwrap_or(location).to_owned()
 }

@@ -3,6 +3,7 @@
 import datafusion
 import duckdb
 import polars as pl
+import pyarrow as pa
 import pytest
 from paimon_lake import Table, UnsupportedError, duckdb_connect, write_paimon
 from support import FIRST, LATEST, rows
@@ -17,6 +18,40 @@ def test_duckdb_connect_loads_the_extension(orders, path, tmp_path):
             orders, connection.sql(f"FROM paimon_scan('{path}') WHERE id = 1"), mode="overwrite"
         )
     assert rows(orders) == LATEST[:1]
+
+
+def test_duckdb_attaches_a_warehouse_and_changes_its_tables(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    new = pl.DataFrame({"id": [1, 2], "city": ["Oslo", "Rome"], "amount": [10.5, 20]})
+    new.write_parquet("new.parquet")
+    with duckdb_connect(config=OFFLINE) as connection:
+        connection.register("fixes", new.tail(1).with_columns(city=pl.lit("Lima")))
+        connection.execute(
+            """ATTACH 'warehouse' AS lake (TYPE paimon); CREATE SCHEMA lake.shop; USE lake.shop;
+            CREATE TABLE orders (id BIGINT PRIMARY KEY, city VARCHAR, amount DECIMAL(10, 2));
+            INSERT OR REPLACE INTO orders FROM 'new.parquet';
+            MERGE INTO orders USING fixes USING (id) WHEN MATCHED THEN UPDATE"""
+        )
+        assert rows(connection.sql("FROM orders AT (VERSION => 1)")) == new.rows()
+    assert rows(Table("warehouse/shop.db/orders")) == [(1, "Oslo", 10.5), (2, "Lima", 20)]
+
+
+def test_a_duckdb_merge_that_runs_again_keeps_the_rows_of_a_stream(tmp_path):
+    folder = tmp_path / "default.db" / "t"
+    write_paimon(folder, {"id": [1, 2], "n": [0, 0]}, primary_key=["id"])
+    source = pa.record_batch({"id": [1, 2], "n": [1, 1]})
+
+    def batches():
+        yield source
+        write_paimon(folder, {"id": [1], "n": [100]})
+
+    with duckdb_connect(config=OFFLINE) as connection:
+        connection.register("s", pa.RecordBatchReader.from_batches(source.schema, batches()))
+        connection.execute(
+            f"""ATTACH '{tmp_path}' AS lake (TYPE paimon);
+            MERGE INTO lake.t USING s USING (id) WHEN MATCHED THEN UPDATE SET n = t.n + s.n"""
+        )
+    assert rows(Table(folder)) == [(1, 101), (2, 1)]
 
 
 def test_duckdb_gets_short_strings_in_every_chunk_of_a_batch(path):

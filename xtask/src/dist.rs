@@ -7,6 +7,7 @@ use std::process::Command;
 
 use anyhow::Result;
 
+use crate::extension::Linkage;
 use crate::process::{require, run};
 use crate::workspace::{Profile, Workspace};
 use crate::{extension, python, tools};
@@ -23,8 +24,8 @@ pub(crate) fn all(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
     fs::create_dir_all(&dist)?;
     let command = format!("paimon{EXE_SUFFIX}");
     fs::copy(workspace.outputs(profile).join(&command), dist.join(&command))?;
-    let extension = extension::package(workspace, profile)?;
-    fs::copy(&extension, dist.join(extension::FILE_NAME))?;
+    let extension = dist.join(extension::FILE_NAME);
+    extension::package(workspace, profile, Linkage::Standalone, &extension)?;
     let mut maturin = maturin_build(workspace, profile, &maturin, &dist);
     bundle(workspace, maturin.arg("--features=beside-the-command"), &extension)?;
     for entry in fs::read_dir(&dist)? {
@@ -33,12 +34,13 @@ pub(crate) fn all(workspace: &Workspace, profile: Profile) -> Result<PathBuf> {
     Ok(dist)
 }
 
-/// The wheel alone and without Ballista, for pip, which has put maturin on the `PATH`.
+/// The wheel alone, without Ballista and DuckDB's own code, for pip, which has put maturin on the `PATH`.
 pub(crate) fn wheel(workspace: &Workspace, profile: Profile, folder: &Path) -> Result<()> {
     let maturin = require("maturin", "run `pip wheel .` or `cargo xtask dist`, which install it")?;
     // Beside the module, the extension is built on the dependencies that maturin will ask for.
     run(workspace.build_packages(profile, &["paimon-duckdb", "paimon-python"]).arg("--lib"))?;
-    let extension = extension::package(workspace, profile)?;
+    let extension = workspace.outputs(profile).join("for-python").join(extension::FILE_NAME);
+    extension::package(workspace, profile, Linkage::Python, &extension)?;
     let mut maturin = maturin_build(workspace, profile, &maturin, &std::path::absolute(folder)?);
     bundle(workspace, &mut maturin, &extension)
 }

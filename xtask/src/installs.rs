@@ -6,11 +6,11 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use crate::process::{require, run};
+use crate::process::{printed, require, run};
 use crate::workspace::{Profile, Workspace};
 use crate::{dist, extension, tools};
 
@@ -140,12 +140,4 @@ impl Trial<'_> {
         job.arg(self.jobs.join("wheel_job.py"));
         Ok(job)
     }
-}
-
-fn printed(command: &mut Command) -> Result<String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let output = command.stderr(Stdio::inherit()).output();
-    let output = output.with_context(|| format!("cannot start `{program}`"))?;
-    ensure!(output.status.success(), "`{program}` failed ({})", output.status);
-    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

@@ -35,7 +35,7 @@ usage: cargo xtask COMMAND
                           Fuzz the parsers
   bench [--help]          Time this project beside plain Parquet and its peers
   lint [--no-compile]     Check the Rust and Python sources, core's layers and the API docs
-  extension [--release]   Build the DuckDB extension and print its path
+  extension [--release]   Build the DuckDB extension that loads anywhere, and print its path
   dist [--dev]            Build the command, the extension and the wheel into the target's `dist`
   wheel FOLDER [--dev]    Build the wheel alone, as pip does
   installs [NAME...]      Install each product outside the checkout, and run its main job

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::env;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
@@ -48,4 +48,13 @@ pub(crate) fn find(program: &str) -> Option<PathBuf> {
 /// A prerequisite that xtask cannot install itself.
 pub(crate) fn require(program: &str, advice: &str) -> Result<PathBuf> {
     find(program).with_context(|| format!("`{program}` is not on the PATH: {advice}"))
+}
+
+/// What a program prints, trimmed.
+pub(crate) fn printed(command: &mut Command) -> Result<String> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let output = command.stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot start `{program}`"))?;
+    ensure!(output.status.success(), "`{program}` failed ({})", output.status);
+    Ok(String::from_utf8_lossy(&output.stdout).trim().to_owned())
 }

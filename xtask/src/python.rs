@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use crate::extension::Linkage;
 use crate::minio::Minio;
 use crate::process::run;
 use crate::workspace::{Profile, Workspace};
@@ -31,13 +32,10 @@ pub(crate) fn assemble(workspace: &Workspace, profile: Profile) -> Result<PathBu
             fs::copy(entry.path(), package.join(entry.file_name()))?;
         }
     }
-    for (built, name) in [
-        (outputs.join(format!("{DLL_PREFIX}paimon_python{DLL_SUFFIX}")), "_native.abi3.so"),
-        (extension::package(workspace, profile)?, extension::FILE_NAME),
-    ] {
-        fs::hard_link(&built, package.join(name))
-            .with_context(|| format!("cannot link {}", built.display()))?;
-    }
+    let built = outputs.join(format!("{DLL_PREFIX}paimon_python{DLL_SUFFIX}"));
+    fs::hard_link(&built, package.join("_native.abi3.so"))
+        .with_context(|| format!("cannot link {}", built.display()))?;
+    extension::package(workspace, profile, Linkage::Python, &package.join(extension::FILE_NAME))?;
     Ok(site)
 }
 

@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use crate::minio::Minio;
 use crate::process::{run, with_output_held};
 use crate::workspace::{Profile, Workspace};
-use crate::{bench, layers, peers, python, tools};
+use crate::{bench, extension, layers, peers, python, tools};
 
 const SQL_CASES: &str = "integration-tests/sql";
 const PUBLIC_TABLES: &str = "integration-tests/public_tables.py";
@@ -28,6 +28,7 @@ const PYTHON_SOURCES: &[&str] = &[
     "integration-tests/python",
     "integration-tests/sql/run",
     "benchmarks/python/contenders.py",
+    "benchmarks/python/lineitem.py",
 ];
 
 type Stage = (&'static str, fn(&Workspace) -> Result<()>);
@@ -156,6 +157,7 @@ pub(crate) fn lint_sources(workspace: &Workspace) -> Result<()> {
 /// Builds the libraries, the extension, the Python package and the given kinds of target.
 fn build(workspace: &Workspace, targets: &[&str]) -> Result<PathBuf> {
     run(workspace.cargo("build", Profile::Dev).arg("--lib").args(targets))?;
+    extension::package_for_tests(workspace)?;
     python::assemble(workspace, Profile::Dev)
 }
 

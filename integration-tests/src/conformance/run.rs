@@ -45,15 +45,16 @@ impl Run<'_> {
     /// An error is the writer's. Those of readers go into `outcome`.
     fn step(&self, step: &Step, progress: &mut Progress, outcome: &mut Outcome) -> Result<()> {
         let table = &self.table;
-        let javas_turn = self.writers.is_javas_turn(progress.turn);
+        let turn = progress.turn;
         match &step.kind {
             StepKind::Apply(action) => {
                 progress.turn += 1;
-                self.apply(action, javas_turn)?;
+                self.apply(action, turn)?;
             }
             StepKind::Refuse(action, text) => {
                 let before = self.java.snapshots(table)?;
-                let writer = if javas_turn { self.java } else { self.our_writer(action) };
+                let is_javas = self.is_javas(action, turn);
+                let writer = if is_javas { self.java } else { self.our_writer(action) };
                 let error = writer.apply(table, action).err().context("it was not refused")?;
                 let message = format!("{error:#}");
                 ensure!(message.contains(text), "the refusal lacks `{text}`: {message}");
@@ -78,8 +79,12 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn apply(&self, action: &Action, javas_turn: bool) -> Result<()> {
-        if javas_turn && !matches!(action, Action::Sort(..)) {
+    fn is_javas(&self, action: &Action, turn: usize) -> bool {
+        self.writers.is_javas_turn(turn) && self.java.can(action)
+    }
+
+    fn apply(&self, action: &Action, turn: usize) -> Result<()> {
+        if self.is_javas(action, turn) {
             return self.java.apply(&self.table, action);
         }
         self.our_writer(action).apply(&self.table, action)?;

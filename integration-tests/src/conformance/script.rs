@@ -147,6 +147,7 @@ impl Script {
             "compact" => Action::Compact(partition(cursor)?),
             "rescale" => Action::Rescale(cursor.word()?.parse()?, partition(cursor)?),
             "sort" => Action::Sort(cursor.word()?.to_owned(), cursor.words()?),
+            "edit" => Action::Edit(cursor.rest().to_owned()),
             "set" => cursor.assignment().map(|(key, value)| Action::SetOption(key, value))?,
             "reset" => Action::ResetOption(cursor.word()?.to_owned()),
             "default" => {

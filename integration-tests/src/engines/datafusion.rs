@@ -97,10 +97,7 @@ impl Writer for DataFusion {
             }
             Action::Write(changes) => return self.write_changes(table, changes),
             Action::Overwrite(at, rows) => return self.insert(table, "OVERWRITE", at, rows),
-            Action::SetOption(key, value) => {
-                format!("ALTER TABLE {name} SET ({} = {})", quote(key), quote(value))
-            }
-            Action::ResetOption(key) => format!("ALTER TABLE {name} RESET ({})", quote(key)),
+            _ if let Some(statement) = action.statement(name) => statement,
             _ => {
                 let (procedure, arguments) = action.procedure().context("it is no procedure")?;
                 let arguments =

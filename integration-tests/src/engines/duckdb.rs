@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::process::Conversation;
-use super::staging::parquet_file;
+use super::staging::{has_kinds, parquet_file};
 use super::{Reader, Writer};
 use crate::query::{quote, quote_pairs};
 use crate::value::batch_rows;
@@ -52,16 +52,31 @@ impl DuckDb {
         ensure!(output.is_empty(), "DuckDB: {}", output.trim_end());
         Ok(())
     }
+
+    fn execute_attached(&self, table: &Location, sql: &str) -> Result<()> {
+        let warehouse = quote(&table.warehouse.to_string_lossy());
+        self.execute(&format!("ATTACH {warehouse} AS lake (TYPE paimon);\n{sql};\nDETACH lake"))
+    }
 }
 
 impl Writer for DuckDb {
     fn can(&self, action: &Action) -> bool {
-        !matches!(action, Action::Create | Action::SetOption(..) | Action::ResetOption(_))
+        // DuckDB's types cannot spell every one of Paimon's.
+        !matches!(action, Action::Create)
     }
 
     fn apply(&self, table: &Location, action: &Action) -> Result<()> {
         let target = quote(&table.folder().to_string_lossy());
+        let name = format!("lake.default.{}", table.name);
         let (rows, options) = match action {
+            _ if let Some(statement) = action.statement(&name) => {
+                return self.execute_attached(table, &statement);
+            }
+            Action::Write(rows) if !has_kinds(rows) => {
+                let file = parquet_file(table, rows)?;
+                let source = quote(&file.path().to_string_lossy());
+                return self.execute_attached(table, &format!("INSERT INTO {name} FROM {source}"));
+            }
             Action::Write(rows) => (rows, String::new()),
             Action::Overwrite(at, rows) => {
                 let at = quote_pairs(at, ": ");

@@ -168,6 +168,10 @@ fn abridge(trace: &str) -> String {
 }
 
 impl Writer for Java {
+    fn can(&self, action: &Action) -> bool {
+        !matches!(action, Action::Sort(..) | Action::Edit(_))
+    }
+
     fn apply(&self, table: &Location, action: &Action) -> Result<()> {
         let write = |changes: &[Change], overwrite: Json| {
             let kinds: Json = changes.iter().map(|(kind, _)| kind.as_str()).collect();
@@ -190,7 +194,7 @@ impl Writer for Java {
             Action::Rescale(buckets, partition) => {
                 json!({"op": "rescale", "buckets": buckets, "partition": partition})
             }
-            Action::Sort(..) => bail!("Java sorts tables only within Flink and Spark"),
+            Action::Sort(..) | Action::Edit(_) => bail!("Java does that only in Flink and Spark"),
             Action::SetOption(key, value) => json!({"op": "alter", "set": {key: value}}),
             Action::ResetOption(key) => json!({"op": "alter", "reset": [key]}),
             Action::SetDefault(name, value) => json!({"op": "alter", "defaults": {name: value}}),

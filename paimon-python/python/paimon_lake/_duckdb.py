@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import importlib.util
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -19,14 +21,25 @@ _RELEASE_FROM_END = 3 * _FIELD_BYTES + 256
 
 
 def duckdb_extension() -> Path:
-    """The bundled extension's file, for `LOAD` in the DuckDB CLI or in a connection of your own."""
+    """The bundled extension's file, for `LOAD` in a connection of your own.
+
+    That of a wheel from `cargo xtask dist` also loads into the DuckDB CLI.
+    """
     path = Path(__file__).with_name("paimon.duckdb_extension")
     if not path.exists():
         raise UnsupportedError(
             "this build of paimon-lake lacks the DuckDB extension; "
             "build it with pip or `cargo xtask dist`, not with maturin alone"
         )
+    _share_duckdb()
     return path
+
+
+def _share_duckdb() -> None:
+    """The extension that pip builds has none of DuckDB's code, and finds it in Python's module."""
+    module = importlib.util.find_spec("_duckdb")
+    if module is not None and module.origin is not None:
+        ctypes.CDLL(module.origin, os.RTLD_GLOBAL)
 
 
 def duckdb_connect(

@@ -1,8 +1,6 @@
 //! What is particular to the adapters: pushdown, order, types, arguments and errors.
 
 mod duckdb;
-mod duckdb_catalogs;
-mod duckdb_copy;
 mod fixtures;
 mod manual;
 mod on_s3;

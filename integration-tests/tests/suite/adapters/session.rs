@@ -29,8 +29,13 @@ impl Session {
     }
 
     #[track_caller]
+    pub(super) fn answers(&self, sql: &str, expected: &str) {
+        assert_eq!(self.run(sql), expected, "{sql}");
+    }
+
+    #[track_caller]
     pub(super) fn execute(&self, sql: &str) {
-        assert_eq!(self.run(sql), "", "{sql}");
+        self.answers(sql, "");
     }
 
     #[track_caller]
