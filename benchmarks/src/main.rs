@@ -38,7 +38,7 @@ struct Settings {
     /// Rounds to take medians over. [default: 3, or 1 with --dev]
     #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
     rounds: Option<u64>,
-    /// Leave out Java Paimon, pypaimon-rust and deltalake. The floors stay.
+    /// Leave out Java Paimon, pypaimon-rust, deltalake and DuckLake. The floors stay.
     #[arg(long)]
     no_peers: bool,
     /// Use an unoptimised build, tiny sizes and no warm-up, to show that the benchmark works.
@@ -50,6 +50,9 @@ struct Settings {
     /// A Python with the packages of `python/requirements.txt`.
     #[arg(long, hide = true)]
     python: PathBuf,
+    /// A Python with the packages of `python/ducklake-requirements.txt`.
+    #[arg(long, hide = true)]
+    ducklake_python: Option<PathBuf>,
     /// The Java reference and its jars.
     #[arg(long, hide = true, required_unless_present = "no_peers")]
     class_path: Option<String>,

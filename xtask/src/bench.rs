@@ -22,7 +22,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
                 || arguments.iter().flat_map(|a| a.split([',', '='])).any(|word| word == step))
     };
     let with_command = ["ingest", "cluster"].into_iter().any(runs);
-    let with_package = ["engines", "self-joins"].into_iter().any(runs);
+    let with_package = ["engines", "self-joins", "lineitem"].into_iter().any(runs);
     let sql_steps = ["sql-lookup", "tpch", "beside-merge", "small-edits", "wide-merge"];
     let with_sql = with_command || with_package || sql_steps.into_iter().any(runs);
     let mut cargo = build(workspace, profile, with_sql);
@@ -32,7 +32,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     let mut benchmark = workspace.command(workspace.outputs(profile).join("benchmarks"));
     benchmark.args(arguments).arg("--scratch").arg(workspace.target.join("bench"));
     if !wants_help {
-        benchmark.arg("--python").arg(python(workspace)?);
+        benchmark.arg("--python").arg(python(workspace, "bench-python", "requirements.txt")?);
     }
     if with_package {
         benchmark.env("PYTHONPATH", python::assemble(workspace, profile)?);
@@ -44,6 +44,10 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
         let class_path =
             env::join_paths(folders.map(|folder| workspace.target.join("tools").join(folder)))?;
         benchmark.arg("--class-path").arg(class_path);
+        if runs("lineitem") {
+            let python = python(workspace, "bench-ducklake", "ducklake-requirements.txt")?;
+            benchmark.arg("--ducklake-python").arg(python);
+        }
     }
     let with_s3 = ["latency", "first-upsert-s3", "partitions-s3"].into_iter().any(runs);
     let minio = with_s3.then(|| Minio::start(workspace)).transpose()?;
@@ -64,11 +68,11 @@ fn build(workspace: &Workspace, profile: Profile, with_sql: bool) -> Command {
     cargo
 }
 
-/// A Python that has Polars and the peers.
-fn python(workspace: &Workspace) -> Result<PathBuf> {
-    let folder = workspace.target.join("tools/bench-python");
+/// A Python that has engines and peers. DuckLake needs its own, for an older DuckDB.
+fn python(workspace: &Workspace, name: &str, requirements: &str) -> Result<PathBuf> {
+    let folder = workspace.target.join("tools").join(name);
     let python = folder.join("bin/python");
-    let requirements = workspace.root.join("benchmarks/python/requirements.txt");
+    let requirements = workspace.root.join("benchmarks/python").join(requirements);
     let recipe = format!("{} in {}", fs::read_to_string(&requirements)?, folder.display());
     tools::install(&folder, "the engines and the peers for Python", &recipe, || {
         let system = require("python3", "install Python 3.10 or later, with venv and pip")?;

@@ -24,7 +24,7 @@ use crate::session::Session;
 use crate::worker::Contender::{ArrowRs, Ours};
 
 /// Below this, `tpchgen` repeats primary keys of `partsupp`.
-const SMALLEST_SCALE: f64 = 0.01;
+pub(super) const SMALLEST_SCALE: f64 = 0.01;
 
 pub(crate) fn run(session: &mut Session) -> Result<()> {
     let scale = (session.rows as f64 / 5e6).max(SMALLEST_SCALE);

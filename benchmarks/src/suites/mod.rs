@@ -90,6 +90,8 @@ pub(crate) enum Step {
     Latency,
     /// TPC-H through DataFusion; 5 million rows stand for scale factor 1
     Tpch,
+    /// TPC-H's `lineitem` in DuckDB: reads beside plain Parquet, and `MERGE` beside DuckLake
+    Lineitem,
     /// Self-joins beside a writer, in each engine
     SelfJoins,
     /// An insert of twice the rows, alone and beside a steady writer
@@ -155,13 +157,15 @@ const SUITES: &[Suite] = &[
     #[cfg(not(feature = "sql"))]
     Suite {
         title: "TPC-H",
-        steps: &[Step::Tpch],
+        steps: &[Step::Tpch, Step::Lineitem],
         run: |_| anyhow::bail!("this build lacks the feature `sql`"),
     },
 ];
 
 /// These start their own processes, so a smaller round would warm nothing up.
 const UNWARMED_SUITES: &[Suite] = &[
+    #[cfg(feature = "sql")]
+    Suite { title: "lineitem in DuckDB", steps: &[Step::Lineitem], run: crate::sql::lineitem::run },
     Suite { title: "Self-joins", steps: &[Step::SelfJoins], run: self_joins::run },
     Suite { title: "Beside a writer", steps: long_work::STEPS, run: long_work::run },
     Suite { title: "Small changes", steps: small_changes::STEPS, run: small_changes::by_rows },
