@@ -43,7 +43,7 @@ pub(crate) enum Target {
         schema: Schema,
         if_exists: IfExists,
     },
-    Copy(Load),
+    Copy(Box<Load>),
 }
 
 impl Target {

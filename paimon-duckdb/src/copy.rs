@@ -73,7 +73,7 @@ impl Session {
                 version: arguments.version(),
                 stored_names: OnceLock::new(),
             };
-            Ok(Change::new(&self.transaction, Target::Copy(load)))
+            Ok(Change::new(&self.transaction, Target::Copy(Box::new(load))))
         })
     }
 }
