@@ -60,6 +60,7 @@ pub(crate) fn test_file(
     let name = format!("{level}:{}", keys.0);
     let meta =
         DataFile { name, level, size, rows: 1, min_sequence, max_sequence, ..Default::default() };
+    let meta = DataFile { delete_rows: Some(0), ..meta };
     let key = |key| vec![Datum::Int(key)];
     TreeFile { meta: Arc::new(meta), min_key: key(keys.0), max_key: key(keys.1), deletions: None }
 }
