@@ -3,7 +3,7 @@
 import polars as pl
 import pyarrow as pa
 import pytest
-from paimon_lake import Catalog, duckdb_connect, sink_paimon, write_paimon
+from paimon_lake import Catalog, Table, duckdb_connect, sink_paimon, write_paimon
 from support import rows
 
 OFFLINE = {"autoinstall_known_extensions": False}
@@ -33,3 +33,14 @@ def test_a_key_deletes_its_row(tmp_path, delete, layout):
     )
     delete(tmp_path / "default.db/t")
     assert rows(catalog.table("t").to_arrow()) == [(2, 5, "Rome")]
+
+
+def test_a_key_deleted_under_another_partition_comes_back_to_its_bucket(path):
+    """In another bucket, a stream could see the new row before the delete."""
+    options = {"dynamic-bucket.target-row-num": 1, "changelog-producer": "input"}
+    first = {"id": [0, 1, 2], "part": [1, 1, 1]}
+    write_paimon(path, first, primary_key=["id"], partition_by=["part"], options=options)
+    write_paimon(path, {"rowkind": ["-D", "+I"], "id": [2, 2], "part": [0, 1]})
+    files = rows(Table(f"{path}$files").to_arrow().select(["partition", "bucket"]))
+    assert {bucket for partition, bucket in files if "1" in partition} == {0, 1, 2}
+    assert rows(Table(path)) == [(0, 1), (1, 1), (2, 1)]

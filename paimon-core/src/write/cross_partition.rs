@@ -6,7 +6,7 @@ use arrow::array::Int8Array;
 use hashbrown::HashMap;
 
 use super::filling::Filling;
-use super::homes::Homes;
+use super::homes::{Fingerprint, Homes};
 use super::router::Router;
 use super::{View, Written};
 use crate::error::{ErrorKind, Result};
@@ -26,6 +26,9 @@ pub(super) struct CrossRouter {
     pub homes: Homes,
     /// By the router's number of the partition.
     fillings: HashMap<u32, Filling>,
+    /// The slots, by partition, that keys have left for a retraction that named another. One that
+    /// comes back takes the same, or its changelog would be a delete and an insert in no order.
+    left: HashMap<(Fingerprint, u32), u32>,
 }
 
 /// An input row, its slot, and whether it goes there as a deletion.
@@ -46,7 +49,7 @@ impl CrossRouter {
             filling
                 .count(bucket.id.bucket, bucket.files.iter().map(|file| file.meta.rows).sum())?;
         }
-        Ok(Self { context: context.clone(), homes, fillings })
+        Ok(Self { context: context.clone(), homes, fillings, left: HashMap::new() })
     }
 
     /// Gives the rows to write for `batch`, and the slot of each.
@@ -76,6 +79,7 @@ impl CrossRouter {
             router.number_partitions(&projection.select(batch, &layout.partition)?, batch.rows)?;
 
         let (engine, mut is_plain) = (context.options.merge_engine(), true);
+        let additions = projection.additions(batch);
         let mut output: Vec<Routed> = Vec::with_capacity(batch.rows);
         for (row, (hash, more)) in prints.iter().copied().enumerate() {
             if row % PREFETCHED == 0 {
@@ -93,7 +97,14 @@ impl CrossRouter {
                 match engine {
                     MergeEngine::FirstRow => continue,
                     MergeEngine::PartialUpdate | MergeEngine::Aggregation => {}
-                    _ => output.push((row as u32, std::mem::replace(home, new_slot(router)), true)),
+                    _ => {
+                        let earlier = self.left.remove(&((hash, more), wanted[row]));
+                        let next = earlier.unwrap_or_else(|| new_slot(router));
+                        if !additions.value(row) {
+                            self.left.insert(((hash, more), router.partition_of(*home)), *home);
+                        }
+                        output.push((row as u32, std::mem::replace(home, next), true));
+                    }
                 }
             }
             output.push((row as u32, *home, false));
