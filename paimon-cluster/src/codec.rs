@@ -14,7 +14,9 @@ use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConve
 use paimon_core::Field;
 use paimon_core::cluster::Worker;
 use paimon_datafusion::internals::{Convert, external};
-use paimon_sql::internals::{Checked, CheckedSum, PeriodStart};
+use paimon_sql::internals::{
+    Checked, CheckedSum, Declared, PeriodStart, aggregate_function, scalar_function,
+};
 
 use super::step::{Step, StepExec};
 
@@ -80,6 +82,8 @@ impl PhysicalExtensionCodec for Codec {
             out.extend(
                 serde_json::json!([field.name, field.data_type.to_string()]).to_string().bytes(),
             );
+        } else if function.inner().is::<Declared>() {
+            out.extend(DECLARED);
         } else if own_function(function.name()).is_some() {
             out.extend(MARK);
         }
@@ -87,6 +91,9 @@ impl PhysicalExtensionCodec for Codec {
     }
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+        if let Some(function) = scalar_function(name).filter(|_| bytes == DECLARED) {
+            return Ok(function);
+        }
         if let Some(function) = own_function(name) {
             return Ok(Arc::new(function));
         }
@@ -100,6 +107,8 @@ impl PhysicalExtensionCodec for Codec {
     fn try_encode_udaf(&self, function: &AggregateUDF, out: &mut Vec<u8>) -> Result<()> {
         if function.inner().is::<CheckedSum>() {
             out.extend(MARK);
+        } else if aggregate_function(function.name()).is_some_and(|own| *own == *function) {
+            out.extend(DECLARED);
         }
         Ok(())
     }
@@ -107,10 +116,14 @@ impl PhysicalExtensionCodec for Codec {
     fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
         match bytes {
             MARK => Ok(CheckedSum::function()),
+            DECLARED if let Some(function) = aggregate_function(name) => Ok(function),
             _ => self.stock.try_decode_udaf(name, bytes),
         }
     }
 }
+
+/// Marks a function of Flink's, of which DataFusion may have another under the same name.
+const DECLARED: &[u8] = b"declared";
 
 /// Those that their name says all about.
 fn own_function(name: &str) -> Option<ScalarUDF> {

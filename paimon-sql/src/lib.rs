@@ -15,6 +15,7 @@ mod ddl;
 mod edit;
 mod error;
 mod files;
+mod functions;
 mod insert;
 mod materialized;
 mod outcome;
@@ -38,6 +39,7 @@ pub use views::plan_view;
 /// The functions that plans call, for `paimon-cluster` to send. No promise of stability covers it.
 #[doc(hidden)]
 pub mod internals {
+    pub use crate::functions::{Declared, aggregate_function, scalar_function};
     pub use crate::overflow::{Checked, CheckedSum};
     pub use crate::plan::period::PeriodStart;
 }

@@ -74,7 +74,7 @@ pub(super) fn flink_state() -> SessionState {
     analyzer_rules.push(Arc::new(CheckOverflow));
     let mut aggregates = SessionStateDefaults::default_aggregate_functions();
     aggregates.push(CheckedSum::function());
-    SessionStateBuilder::new_with_default_features()
+    let mut state = SessionStateBuilder::new_with_default_features()
         .with_analyzer_rules(analyzer_rules)
         .with_aggregate_functions(aggregates)
         .with_config(flink_config())
@@ -82,7 +82,10 @@ pub(super) fn flink_state() -> SessionState {
         .with_physical_optimizer_rules(physical_rules)
         .with_expr_planners(expr_planners)
         .with_type_planner(Arc::new(FlinkTypes))
-        .build()
+        .build();
+    #[expect(clippy::expect_used, reason = "the declarations are constants, which tests run")]
+    crate::functions::register(&mut state).expect("a function is declared wrongly");
+    state
 }
 
 impl SqlSession {

@@ -1,0 +1,5 @@
+//! Aggregate and window functions.
+
+use super::Declaration;
+
+pub(super) const FUNCTIONS: &[&[Declaration]] = &[];

@@ -1,0 +1,5 @@
+//! Functions of arrays, maps and rows.
+
+use super::Declaration;
+
+pub(super) const FUNCTIONS: &[&[Declaration]] = &[];

@@ -1,0 +1,5 @@
+//! Arithmetic, conditions and casts.
+
+use super::Declaration;
+
+pub(super) const FUNCTIONS: &[&[Declaration]] = &[];

@@ -1,0 +1,5 @@
+//! Functions of text, patterns, hashes and JSON.
+
+use super::Declaration;
+
+pub(super) const FUNCTIONS: &[&[Declaration]] = &[];

@@ -1,0 +1,5 @@
+//! Functions of dates and times.
+
+use super::Declaration;
+
+pub(super) const FUNCTIONS: &[&[Declaration]] = &[];
