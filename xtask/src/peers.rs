@@ -11,7 +11,7 @@ use crate::tools::{self, install};
 use crate::workspace::{Profile, Workspace};
 
 const FOLDER: &str = "integration-tests/peers";
-const SERVERS: [&str; 5] = ["hadoop", "hdfs", "hive-server", "clients", "rest"];
+const SERVERS: [&str; 6] = ["hadoop", "hdfs", "hive-server", "clients", "rest", "flink"];
 const OLD_RELEASES: [&str; 8] =
     ["0.4.0-incubating", "0.7.0-incubating", "0.8.2", "0.9.0", "1.0.1", "1.2.0", "1.4.2", "2.0.0"];
 const AZURITE: &str = "azurite@3.37.0";

@@ -20,6 +20,7 @@ const PYTHON_SOURCES: &[&str] = &[
     PUBLIC_TABLES,
     "integration-tests/installs",
     "integration-tests/peers/engines.py",
+    "integration-tests/peers/expressions.py",
     "integration-tests/peers/mock_store.py",
     "integration-tests/peers/row_model.py",
     "integration-tests/peers/servers.py",

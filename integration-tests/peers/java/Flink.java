@@ -23,7 +23,8 @@ import org.apache.flink.types.Row;
 
 /**
  * A local Flink. Each line of input has a "warehouse" and "sql"; with "follow", the query is a
- * streaming job that ends after that many changes. The answer is its rows, and then "ok" or "error".
+ * streaming job that ends after that many changes, and "zone" sets the time zone. The answer is its
+ * rows, and then "ok" with the columns' types, or "error".
  */
 public class Flink {
     private static final Gson JSON =
@@ -47,6 +48,9 @@ public class Flink {
             int changes = request.has("follow") ? request.get("follow").getAsInt() : -1;
             try {
                 var tables = environment(port, request.get("warehouse").getAsString(), changes > 0);
+                if (request.has("zone")) {
+                    tables.getConfig().set("table.local-time-zone", request.get("zone").getAsString());
+                }
                 var result = tables.executeSql(request.get("sql").getAsString());
                 try (var rows = result.collect()) {
                     boolean hasRows = result.getResultKind() == ResultKind.SUCCESS_WITH_CONTENT;
@@ -62,7 +66,8 @@ public class Flink {
                         output.println(JSON.toJson(values));
                     }
                 }
-                output.println("{\"ok\": null}");
+                var types = result.getResolvedSchema().getColumnDataTypes().stream().map(String::valueOf);
+                output.println(JSON.toJson(Map.of("ok", types.toList())));
             } catch (Exception failure) {
                 Throwable cause = failure;
                 while (cause.getCause() != null) {

@@ -1,0 +1,28 @@
+"""Functions, casts and operators give what real Flink gives. See `expressions.py`."""
+
+import os
+
+import pytest
+from expressions import FOLDER, Comparison
+from servers import SOURCES, Conversation, java
+
+
+@pytest.fixture(scope="module")
+def comparison(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("expressions")
+    warehouse = folder / "warehouse"
+    engine = Conversation(java(["flink", "hadoop"], SOURCES / "Flink.java"), folder)
+
+    def flink(sql, zone):
+        engine.send(warehouse=str(warehouse), sql=sql, zone=zone)
+        return engine.answer()
+
+    comparison = Comparison(os.environ["PAIMON_TEST_COMMAND"], warehouse, flink)
+    comparison.create_table(int(os.environ.get("PAIMON_TEST_SEED", "0")))
+    yield comparison
+    engine.stop()
+
+
+@pytest.mark.parametrize("family", ["text", "numbers", "time", "nested"])
+def test_expressions_agree_with_flink(comparison, family):
+    assert list(comparison.differences(FOLDER / f"{family}.txt")) == []
