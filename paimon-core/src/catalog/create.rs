@@ -32,7 +32,7 @@ pub(crate) async fn first_schema(
 }
 
 /// A definition as it is to be stored.
-pub(super) fn checked_definition(name: &str, schema: Schema) -> Result<Schema> {
+pub(crate) fn checked_definition(name: &str, schema: Schema) -> Result<Schema> {
     let checked = match TableKind::of(&schema.options) {
         TableKind::Paimon => validate::normalize(schema),
         kind => crate::folder_table::normalize(kind, schema),

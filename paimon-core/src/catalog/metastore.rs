@@ -13,6 +13,9 @@ use crate::types::Schema;
 
 pub(super) const DEFAULT_DATABASE: &str = "default";
 
+/// Changes to a database's properties. One without a value is removed.
+pub(super) type Properties = std::collections::BTreeMap<String, Option<String>>;
+
 /// A table that the catalog knows of.
 pub(super) struct Entry {
     pub folder: Storage,
@@ -30,6 +33,12 @@ pub(super) trait Metastore: Send + Sync + fmt::Debug {
     async fn databases(&self) -> Result<Vec<String>>;
 
     async fn create_database(&self, name: &str) -> Result<()>;
+
+    async fn alter_database(&self, _name: &str, _properties: &Properties) -> Result<()> {
+        Err(Error::unsupported(
+            "a catalog of folders keeps no properties of a database; a JDBC, Hive or REST one does",
+        ))
+    }
 
     /// Is asked before any of its tables is dropped.
     async fn check_droppable(&self, _database: &str, _cascade: bool) -> Result<()> {

@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 pub(crate) use alter::alter;
 use async_trait::async_trait;
-pub(crate) use create::first_schema;
+pub(crate) use create::{checked_definition, first_schema};
 use metastore::Metastore;
 use settings::Settings;
 pub use view::View;
@@ -85,11 +85,22 @@ pub trait Catalog: sealed::Sealed + Send + Sync + fmt::Debug {
     /// The same catalog, whose tables are under these controls.
     fn with_controls(&self, controls: &Controls) -> Arc<dyn Catalog>;
 
+    /// The options with which it reaches storage. They include secrets.
+    fn storage_options(&self) -> BTreeMap<String, String>;
+
     /// The databases' names, sorted. A warehouse's folder that does not exist gives `NotFound`.
     async fn list_databases(&self) -> Result<Vec<String>>;
 
     /// Creates an empty database.
     async fn create_database(&self, name: &str) -> Result<()>;
+
+    /// Sets a database's properties, and removes those without a value. The JDBC, Hive and REST
+    /// catalogs keep properties.
+    async fn alter_database(
+        &self,
+        name: &str,
+        properties: &BTreeMap<String, Option<String>>,
+    ) -> Result<()>;
 
     /// Drops a database, which must have no tables unless `cascade` is set.
     async fn drop_database(&self, name: &str, cascade: bool) -> Result<()>;

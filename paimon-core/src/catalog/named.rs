@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::alter::alter;
 use super::create::{asks_for_external, checked_definition, first_schema, is_as_defined};
-use super::metastore::{DEFAULT_DATABASE, Entry, Metastore, taken};
+use super::metastore::{DEFAULT_DATABASE, Entry, Metastore, Properties, taken};
 use super::system::{self, ShownOptions};
 use super::table_folder::check_no_rows;
 use super::{Catalog, Identifier, SchemaChange, View, view};
@@ -172,6 +172,15 @@ impl Catalog for NamedTables {
             return Err(Error::already_exists(format!("database {name} already exists")));
         }
         self.metastore.create_database(name).await
+    }
+
+    fn storage_options(&self) -> BTreeMap<String, String> {
+        self.metastore.warehouse().options().clone()
+    }
+
+    async fn alter_database(&self, name: &str, properties: &Properties) -> Result<()> {
+        self.require_database(name).await?;
+        self.metastore.alter_database(name, properties).await
     }
 
     async fn drop_database(&self, name: &str, cascade: bool) -> Result<()> {

@@ -56,6 +56,12 @@ pub(crate) fn normalize(kind: TableKind, mut schema: Schema) -> Result<Schema> {
 async fn list(context: &Context) -> Result<(Storage, Vec<DatedFile>)> {
     let folder = folder(context)?;
     let mut files = folder.list_dated("").await?;
+    if files.is_empty()
+        && context.kind() == TableKind::Format
+        && let Some((parent, file)) = folder.as_file().await?
+    {
+        return Ok((parent, vec![file]));
+    }
     // A catalog of folders keeps the definition among them.
     files.retain(|file| !file.path.starts_with("schema/schema-"));
     files.sort_by(|left, right| left.path.cmp(&right.path));

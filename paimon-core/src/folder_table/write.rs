@@ -100,6 +100,10 @@ impl FolderWriter {
 
     pub(crate) async fn flush(&mut self) -> Result<()> {
         self.buffered_bytes = 0;
+        if self.written.is_empty() && self.folder.as_file().await?.is_some() {
+            let message = format!("{:?} is a file, and rows are written to a folder", self.folder);
+            return Err(Error::invalid(message));
+        }
         for (partition, batches) in std::mem::take(&mut self.buffered) {
             let extension = self.files.encoding.name();
             let name = format!("data-{}.{extension}", self.folder.ambient().uuid());

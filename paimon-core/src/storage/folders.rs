@@ -91,6 +91,20 @@ impl Storage {
         listing.await
     }
 
+    /// The file that has this folder's name, if there is one, and the folder that holds it.
+    pub(crate) async fn as_file(&self) -> Result<Option<(Self, DatedFile)>> {
+        let Some((parent, path)) = self.parent() else { return Ok(None) };
+        if self.is_local() && self.is_folder().await? {
+            return Ok(None);
+        }
+        let found = parent.look(&path, |store, key| async move { store.head(&key).await }).await?;
+        // An empty one may be the marker of a folder.
+        Ok(found.filter(|file| file.size > 0).map(|file| {
+            let modified = file.last_modified.timestamp_millis();
+            (parent, DatedFile { path, size: file.size, modified })
+        }))
+    }
+
     /// Deletes those of some folders, and of the folders around them, that are empty.
     pub(crate) async fn delete_empty_folders(&self, folders: Vec<String>) -> Result<()> {
         for folder in folders.iter().filter(|_| self.is_local()) {

@@ -8,6 +8,7 @@ mod failure;
 mod fence;
 mod folders;
 mod local_disk;
+mod new_file;
 mod scratch;
 mod spill;
 mod stamps;
@@ -32,6 +33,7 @@ use fence::Fence;
 pub(crate) use folders::DatedFile;
 use futures::StreamExt;
 use local_disk::Care;
+pub use new_file::NewFile;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode, PutOptions};
 pub(crate) use scratch::Scratch;
@@ -84,6 +86,17 @@ impl Storage {
     /// changelogs of its own, and the manifests, indexes and data of all. `None` is main.
     pub(crate) fn on_branch(&self, branch: Option<&str>) -> Self {
         Self { branch: branch.map(Into::into), ..self.clone() }
+    }
+
+    /// The folder around it, and its own name there.
+    fn parent(&self) -> Option<(Self, String)> {
+        let path = self.prefix.strip_suffix('/')?;
+        let (prefix, name) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+        Some((Self { prefix: prefix.to_owned(), ..self.clone() }, name.to_owned()))
+    }
+
+    pub(crate) fn options(&self) -> &BTreeMap<String, String> {
+        &self.backend.options
     }
 
     pub(crate) fn branch(&self) -> Option<&str> {

@@ -42,6 +42,18 @@ impl Upload {
         Ok(on_io(async { completed.await.map(drop) }))
     }
 
+    /// Unlike dropping, this waits until the parts are gone.
+    pub(crate) async fn abort(mut self) {
+        if let Some(aborting) = self.start_aborting() {
+            let _ = aborting.await;
+        }
+    }
+
+    fn start_aborting(&mut self) -> Option<Task<bool>> {
+        let sending = self.sending.take()?;
+        Some(on_io(async { Ok(sending.await?.abort().await.is_ok()) }))
+    }
+
     async fn send(&mut self, is_last: bool) -> Result<Task<Box<dyn MultipartUpload>>> {
         let begun = match self.sending.take() {
             Some(previous) => Some(previous.await?),
@@ -90,8 +102,8 @@ impl Upload {
 impl Drop for Upload {
     /// An object store charges for the parts of an upload until it is aborted.
     fn drop(&mut self) {
-        if let Some(sending) = self.sending.take() {
-            on_io(async { Ok(sending.await?.abort().await.is_ok()) }).detach();
+        if let Some(aborting) = self.start_aborting() {
+            aborting.detach();
         }
     }
 }

@@ -18,7 +18,7 @@ use record::{LOCATION, Record};
 
 use super::create::{asks_for_external, checked_definition, is_as_defined};
 use super::locking::Locking;
-use super::metastore::{Entry, Metastore, store_first};
+use super::metastore::{Entry, Metastore, Properties, store_first};
 use super::settings::Settings;
 use super::table_folder::{
     check_unused, database_folder, delete_own_files, files_stay, has_schema, table_folder,
@@ -191,6 +191,21 @@ impl Metastore for Hive {
     }
 
     /// Without `cascade`, so that tables of other kinds keep the database.
+    async fn alter_database(&self, name: &str, properties: &Properties) -> Result<()> {
+        let key = name.to_owned().into();
+        let mut database =
+            self.client.call(|hms| async move { hms.get_database(key).await }).await?;
+        let parameters = database.parameters.get_or_insert_default();
+        for (key, value) in properties {
+            match value {
+                Some(value) => drop(parameters.insert(key.clone().into(), value.clone().into())),
+                None => drop(parameters.remove(key.as_str())),
+            }
+        }
+        let key = name.to_owned().into();
+        self.client.call(|hms| async move { hms.alter_database(key, database).await }).await
+    }
+
     async fn drop_database(&self, name: &str, _: bool) -> Result<()> {
         let name = name.to_owned().into();
         self.client.call(|hms| async move { hms.drop_database(name, false, false).await }).await

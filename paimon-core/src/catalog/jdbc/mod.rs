@@ -11,7 +11,7 @@ use database::{Database, Statement, statement};
 use lock::RowLock;
 
 use super::locking::Locking;
-use super::metastore::{Entry, Metastore, store_first, taken};
+use super::metastore::{Entry, Metastore, Properties, store_first, taken};
 use super::properties::properties;
 use super::settings::Settings;
 use super::table_folder::{
@@ -159,6 +159,27 @@ impl Metastore for Jdbc {
         let rows = [("exists", "true"), ("location", &location)];
         let inserts = rows.map(|(key, value)| statement(sql, &[&self.key, name, key, value]));
         self.database.change(inserts.into()).await
+    }
+
+    async fn alter_database(&self, name: &str, properties: &Properties) -> Result<()> {
+        let delete = "DELETE FROM paimon_database_properties \
+                      WHERE catalog_key = ? AND database_name = ? AND property_key = ?";
+        let insert = "INSERT INTO paimon_database_properties \
+                      (catalog_key, database_name, property_key, property_value) VALUES (?, ?, ?, ?)";
+        let mut statements = Vec::new();
+        for (key, value) in properties {
+            // The one row keeps the database in being, and its tables do not follow the other.
+            if matches!(key.as_str(), "exists" | "location") {
+                return Err(Error::unsupported(format!(
+                    "in a JDBC catalog, a database's '{key}' cannot change"
+                )));
+            }
+            statements.push(statement(delete, &[&self.key, name, key]));
+            if let Some(value) = value {
+                statements.push(statement(insert, &[&self.key, name, key, value]));
+            }
+        }
+        self.database.change(statements).await
     }
 
     async fn drop_database(&self, name: &str, _: bool) -> Result<()> {

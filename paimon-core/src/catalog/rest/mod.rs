@@ -14,7 +14,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::create::checked_definition;
-use super::metastore::{DEFAULT_DATABASE, Entry, Metastore};
+use super::metastore::{DEFAULT_DATABASE, Entry, Metastore, Properties};
 use super::settings::Settings;
 use super::table_folder::check_unused;
 use super::{Identifier, View};
@@ -125,6 +125,14 @@ impl Metastore for Rest {
 
     async fn create_database(&self, name: &str) -> Result<()> {
         self.api.post(&["databases"], json!({"name": name, "options": {}})).await.map(drop)
+    }
+
+    async fn alter_database(&self, name: &str, properties: &Properties) -> Result<()> {
+        self.provide_default(&Identifier::new(name, "")).await?;
+        let (updates, removals): (Properties, Properties) =
+            properties.clone().into_iter().partition(|(_, value)| value.is_some());
+        let body = json!({"removals": Vec::from_iter(removals.into_keys()), "updates": updates});
+        self.api.post(&["databases", name], body).await.map(drop)
     }
 
     async fn drop_database(&self, name: &str, _: bool) -> Result<()> {
