@@ -1,6 +1,8 @@
 """Functions, casts and operators give what real Flink gives. See `expressions.py`."""
 
+import json
 import os
+import re
 
 import pytest
 from expressions import FOLDER, Comparison
@@ -26,3 +28,12 @@ def comparison(tmp_path_factory):
 @pytest.mark.parametrize("family", ["text", "numbers", "time", "nested"])
 def test_expressions_agree_with_flink(comparison, family):
     assert list(comparison.differences(FOLDER / f"{family}.txt")) == []
+
+
+def test_no_name_of_flinks_is_left_to_datafusion(comparison):
+    rows, _ = comparison.flink("SHOW FUNCTIONS", "UTC")
+    flinks = {json.loads(row)[0].lower() for row in rows}
+    page = (FOLDER.parents[2] / "docs" / "functions.md").read_text()
+    undeclared = set(re.findall(r"`(\w+)`", page.split("## DataFusion's")[1]))
+    assert len(flinks) > 200 and len(undeclared) > 50
+    assert flinks & undeclared == set()

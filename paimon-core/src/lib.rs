@@ -54,7 +54,7 @@ pub use merge::{Accumulation, Deletion, MergeRules};
 pub use metadata::{CompactionRunner, Controls, Pins};
 pub use options::{parse_duration, parse_size};
 pub use predicate::{Comparison, Predicate};
-pub use procedure::{call_procedure, procedure_result};
+pub use procedure::{ProcedureSummary, call_procedure, procedure_result, procedures};
 pub use read::ScanMetrics;
 pub use runtime::{Gate, Patience, block_on, engine_runtime};
 pub use scan::stream::{ChangeForm, Checkpoint, StreamEvent, StreamRequest};

@@ -124,9 +124,15 @@ impl Failure {
             _ => ErrorKind::InvalidInput,
         };
         let message = root.message();
-        match message.split_once(".\nDid you mean '") {
-            Some((fault, name)) => {
-                Self::new(kind, format!("{fault}{SUGGESTION} `{}`?", name.trim_end_matches("'?")))
+        // DataFusion offers the nearest function, however far that is.
+        let unknown = message.strip_prefix("Invalid function '");
+        match unknown.and_then(|rest| rest.split_once("'.\nDid you mean '")) {
+            Some((name, nearest)) => {
+                let nearest = Some(nearest.trim_end_matches("'?")).filter(|n| !n.starts_with('_'));
+                Self::new(
+                    kind,
+                    format!("there is no function `{name}`{}", suggestion(name, nearest)),
+                )
             }
             None => Self::new(kind, message),
         }

@@ -36,10 +36,13 @@ pub use session::SqlSession;
 pub use syntax::{Script, Statement};
 pub use views::plan_view;
 
-/// The functions that plans call, for `paimon-cluster` to send. No promise of stability covers it.
+/// The functions that plans call, for `paimon-cluster` to send, and the manual's generated pages. No
+/// promise of stability covers it.
 #[doc(hidden)]
 pub mod internals {
-    pub use crate::functions::{Declared, aggregate_function, scalar_function};
+    pub use crate::functions::{
+        Declared, aggregate_function, functions_page, procedures_page, scalar_function,
+    };
     pub use crate::overflow::{Checked, CheckedSum};
     pub use crate::plan::period::PeriodStart;
 }

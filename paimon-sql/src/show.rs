@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, StringArray};
 use datafusion::arrow::compute::{filter, like, not, or};
-use paimon_core::{DataType, Field, Identifier, Schema, TypeKind, masked_value};
+use paimon_core::{DataType, Field, Identifier, Schema, TypeKind, masked_value, procedures};
 
 use super::error::Result;
+use super::functions::callable_names;
 use super::syntax::{NamePattern, Show};
 use super::views::Relation;
 use super::{Options, SqlSession, unquoted};
@@ -27,6 +28,10 @@ impl SqlSession {
             }
             Show::Views(database) => {
                 ("view name", self.view_names(database.as_deref().unwrap_or(&[])).await?)
+            }
+            Show::Functions => ("function name", Vec::from_iter(callable_names(&self.state))),
+            Show::Procedures => {
+                ("procedure name", procedures().iter().map(|own| own.name.to_owned()).collect())
             }
             Show::CreateView(name) => ("result", vec![self.view_statement(&name).await?]),
             Show::Partitions(name, spec) => {

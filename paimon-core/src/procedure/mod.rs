@@ -89,6 +89,29 @@ pub fn procedure_result(name: &str) -> Result<SchemaRef> {
     Ok(Schema::of_columns(find(name)?.result)?.to_arrow())
 }
 
+/// What a procedure takes and gives.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct ProcedureSummary {
+    /// Without `sys.`.
+    pub name: &'static str,
+    /// In order, each with all its spellings.
+    pub parameters: Vec<Vec<&'static str>>,
+    /// Its columns, in SQL.
+    pub result: &'static str,
+}
+
+/// All procedures, by name.
+pub fn procedures() -> Vec<ProcedureSummary> {
+    let summary = |Procedure { name, parameters, result, .. }: &Procedure| {
+        let parameters = parameters.iter().map(|names| names.split('|').collect()).collect();
+        ProcedureSummary { name, parameters, result }
+    };
+    let mut all = Vec::from_iter(FAMILIES.into_iter().flatten().map(summary));
+    all.sort_by_key(|procedure| procedure.name);
+    all
+}
+
 fn find(name: &str) -> Result<&'static Procedure> {
     let all = || FAMILIES.into_iter().flatten();
     all().find(|procedure| procedure.name.eq_ignore_ascii_case(name)).ok_or_else(|| {

@@ -3,15 +3,18 @@
 
 pub(crate) mod aggregates;
 pub(crate) mod collections;
+mod manual;
 pub(crate) mod numbers;
 pub(crate) mod scalar;
 pub(crate) mod text;
 pub(crate) mod time;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
+pub use manual::{functions_page, procedures_page};
 pub use scalar::Declared;
 pub(crate) use scalar::Scalar;
 
@@ -49,6 +52,20 @@ pub(crate) const FAMILIES: [(&str, &[&[Declaration]]); 5] = [
 pub(crate) fn declarations() -> impl Iterator<Item = (&'static str, &'static Declaration)> {
     let all = FAMILIES.into_iter().flat_map(|(_, groups)| groups.iter().copied().flatten());
     all.flat_map(|declaration| declaration.names.iter().map(move |name| (*name, declaration)))
+}
+
+/// Those of the functions that a statement may call.
+pub(crate) fn callable_names(state: &SessionState) -> BTreeSet<String> {
+    let registered = state.scalar_functions().keys().chain(state.aggregate_functions().keys());
+    let mut names = BTreeSet::from_iter(registered.chain(state.window_functions().keys()).cloned());
+    for (name, declaration) in declarations() {
+        match declaration.body {
+            Body::Refused => names.remove(name),
+            _ => names.insert(name.to_owned()),
+        };
+    }
+    names.retain(|name| !name.starts_with('_'));
+    names
 }
 
 /// The scalar function that is written here under this name.

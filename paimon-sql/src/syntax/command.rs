@@ -182,6 +182,8 @@ pub(crate) enum Show {
     CurrentDatabase,
     Tables(Option<Name>),
     Views(Option<Name>),
+    Functions,
+    Procedures,
     CreateView(Name),
     Partitions(Name, PartitionSpec),
     Options(Name),

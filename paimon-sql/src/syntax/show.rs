@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::words::Words;
 use super::{Command, Definition, Grammar, NamePattern, Show};
-use crate::error::Result;
+use crate::error::{Failure, Result};
 
 impl Grammar {
     pub(super) fn show(&mut self) -> Result<Command> {
@@ -24,6 +24,14 @@ impl Grammar {
             Show::Views(Some(self.name()?))
         } else if self.parser.words("VIEWS") {
             Show::Views(None)
+        } else if self.one_of(&["FUNCTIONS", "SYSTEM FUNCTIONS", "ALL FUNCTIONS"]) {
+            Show::Functions
+        } else if self.parser.words("PROCEDURES") {
+            if self.one_of(&["FROM", "IN"]) && self.name()?.last().is_none_or(|name| name != "sys")
+            {
+                return Err(Failure::invalid("all procedures are in the database `sys`"));
+            }
+            Show::Procedures
         } else if self.parser.words("CREATE VIEW") {
             Show::CreateView(self.name()?)
         } else if self.parser.words("PARTITIONS") {
@@ -40,7 +48,8 @@ impl Grammar {
             return self.refuse("SHOW");
         };
         let lists_names =
-            matches!(show, Show::Catalogs | Show::Databases | Show::Tables(_) | Show::Views(_));
+            matches!(show, Show::Catalogs | Show::Databases | Show::Tables(_) | Show::Views(_))
+                || matches!(show, Show::Functions | Show::Procedures);
         let negated = lists_names && self.parser.words("NOT LIKE");
         let like = match negated || lists_names && self.parser.words("LIKE") {
             true => Some(NamePattern { text: self.parser.string()?, negated }),

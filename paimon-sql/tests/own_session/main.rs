@@ -1,5 +1,6 @@
 //! The providers in a `SessionContext` that the user set up, and `SqlSession`.
 
+mod declarations;
 mod edits;
 mod lookups;
 mod manual;
