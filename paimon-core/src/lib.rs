@@ -52,7 +52,7 @@ pub use commit::CommitMessage;
 pub use error::{Error, ErrorKind, Result, suggestion};
 pub use merge::{Accumulation, Deletion, MergeRules};
 pub use metadata::{CompactionRunner, Controls, Pins};
-pub use options::{parse_duration, parse_size};
+pub use options::{check_option_key, parse_duration, parse_size};
 pub use predicate::{Comparison, Predicate};
 pub use procedure::{ProcedureSummary, call_procedure, procedure_result, procedures};
 pub use read::ScanMetrics;

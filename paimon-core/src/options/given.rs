@@ -94,6 +94,11 @@ fn unmet_need(
     unmet.map(|(_, _, need)| need)
 }
 
+/// Refuses a key that is no table option, and names the nearest that is.
+pub fn check_option_key(key: &str) -> Result<()> {
+    check_key(key, Lifetime::Job)
+}
+
 fn check_key(key: &str, lifetime: Lifetime) -> Result<()> {
     let honoured = || TableSettings::DECLARATIONS.iter().flat_map(|known| known.keys).copied();
     let known = || honoured().chain(others::patterns());

@@ -20,6 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub(crate) use choices::*;
+pub use given::check_option_key;
 pub(crate) use given::{Lifetime, check_given};
 use honoured::{ColumnSettings, TableSettings};
 pub(crate) use reading::{Ends, Reading};

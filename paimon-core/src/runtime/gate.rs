@@ -52,7 +52,7 @@ impl Gate {
 
     /// From here on the work must finish. An error if it was stopped already, which only a task
     /// that it has spawned lives to see.
-    pub(crate) fn pass(&self) -> Result<()> {
+    pub fn pass(&self) -> Result<()> {
         match self.turn(State::Open, State::Passed) {
             true => Ok(()),
             false => Err(Error::invalid("it was stopped before it committed")),
