@@ -14,9 +14,7 @@ use datafusion_proto::physical_plan::{PhysicalExtensionCodec, PhysicalProtoConve
 use paimon_core::Field;
 use paimon_core::cluster::Worker;
 use paimon_datafusion::internals::{Convert, external};
-use paimon_sql::internals::{
-    Checked, CheckedSum, Declared, PeriodStart, aggregate_function, scalar_function,
-};
+use paimon_sql::internals::{Checked, Declared, PeriodStart, aggregate_function, scalar_function};
 
 use super::step::{Step, StepExec};
 
@@ -105,9 +103,7 @@ impl PhysicalExtensionCodec for Codec {
 
     /// Without the mark, an executor would take DataFusion's function of the same name.
     fn try_encode_udaf(&self, function: &AggregateUDF, out: &mut Vec<u8>) -> Result<()> {
-        if function.inner().is::<CheckedSum>() {
-            out.extend(MARK);
-        } else if aggregate_function(function.name()).is_some_and(|own| *own == *function) {
+        if aggregate_function(function.name()).is_some_and(|own| *own == *function) {
             out.extend(DECLARED);
         }
         Ok(())
@@ -115,7 +111,6 @@ impl PhysicalExtensionCodec for Codec {
 
     fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
         match bytes {
-            MARK => Ok(CheckedSum::function()),
             DECLARED if let Some(function) = aggregate_function(name) => Ok(function),
             _ => self.stock.try_decode_udaf(name, bytes),
         }

@@ -43,7 +43,7 @@ pub mod internals {
     pub use crate::functions::{
         Declared, aggregate_function, functions_page, procedures_page, scalar_function,
     };
-    pub use crate::overflow::{Checked, CheckedSum};
+    pub use crate::overflow::Checked;
     pub use crate::plan::period::PeriodStart;
 }
 

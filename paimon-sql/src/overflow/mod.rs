@@ -10,7 +10,7 @@ use datafusion::common::exec_datafusion_err;
 use datafusion::error::DataFusionError;
 pub use operators::Checked;
 pub(super) use operators::{CheckOverflow, check_operators};
-pub use sum::CheckedSum;
+pub(crate) use sum::CheckedSum;
 
 fn overflow(what: impl std::fmt::Display, data_type: &DataType) -> DataFusionError {
     let name = paimon_core::DataType::from_arrow(data_type)

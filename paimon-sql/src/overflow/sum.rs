@@ -23,11 +23,10 @@ use super::{fits_its_digits, overflow};
 
 /// `sum`, which fails where it would wrap around.
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
-pub struct CheckedSum(Sum);
+pub(crate) struct CheckedSum(Sum);
 
 impl CheckedSum {
-    /// As a plan calls it.
-    pub fn function() -> Arc<AggregateUDF> {
+    pub(crate) fn function() -> Arc<AggregateUDF> {
         Arc::new(AggregateUDF::new_from_impl(Self::default()))
     }
 }

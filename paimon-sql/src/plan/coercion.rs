@@ -28,7 +28,8 @@ const UNIFYING: [&str; 6] = ["coalesce", "greatest", "least", "make_array", "nul
 pub(super) fn adapt_plan(plan: LogicalPlan) -> Result<LogicalPlan> {
     let adapted = plan.transform_up_with_subqueries(|node| {
         let node = match with_common_keys(node) {
-            LogicalPlan::Union(union) => adapt_union(union)?,
+            LogicalPlan::Union(union) => adapt_union(super::rows::with_common_fields(union)?)?,
+            LogicalPlan::Unnest(unnest) => super::unnest::without_keys(unnest)?,
             other => {
                 let (schema, names) = (merge_schema(&other.inputs()), NamePreserver::new(&other));
                 let adapt = |expr| under_its_name(expr, &names, &|expr| adapt_expr(expr, &schema));

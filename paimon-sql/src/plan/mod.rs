@@ -1,5 +1,6 @@
 //! Turns queries and constants into DataFusion's plans and values.
 
+mod aggregates;
 mod calls;
 mod coercion;
 mod decimals;
@@ -7,9 +8,12 @@ mod join_sides;
 pub(crate) mod period;
 mod planners;
 mod relations;
+mod rows;
 mod star;
 mod subqueries;
+mod time_windows;
 mod times;
+mod unnest;
 mod yielding;
 
 use std::collections::HashSet;
@@ -34,11 +38,11 @@ use paimon_core::Literal;
 use super::SqlSession;
 use super::error::{Failure, Result};
 use super::files::Typing;
-use super::overflow::{CheckOverflow, CheckedSum, check_operators};
+use super::overflow::{CheckOverflow, check_operators};
 use super::syntax::unused_name;
 pub(super) use coercion::under_its_name;
 use join_sides::ProbeLargeTables;
-use planners::{FlinkTypes, MapAccess};
+use planners::{FlinkTypes, Subscripts};
 pub(super) use relations::{Scope, bound, distinct_scan, table_names, table_reference, tables_in};
 use subqueries::SubqueriesAnywhere;
 use yielding::YieldingJoins;
@@ -69,14 +73,12 @@ pub(super) fn flink_state() -> SessionState {
     physical_rules.insert(before.unwrap_or(0), Arc::new(ProbeLargeTables));
     physical_rules.push(Arc::new(YieldingJoins));
     let mut expr_planners = SessionStateDefaults::default_expr_planners();
-    expr_planners.insert(0, Arc::new(MapAccess));
+    expr_planners.insert(0, Arc::new(Subscripts));
+    expr_planners.insert(0, Arc::new(aggregates::FlinkAggregates));
     let mut analyzer_rules = Analyzer::new().rules;
     analyzer_rules.push(Arc::new(CheckOverflow));
-    let mut aggregates = SessionStateDefaults::default_aggregate_functions();
-    aggregates.push(CheckedSum::function());
     let mut state = SessionStateBuilder::new_with_default_features()
         .with_analyzer_rules(analyzer_rules)
-        .with_aggregate_functions(aggregates)
         .with_config(flink_config())
         .with_optimizer_rules(rules)
         .with_physical_optimizer_rules(physical_rules)

@@ -20,7 +20,7 @@ use datafusion::sql::sqlparser::tokenizer::Location;
 use paimon_core::Table;
 use paimon_datafusion::PaimonTableProvider;
 
-use super::star;
+use super::{star, time_windows, unnest};
 use crate::catalogs::Registered;
 use crate::computed::with_clocks;
 use crate::error::{Failure, Result};
@@ -317,6 +317,16 @@ impl RelationPlanner for Relations {
         mut relation: TableFactor,
         context: &mut dyn RelationPlannerContext,
     ) -> datafusion::error::Result<RelationPlanning> {
+        if let Some(windows) = time_windows::plan(&relation, context)? {
+            return Ok(RelationPlanning::Planned(Box::new(windows)));
+        }
+        if let Some(rows) = unnest::plan(&relation, context)? {
+            let alias = match relation {
+                TableFactor::NestedJoin { alias, .. } => alias,
+                _ => None,
+            };
+            return Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(rows, alias))));
+        }
         if let TableFactor::Derived { lateral: false, subquery, alias, .. } = &mut relation
             && star::take_out(subquery)
         {

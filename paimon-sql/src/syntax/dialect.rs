@@ -51,6 +51,10 @@ impl Dialect for FlinkDialect {
         match (parser.peek_word().as_str(), &parser.peek_nth_token_ref(1).token) {
             ("CAST", Token::LParen) => Some(cast(parser, CastKind::Cast)),
             ("TRY_CAST", Token::LParen) => Some(cast(parser, CastKind::TryCast)),
+            ("TABLE", Token::Word(_) | Token::LParen) => super::aggregates::table_argument(parser),
+            ("JSON_ARRAYAGG" | "JSON_OBJECTAGG", Token::LParen) => {
+                Some(super::aggregates::json_aggregate(parser))
+            }
             ("MAP", Token::LBracket) => Some(map(parser)),
             ("ARRAY", Token::LParen) if !starts_a_query(&parser.peek_nth_token_ref(2).token) => {
                 Some(flink_function(parser))

@@ -1,5 +1,6 @@
 //! Cuts a script into statements and parses each.
 
+pub(super) mod aggregates;
 pub(super) mod build;
 mod columns;
 mod command;
@@ -9,6 +10,7 @@ mod dml;
 mod edit;
 mod hints;
 mod history;
+pub(super) mod lateral;
 mod limits;
 mod places;
 mod query;

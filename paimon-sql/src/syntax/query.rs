@@ -60,7 +60,7 @@ impl VisitorMut for Adapter<'_> {
             return ControlFlow::Break(Failure::unsupported("SELECT INTO"));
         }
         name_columns(&mut select.projection);
-        ControlFlow::Continue(())
+        super::lateral::gather(select).map_or_else(ControlFlow::Break, ControlFlow::Continue)
     }
 
     fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<Failure> {
@@ -85,6 +85,7 @@ impl VisitorMut for Adapter<'_> {
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Failure> {
+        super::aggregates::rewrite(expr).map_or_else(ControlFlow::Break, ControlFlow::Continue)?;
         match expr {
             Expr::Value(value) => {
                 if let Value::Number(digits, _) = &value.value
