@@ -8,6 +8,8 @@ use paimon_core::{Catalog, Controls, ErrorKind, Identifier, Table, View, open_ca
 
 use super::Options;
 use super::error::{Failure, Result};
+use super::table_options::{Access, TableOptions};
+use super::temporary::Temporary;
 
 const FIRST_CATALOG: &str = "paimon";
 const DEFAULT_DATABASE: &str = "default";
@@ -20,6 +22,7 @@ pub(super) struct Catalogs {
     first_is_replaceable: bool,
     /// What the program has registered. It hides the current database's table of that name.
     pub(super) registered: BTreeMap<String, Registered>,
+    pub(super) table_options: TableOptions,
     /// Those of the statement that is running.
     controls: Controls,
 }
@@ -29,6 +32,7 @@ pub(super) enum Registered {
     Provider(Arc<dyn TableProvider>),
     /// A temporary one, with the catalog and the database that were current when it was made.
     View(View, [String; 2]),
+    Temporary(Box<Temporary>),
 }
 
 impl Catalogs {
@@ -39,6 +43,7 @@ impl Catalogs {
             current_database: DEFAULT_DATABASE.to_owned(),
             first_is_replaceable: true,
             registered: BTreeMap::new(),
+            table_options: TableOptions::default(),
             controls: Controls::default(),
         }
     }
@@ -168,11 +173,68 @@ impl Catalogs {
         self.registered.get(name)
     }
 
+    pub(super) fn temporary(&self, name: &[String]) -> Option<&Temporary> {
+        match self.registered(name)? {
+            Registered::Temporary(table) => Some(table),
+            _ => None,
+        }
+    }
+
+    pub(super) fn register(
+        &mut self,
+        name: String,
+        new: Registered,
+        replaces: bool,
+        if_not_exists: bool,
+    ) -> Result<()> {
+        if replaces || !self.registered.contains_key(&name) {
+            self.registered.insert(name, new);
+        } else if !if_not_exists {
+            let message = format!("the temporary `{name}` already exists");
+            return Err(Failure::new(ErrorKind::AlreadyExists, message));
+        }
+        Ok(())
+    }
+
+    /// Files outside of any table are reached with the current catalog's.
+    pub(super) fn storage_options(&self) -> Options {
+        self.get(&self.current).map(Catalog::storage_options).unwrap_or_default()
+    }
+
+    /// From here on, the running statement cannot be stopped.
+    pub(super) fn pass_gate(&self) -> Result<()> {
+        Ok(self.controls.gate.pass()?)
+    }
+
+    /// The options that are `given` for one mention of a table, over those of `SET`.
+    pub(super) fn options_for(&self, name: &[String], given: Options, access: Access) -> Options {
+        let (Ok([catalog, database]), Some(table), None) =
+            (self.home_of(name), name.last(), self.temporary(name))
+        else {
+            return given;
+        };
+        let table = table.split('$').next().unwrap_or(table);
+        self.table_options.under(given, [&catalog, &database, table], access)
+    }
+
+    pub(super) async fn table_to_write(&self, name: &[String], given: Options) -> Result<Table> {
+        self.table(name, self.options_for(name, given, Access::Write)).await
+    }
+
+    /// The columns, keys and options of a table, which may be temporary.
+    pub(super) async fn definition(&self, name: &[String]) -> Result<paimon_core::Schema> {
+        match self.temporary(name) {
+            Some(table) => Ok(table.definition.clone()),
+            None => Ok(self.table(name, Options::new()).await?.schema().clone()),
+        }
+    }
+
     pub(super) async fn table(&self, name: &[String], options: Options) -> Result<Table> {
         let table = match self.registered(name) {
             Some(Registered::Table(table)) => {
                 table.refresh().await?.with_controls(&self.controls)?
             }
+            Some(Registered::Temporary(table)) => table.table(&self.controls)?,
             Some(Registered::Provider(_) | Registered::View(..)) => {
                 return Err(Failure::invalid(format!("`{}` is not a Paimon table", name[0])));
             }

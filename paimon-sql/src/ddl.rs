@@ -21,10 +21,26 @@ impl SqlSession {
                 let created = catalog.create_database(database).await;
                 tolerate(created, ErrorKind::AlreadyExists, if_not_exists).map(drop)
             }
+            Definition::AlterDatabase { name, properties } => {
+                let (catalog, database) = catalogs.database(&name)?;
+                Ok(catalog.alter_database(database, &properties).await?)
+            }
             Definition::DropDatabase { name, if_exists, cascade } => {
                 let (catalog, database) = catalogs.database(&name)?;
                 let dropped = catalog.drop_database(database, cascade).await;
                 tolerate(dropped, ErrorKind::NotFound, if_exists).map(drop)
+            }
+            Definition::DropTemporaryTable { name, if_exists } => {
+                self.drop_temporary_table(&name, if_exists)
+            }
+            // The name must not reach the stored table that it hides.
+            Definition::DropTable { name, .. } | Definition::AlterTable { name, .. }
+                if catalogs.temporary(&name).is_some() =>
+            {
+                let name = name.join(".");
+                Err(Failure::invalid(format!(
+                    "`{name}` is a temporary table, which only DROP TEMPORARY TABLE changes"
+                )))
             }
             Definition::DropTable { name, if_exists } => {
                 let (catalog, table) = catalogs.locate(&name)?;
@@ -56,6 +72,11 @@ impl SqlSession {
         let (catalog, table) = self.catalogs.locate(name)?;
         match change {
             Alteration::Schema(changes) => Ok(catalog.alter_table(&table, &changes).await?),
+            Alteration::Columns(asked) => {
+                let changes = self.stored_changes(&catalog.table(&table).await?, asked).await?;
+                Ok(catalog.alter_table(&table, &changes).await?)
+            }
+            Alteration::Tag(change) => self.change_tag(name, change).await,
             Alteration::Rename(new_name) => {
                 // The parts that the new name leaves out stay as they are.
                 let kept = &name[..name.len().saturating_sub(new_name.len())];

@@ -42,22 +42,21 @@ impl SqlSession {
             let key = "dynamic-partition-overwrite".to_owned();
             insert.options.entry(key).or_insert(is_dynamic.to_string());
         }
-        let table = self.catalogs.table(&insert.table, insert.options).await?;
+        let table = self.catalogs.table_to_write(&insert.table, insert.options).await?;
         let fixed = self.partition_values(&table, insert.partition)?;
         for column in &insert.dynamic_partition {
             partition_column(&table, column)?;
         }
         let copies_file = insert.columns.is_none() && is_whole_file(&insert.source);
         let mut targets = target_columns(&table, insert.columns, &fixed)?;
-        let source = match plain_values(&insert.source).filter(|_| !insert.by_name) {
-            Some(values) => self.plan_values(values, &targets)?,
-            None => self.plan_source(insert.source, &targets, insert.by_name).await?,
-        };
-        if insert.by_name {
+        let source = if insert.by_name {
+            let source = self.plan_source(insert.source, &targets, true).await?;
             let names = source.schema().fields().iter().map(|column| column.name().clone());
             targets = target_columns(&table, Some(names.collect()), &fixed)?;
-        }
-        check_width(source.schema().fields().len(), &targets, "the query")?;
+            source
+        } else {
+            self.plan_rows(insert.source, &targets).await?
+        };
         if copies_file {
             check_order(&source, &targets)?;
         }
@@ -74,6 +73,19 @@ impl SqlSession {
             WriteMode::Append
         };
         Ok((table, mode, LogicalPlanBuilder::from(source).project(columns)?.build()?))
+    }
+
+    /// Plans a source whose columns go to the `targets` by position.
+    pub(super) async fn plan_rows(
+        &self,
+        query: Box<Query>,
+        targets: &[Field],
+    ) -> Result<LogicalPlan> {
+        let source = match plain_values(&query) {
+            Some(values) => self.plan_values(values, targets)?,
+            None => self.plan_source(query, targets, false).await?,
+        };
+        check_width(source.schema().fields().len(), targets, "the query").map(|()| source)
     }
 
     /// Runs a plan from [`write_plan`] and returns the number of rows.

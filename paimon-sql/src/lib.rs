@@ -14,6 +14,7 @@ mod create_table;
 mod ddl;
 mod edit;
 mod error;
+mod export;
 mod files;
 mod functions;
 mod insert;
@@ -22,11 +23,17 @@ mod outcome;
 mod overflow;
 mod plan;
 mod remote;
+mod replace_table;
 mod session;
 mod settings;
 mod show;
+mod spelling;
+mod statement_set;
 mod streaming;
 mod syntax;
+mod table_options;
+mod tags;
+mod temporary;
 mod views;
 
 pub use materialized::Refresh;
@@ -36,7 +43,7 @@ pub use session::SqlSession;
 pub use syntax::{Script, Statement};
 pub use views::plan_view;
 
-/// The functions that plans call, for `paimon-cluster` to send, and the manual's generated pages. No
+/// What `paimon-cluster` sends, what the command prints with, and the generated pages. No
 /// promise of stability covers it.
 #[doc(hidden)]
 pub mod internals {
@@ -45,6 +52,7 @@ pub mod internals {
     };
     pub use crate::overflow::Checked;
     pub use crate::plan::period::PeriodStart;
+    pub use crate::spelling::{Column, csv_header, csv_lines, json_lines};
 }
 
 /// Options of a table or catalog.

@@ -9,7 +9,7 @@ use datafusion::error::DataFusionError;
 use datafusion::execution::SendableRecordBatchStream;
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
-use paimon_core::Result;
+use paimon_core::{Field, Fit, Result, Schema};
 
 use super::error::Failure;
 
@@ -51,6 +51,23 @@ impl Rows {
         batches: BoxStream<'static, Result<RecordBatch>>,
     ) -> Self {
         Self { schema, batches, is_unbounded: true }
+    }
+
+    /// With the last columns in the types of the `fields`, as a write would store them.
+    pub(super) fn fitted(self, fields: Vec<Field>) -> Self {
+        let kept = self.schema.fields().len().saturating_sub(fields.len());
+        let own = Schema::new(fields.clone()).to_arrow();
+        let all = [&self.schema.fields()[..kept], &own.fields()[..]].concat();
+        let schema = SchemaRef::new(datafusion::arrow::datatypes::Schema::new(all));
+        let result = schema.clone();
+        let batches = self.batches.map(move |batch| {
+            let mut columns = batch?.columns().to_vec();
+            for (column, field) in columns.iter_mut().skip(kept).zip(&fields) {
+                *column = field.convert_with(column, Fit::Assignment)?;
+            }
+            Ok(RecordBatch::try_new(result.clone(), columns).map_err(Failure::from)?)
+        });
+        Self { schema, batches: batches.boxed(), is_unbounded: self.is_unbounded }
     }
 
     pub(super) fn from_stream(

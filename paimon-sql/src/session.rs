@@ -15,6 +15,7 @@ use super::catalogs::{Catalogs, Registered};
 use super::error::{Failure, Result};
 use super::insert::write_plan;
 use super::settings::Settings;
+use super::statement_set::Sink;
 use super::syntax::Command;
 use super::{Outcome, Remote, Rows, Script, Statement, files, plan};
 
@@ -124,10 +125,7 @@ impl SqlSession {
         Ok(match command {
             Command::Query(query) => {
                 let plan = plan::with_distinct_names(self.plan_query(query).await?)?;
-                Outcome::Rows(match self.is_endless(&plan)? {
-                    true => self.follow(&plan).await?,
-                    false => self.stream(&plan).await?,
-                })
+                Outcome::Rows(self.rows(&plan).await?)
             }
             Command::Explain { analyze, verbose, command } => {
                 let plan = self.plan_to_explain(*command, analyze).await?;
@@ -135,12 +133,11 @@ impl SqlSession {
                 Outcome::Rows(self.stream(&plan).await?)
             }
             Command::Insert(insert) => {
-                let (table, mode, rows) = self.plan_insert(insert).await?;
-                Outcome::Written(match self.is_endless(&rows)? {
-                    true => self.follow_into(table, &rows).await?,
-                    false => self.run_write(&write_plan(table, mode, rows)).await?,
-                })
+                let (sink, rows) = self.plan_sink(insert).await?;
+                self.drain(sink, rows).await?
             }
+            Command::InsertAll(inserts) => self.insert_all(inserts).await?,
+            Command::Export(export) => Outcome::Written(self.export(export).await?),
             Command::Mutate(mutation) => Outcome::Written(self.mutate(&mutation).await?),
             Command::Call { procedure, arguments } => {
                 Outcome::Report(self.call(&procedure, arguments).await?)
@@ -166,10 +163,10 @@ impl SqlSession {
     async fn plan_to_explain(&self, command: Command, analyze: bool) -> Result<LogicalPlan> {
         let (rows, destination) = match command {
             Command::Query(query) => (self.plan_query(query).await?, None),
-            Command::Insert(insert) => {
-                let (table, mode, rows) = self.plan_insert(insert).await?;
-                (rows, Some((table, mode)))
-            }
+            Command::Insert(insert) => match self.plan_sink(insert).await? {
+                (Sink::Table(table, mode), rows) => (rows, Some((table, mode))),
+                (_, rows) => (rows, None),
+            },
             Command::Mutate(mutation) if !analyze => return self.plan_mutation(&mutation).await,
             Command::Mutate(_) => {
                 return Err(Failure::unsupported("EXPLAIN ANALYZE of UPDATE, DELETE or MERGE"));
@@ -181,6 +178,11 @@ impl SqlSession {
             Some((table, mode)) => Ok(write_plan(table, mode, rows)),
             None => Ok(rows),
         }
+    }
+
+    /// A query's result, or in streaming mode its changes.
+    pub(super) async fn rows(&self, plan: &LogicalPlan) -> Result<Rows> {
+        if self.is_endless(plan)? { self.follow(plan).await } else { self.stream(plan).await }
     }
 
     pub(super) async fn stream(&self, plan: &LogicalPlan) -> Result<Rows> {

@@ -69,6 +69,7 @@ impl SqlSession {
                     None => datafusion::config::ConfigField::reset(options, key)?,
                 }
             }
+            _ if self.catalogs.table_options.set(key, value)? => {}
             _ => {
                 let known = [MODE, OVERWRITE_MODE].into_iter().chain(TIME_ZONES).chain(INERT);
                 let refusal = Failure::unsupported(format_args!("SET '{key}'"));
@@ -80,6 +81,7 @@ impl SqlSession {
 
     pub(super) fn reset(&mut self) {
         self.settings = Settings::default();
+        self.catalogs.table_options = Default::default();
         *self.state.config_mut().options_mut() = self.defaults.options().as_ref().clone();
     }
 }

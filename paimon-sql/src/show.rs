@@ -6,6 +6,7 @@ use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, Strin
 use datafusion::arrow::compute::{filter, like, not, or};
 use paimon_core::{DataType, Field, Identifier, Schema, TypeKind, masked_value, procedures};
 
+use super::computed::{Outline, described, is_of_outline};
 use super::error::Result;
 use super::functions::callable_names;
 use super::syntax::{NamePattern, Show};
@@ -23,8 +24,16 @@ impl SqlSession {
                 ("current database name", vec![catalogs.current_database.clone()])
             }
             Show::Tables(database) => {
-                let (catalog, database) = catalogs.database(database.as_deref().unwrap_or(&[]))?;
-                ("table name", catalog.list_tables(database).await?)
+                let (catalog, name) = catalogs.database(database.as_deref().unwrap_or(&[]))?;
+                let mut names = catalog.list_tables(name).await?;
+                for name in catalogs.registered.keys().filter(|_| database.is_none()) {
+                    if catalogs.temporary(std::slice::from_ref(name)).is_some()
+                        && !names.contains(name)
+                    {
+                        names.push(name.clone());
+                    }
+                }
+                ("table name", names)
             }
             Show::Views(database) => {
                 ("view name", self.view_names(database.as_deref().unwrap_or(&[])).await?)
@@ -41,16 +50,24 @@ impl SqlSession {
                     values.iter().map(|value| value.literal()).collect::<Result<Vec<_>>>()?;
                 ("partition name", table.partitions_with(&values).await?)
             }
-            Show::Options(name) => {
-                return options(catalogs.table(&name, Options::new()).await?.schema());
-            }
+            Show::Options(name) => return options(&catalogs.definition(&name).await?),
+            Show::Tags(name) => ("tag", self.tag_names(&name).await?),
             Show::CreateTable(name) => {
-                let table = catalogs.table(&name, Options::new()).await?;
-                ("result", vec![create_statement(&catalogs.locate(&name)?.1, table.schema())])
+                let start = match catalogs.temporary(&name) {
+                    Some(_) => format!("TEMPORARY TABLE {}", quoted(&name.concat())),
+                    None => {
+                        let Identifier { database, table, .. } = catalogs.locate(&name)?.1;
+                        format!("TABLE {}.{}", quoted(&database), quoted(&table))
+                    }
+                };
+                ("result", vec![create_statement(&start, &catalogs.definition(&name).await?)])
             }
             Show::Columns(name) => {
+                if let Some(table) = catalogs.temporary(&name) {
+                    return describe(&described(&table.definition));
+                }
                 return match self.table_or_view(&name, Options::new()).await? {
-                    Relation::Table(table) => describe(table.schema()),
+                    Relation::Table(table) => describe(&described(table.schema())),
                     Relation::View(view, _) => describe(&Schema::new(view.columns)),
                 };
             }
@@ -87,7 +104,9 @@ fn shown_options(schema: &Schema) -> impl Iterator<Item = (&str, &str)> {
 }
 
 fn is_over_a_folder(schema: &Schema) -> bool {
-    is_of_type(schema, "format-table") || is_of_type(schema, "object-table")
+    schema.options.get("connector").is_some_and(|kind| kind == "filesystem")
+        || is_of_type(schema, "format-table")
+        || is_of_type(schema, "object-table")
 }
 
 fn is_of_type(schema: &Schema, kind: &str) -> bool {
@@ -111,14 +130,14 @@ fn describe(schema: &Schema) -> Result<RecordBatch> {
 }
 
 /// The statement that makes an empty table like this one.
-fn create_statement(name: &Identifier, schema: &Schema) -> String {
+fn create_statement(start: &str, schema: &Schema) -> String {
     let names = |names: &[String]| names.iter().map(|n| quoted(n)).collect::<Vec<_>>().join(", ");
-    let mut elements: Vec<_> = schema.fields.iter().map(column_definition).collect();
+    let mut elements =
+        Outline::of(schema).elements(schema.fields.iter().map(column_definition).collect());
     if !schema.primary_keys.is_empty() {
         elements.push(format!("PRIMARY KEY ({}) NOT ENFORCED", names(&schema.primary_keys)));
     }
-    let (database, table) = (quoted(&name.database), quoted(&name.table));
-    let mut sql = format!("CREATE TABLE {database}.{table}");
+    let mut sql = format!("CREATE {start}");
     if !is_of_type(schema, "object-table") {
         sql += &format!(" (\n  {}\n)", elements.join(",\n  "));
     }
@@ -128,8 +147,9 @@ fn create_statement(name: &Identifier, schema: &Schema) -> String {
     if !schema.partition_keys.is_empty() {
         sql += &format!(" PARTITIONED BY ({})", names(&schema.partition_keys));
     }
-    let options =
-        shown_options(schema).map(|(key, value)| format!("{} = {}", text(key), text(value)));
+    let options = shown_options(schema)
+        .filter(|(key, _)| !is_of_outline(key))
+        .map(|(key, value)| format!("{} = {}", text(key), text(value)));
     let options: Vec<_> = options.collect();
     if !options.is_empty() {
         sql += &format!(" WITH (\n  {}\n)", options.join(",\n  "));

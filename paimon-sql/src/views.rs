@@ -12,6 +12,7 @@ use super::error::{Failure, Result, tolerate};
 use super::plan::{Scope, table_names, with_distinct_names};
 use super::show::{quoted, text};
 use super::syntax::{Command, CreateView, QueryText};
+use super::table_options::Access;
 use super::{Options, Script, SqlSession};
 
 /// Views that lead back to themselves would never end.
@@ -43,6 +44,7 @@ impl SqlSession {
         options: Options,
     ) -> Result<Relation> {
         let has_options = !options.is_empty();
+        let options = self.catalogs.options_for(name, options, Access::Read);
         let (view, home) =
             match (self.catalogs.registered(name), self.catalogs.table(name, options).await) {
                 (Some(Registered::View(view, home)), _) => (view.clone(), home.clone()),
@@ -183,17 +185,7 @@ impl SqlSession {
         let Ok([name]) = <[String; 1]>::try_from(name) else {
             return Err(Failure::unsupported("a temporary view in a named database"));
         };
-        match self.catalogs.registered.contains_key(&name) && !replaces {
-            true if if_not_exists => {}
-            true => {
-                return Err(Failure::new(
-                    ErrorKind::AlreadyExists,
-                    format!("the temporary `{name}` already exists"),
-                ));
-            }
-            false => drop(self.catalogs.registered.insert(name, Registered::View(view, home))),
-        }
-        Ok(())
+        self.catalogs.register(name, Registered::View(view, home), replaces, if_not_exists)
     }
 
     pub(super) async fn drop_view(
@@ -249,7 +241,7 @@ impl SqlSession {
 }
 
 /// A token's own text has lost its escapes.
-fn spelling(token: &Token) -> String {
+pub(super) fn spelling(token: &Token) -> String {
     match token {
         Token::SingleQuotedString(content) => text(content),
         Token::Word(word) if word.quote_style.is_some() => quoted(&word.value),

@@ -3,7 +3,6 @@
 mod csv;
 mod json;
 mod table;
-mod value;
 
 use std::io::{self, Write};
 

@@ -8,7 +8,7 @@ use paimon_sql::Rows;
 use unicode_width::UnicodeWidthStr;
 
 use super::counted;
-use super::value::Column;
+use paimon_sql::internals::Column;
 
 /// The widths come from this many rows, so that a long result needs no more memory than a short one.
 const ROWS_TO_MEASURE: usize = 1000;
@@ -65,7 +65,7 @@ async fn read(rows: &mut Rows, pending: &mut Vec<Cells>) -> Result<bool> {
                 false => column.text(row, &mut text).map(|()| printable(&text)),
             }
         };
-        pending.push(columns.iter().map(cell).collect::<Result<_>>()?);
+        pending.push(columns.iter().map(cell).collect::<Result<_, _>>()?);
     }
     Ok(true)
 }

@@ -135,6 +135,7 @@ impl Validator for Assistant {
             Ok(tokens) => {
                 let last = tokens.iter().rfind(|token| !matches!(token, Token::Whitespace(_)));
                 last.is_none_or(|token| *token == Token::SemiColon)
+                    && !paimon_sql::Script::awaits_end(text)
             }
             // An open quote or comment goes on; any other fault is for the parser to report.
             Err(error) => !["Unterminated", "EOF"].iter().any(|word| error.message.contains(word)),

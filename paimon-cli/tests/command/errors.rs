@@ -75,7 +75,7 @@ fn bad_syntax_and_refusals() {
         "SELECT * FROM t TABLESAMPLE (10 PERCENT)",
         "MERGE INTO t USING log ON TRUE WHEN MATCHED THEN INSERT *",
         "MERGE INTO t USING log ON TRUE WHEN MATCHED THEN DELETE WHEN MATCHED THEN DELETE",
-        "CREATE TABLE u (ts TIMESTAMP(3), WATERMARK FOR ts AS ts)",
+        "CREATE TABLE u (ts TIMESTAMP(3) METADATA)",
         "CREATE VIEW v AS SELECT 1",
         "SET 'execution.runtime-mode' = 'streming'",
     ]));

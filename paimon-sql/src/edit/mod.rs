@@ -2,6 +2,7 @@
 
 mod apply;
 mod by_key;
+mod fields;
 mod packing;
 mod query;
 mod scope;
@@ -16,7 +17,7 @@ use super::SqlSession;
 use super::error::{Failure, Result};
 use super::insert::{column, ensure_distinct};
 use super::plan::tables_in;
-use super::syntax::{Action, Mutation};
+use super::syntax::{Action, Mutation, Name};
 use apply::Applier;
 use query::Choice;
 
@@ -25,7 +26,7 @@ const MOST_DEFINITIONS: usize = 10;
 
 impl SqlSession {
     pub(super) async fn mutate(&self, mutation: &Mutation) -> Result<u64> {
-        let open = || self.catalogs.table(&mutation.table, mutation.options.clone());
+        let open = || self.catalogs.table_to_write(&mutation.table, mutation.options.clone());
         let mut table = open().await?;
         for _ in 1..MOST_DEFINITIONS {
             match self.edit(&table, mutation).await {
@@ -43,7 +44,7 @@ impl SqlSession {
 
     /// The query that chooses the statement's rows.
     pub(super) async fn plan_mutation(&self, mutation: &Mutation) -> Result<LogicalPlan> {
-        let table = self.catalogs.table(&mutation.table, mutation.options.clone()).await?;
+        let table = self.catalogs.table_to_write(&mutation.table, mutation.options.clone()).await?;
         let edit = table.begin_edit(request(&table, mutation)?).await?;
         Ok(self.choose(&table, &edit, mutation).await?.plan)
     }
@@ -124,7 +125,11 @@ fn request(table: &Table, mutation: &Mutation) -> Result<EditRequest> {
 fn assigned_columns(table: &Table, action: &Action) -> Result<Vec<String>> {
     let names: Vec<_> = match action {
         Action::Delete => Vec::new(),
-        Action::Update(Some(set)) => set.iter().map(|(name, _)| name.clone()).collect(),
+        Action::Update(Some(set)) => {
+            let mut seen = std::collections::HashSet::new();
+            let is_first = |path: &&Name| seen.insert(path[0].clone()) || path.len() == 1;
+            set.iter().map(|(path, _)| path).filter(is_first).map(|path| path[0].clone()).collect()
+        }
         Action::Insert { columns: Some(names), .. } => names.clone(),
         _ => table.schema().fields.iter().map(|field| field.name.clone()).collect(),
     };

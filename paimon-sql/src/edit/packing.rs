@@ -15,6 +15,7 @@ use datafusion::sql::sqlparser::ast::{Expr, Query, SelectItem, Visit, Visitor};
 use super::scope::{Side, plain_name};
 use crate::error::{Failure, Result};
 use crate::syntax::build::{aliased, named};
+use crate::syntax::{Action, Mutation};
 
 /// With no more columns than this, looking up names costs less than packing.
 const NARROW: usize = 64;
@@ -124,6 +125,19 @@ fn narrowed(
         columns.push(r#struct(parts.collect()).alias(name));
     }
     Ok(LogicalPlan::Projection(Projection::try_new(columns, Arc::new(rows.clone()))?))
+}
+
+/// The names in a statement's conditions and values.
+pub(super) fn names_in(mutation: &Mutation) -> HashSet<String> {
+    let mut names = Names::default();
+    mutation.source.iter().for_each(|source| names.add(&source.on));
+    for clause in &mutation.clauses {
+        clause.condition.iter().for_each(|condition| names.add(condition));
+        if let Action::Update(Some(set)) = &clause.action {
+            set.iter().for_each(|(_, value)| names.add(value));
+        }
+    }
+    names.all
 }
 
 /// The names in some expressions.

@@ -12,7 +12,8 @@ use paimon_datafusion::PaimonTableProvider;
 
 use super::assigned_columns;
 use super::by_key::KeyPairs;
-use super::packing::{Packed, Places, pack};
+use super::fields::with_fields;
+use super::packing::{Packed, Places, names_in, pack};
 use super::scope::Side;
 use crate::SqlSession;
 use crate::error::{Failure, Result};
@@ -54,6 +55,9 @@ impl SqlSession {
         let rows = Arc::new(PaimonTableProvider::edited(table.clone(), edit.rows().clone()));
         let name = mutation.alias.as_ref().map_or(&mutation.table[..], std::slice::from_ref);
         let target = distinct_scan(table_reference(name), rows, "edited")?;
+        let used = names_in(mutation);
+        let target =
+            self.with_computed(target, table.schema(), &|name| used.contains(name)).await?;
         let assigned = mutation.clauses.iter().map(|c| assigned_columns(table, &c.action));
         let (needed, assigned) = (edit.needed_columns(), assigned.collect::<Result<Vec<_>>>()?);
         let own = Side::of(target, "target");
@@ -61,7 +65,7 @@ impl SqlSession {
 
         let Some(source) = &mutation.source else {
             let clause = &mutation.clauses[0];
-            let values = values(table, clause, &assigned[0], &own)?;
+            let values = values(table, clause, &assigned[0], &own, &own)?;
             let outputs = [number(0)].into_iter().chain(old).chain(values).collect();
             let Packed { inputs, items, places } = pack([&own], outputs, &clause.condition)?;
             let query = select(items, bound(0), Vec::new(), clause.condition.clone())?;
@@ -87,7 +91,7 @@ impl SqlSession {
             Expr::IsNull(Box::new(own.column(&edit.identity().pop().unwrap_or_default())?));
         let mut outputs: Vec<_> = [named(CLAUSE)].into_iter().chain(old).collect();
         for ((clause, columns), position) in clauses.iter().zip(&assigned).zip(0..) {
-            let values = values(table, clause, columns, &other)?;
+            let values = values(table, clause, columns, &own, &other)?;
             outputs.extend(values.into_iter().map(|value| only_for(position, value)));
         }
         let chosen = clause_number(&clauses, &is_new);
@@ -177,10 +181,23 @@ fn only_for(clause: i64, value: Expr) -> Expr {
 }
 
 /// What a clause gives its `columns`. A `*` takes them from `source`, by name.
-fn values(table: &Table, clause: &Clause, columns: &[String], source: &Side) -> Result<Vec<Expr>> {
+fn values(
+    table: &Table,
+    clause: &Clause,
+    columns: &[String],
+    target: &Side,
+    source: &Side,
+) -> Result<Vec<Expr>> {
     let given = match &clause.action {
         Action::Delete => Vec::new(),
-        Action::Update(Some(set)) => set.iter().map(|(_, value)| value.clone()).collect(),
+        Action::Update(Some(set)) => {
+            let value = |name: &String| {
+                let own = set.iter().filter(|(path, _)| path[0] == *name);
+                let own = Vec::from_iter(own.map(|(path, value)| (&path[1..], value)));
+                with_fields(column(table, name)?, target.column(name)?, &own)
+            };
+            columns.iter().map(value).collect::<Result<_>>()?
+        }
         Action::Insert { values: Some(values), .. } => values.clone(),
         _ => return columns.iter().map(|name| source.column(name)).collect(),
     };

@@ -22,7 +22,6 @@ use paimon_datafusion::PaimonTableProvider;
 
 use super::{star, time_windows, unnest};
 use crate::catalogs::Registered;
-use crate::computed::with_clocks;
 use crate::error::{Failure, Result};
 use crate::files::{self, Typing};
 use crate::syntax::{hinted_options, is_processing_time};
@@ -102,6 +101,12 @@ impl SqlSession {
                 }
                 files::open(&path.value, &scope.typing, &self.state).await?
             }
+            _ if let Some(table) = self.catalogs.temporary(&parts) => match has_options {
+                true => {
+                    return Err(Failure::unsupported("a hint or a version on a temporary table"));
+                }
+                false => table.source()?,
+            },
             _ if !has_options
                 && let Some(Registered::Provider(provider)) = self.catalogs.registered(&parts) =>
             {
@@ -130,8 +135,9 @@ impl SqlSession {
             false => LogicalPlanBuilder::scan(name, provider_as_source(provider.clone()), None)?
                 .build()?,
         };
-        match provider.downcast_ref::<PaimonTableProvider>() {
-            Some(provider) => with_clocks(rows, provider.table().schema()),
+        let stored = provider.downcast_ref::<PaimonTableProvider>().map(|it| it.table().schema());
+        match self.catalogs.temporary(&parts).map(|table| &table.definition).or(stored) {
+            Some(schema) => self.with_computed(rows, schema, &|_| true).await,
             None => Ok(rows),
         }
     }
@@ -199,18 +205,7 @@ fn placeholder(position: usize) -> ObjectName {
 
 /// Names one of the plans that are given to [`SqlSession::plan_over`].
 pub(crate) fn bound(position: usize) -> TableFactor {
-    TableFactor::Table {
-        name: placeholder(position),
-        alias: None,
-        args: None,
-        with_hints: Vec::new(),
-        version: None,
-        with_ordinality: false,
-        partitions: Vec::new(),
-        json_path: None,
-        sample: None,
-        index_hints: Vec::new(),
-    }
+    crate::syntax::build::table(placeholder(position))
 }
 
 pub(crate) fn table_reference(name: &[String]) -> TableReference {

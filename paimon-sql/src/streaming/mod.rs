@@ -20,7 +20,8 @@ use steps::Step;
 impl SqlSession {
     /// Whether the query never ends. One that reads no table runs once in either mode.
     pub(super) fn is_endless(&self, query: &LogicalPlan) -> Result<bool> {
-        Ok(self.settings.is_streaming && !tables_in(query)?.is_empty())
+        Ok(self.settings.is_streaming
+            && !tables_in(query)?.iter().all(crate::temporary::is_bounded))
     }
 
     /// What would be run on each group of changes.

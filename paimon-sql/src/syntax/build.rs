@@ -2,7 +2,8 @@
 
 use datafusion::sql::sqlparser::ast::helpers::attached_token::AttachedToken;
 use datafusion::sql::sqlparser::ast::{
-    CaseWhen, Expr, Ident, Join, Query, SelectItem, SetExpr, TableFactor, TableWithJoins, Value,
+    CaseWhen, Expr, Ident, Join, ObjectName, Query, SelectItem, SetExpr, TableFactor,
+    TableWithJoins, Value,
 };
 use datafusion::sql::sqlparser::parser::Parser;
 
@@ -24,6 +25,21 @@ pub(crate) fn select(
         select.selection = condition;
     }
     Ok(query)
+}
+
+pub(crate) fn table(name: ObjectName) -> TableFactor {
+    TableFactor::Table {
+        name,
+        alias: None,
+        args: None,
+        with_hints: Vec::new(),
+        version: None,
+        with_ordinality: false,
+        partitions: Vec::new(),
+        json_path: None,
+        sample: None,
+        index_hints: Vec::new(),
+    }
 }
 
 pub(crate) fn aliased(expr: Expr, name: impl Into<String>) -> SelectItem {

@@ -5,14 +5,18 @@ use paimon_core::{ColumnPosition, Field, Schema, SchemaChange};
 
 use super::ddl::default_text;
 use super::words::Words;
-use super::{Grammar, Name, types};
+use super::{ColumnChange, Grammar, Name, types};
+use crate::computed::Watermark;
 use crate::error::{Failure, Result};
 
 type Changes = Result<Vec<SchemaChange>>;
 
 impl Grammar {
     /// From the verb on.
-    pub(super) fn column_changes(&mut self) -> Changes {
+    pub(super) fn column_changes(&mut self) -> Result<Vec<ColumnChange>> {
+        if self.parser.words("DROP WATERMARK") {
+            return Ok(vec![ColumnChange::Watermark { new: Watermark::default(), replaces: true }]);
+        }
         let verb = self.parser.peek_word();
         let each: fn(&mut Self, Name) -> Changes = match verb.as_str() {
             "ADD" => Self::add_column,
@@ -27,11 +31,21 @@ impl Grammar {
         };
         self.parser.advance_token();
         let _ = self.parser.words("COLUMN") || self.parser.words("COLUMNS");
+        let (defines, is_new) = (matches!(verb.as_str(), "ADD" | "MODIFY"), verb == "ADD");
         let item = |this: &mut Self| match this.parser.peek_word().as_str() {
+            _ if defines && this.parser.words("WATERMARK FOR") => {
+                Ok(vec![ColumnChange::Watermark { new: this.watermark()?, replaces: !is_new }])
+            }
             "PRIMARY" | "CONSTRAINT" | "WATERMARK" | "PARTITION" | "DISTRIBUTION" | "IF" => {
                 this.refuse(&format!("ALTER TABLE ... {verb}"))
             }
-            _ => this.name().and_then(|path| each(this, path)),
+            _ => match this.name()? {
+                path if defines && path.len() == 1 && this.parser.words("AS") => {
+                    let column = this.computed_column(path.concat())?;
+                    Ok(vec![ColumnChange::Computed { column, position: this.position()?, is_new }])
+                }
+                path => Ok(each(this, path)?.into_iter().map(ColumnChange::Stored).collect()),
+            },
         };
         let changes = match self.parser.peek_token_ref().token {
             Token::LParen => self.parenthesized(item)?,

@@ -2,9 +2,10 @@
 
 use datafusion::sql::sqlparser::ast::{Expr, Query, TableFactor};
 use datafusion::sql::sqlparser::tokenizer::{Location, TokenWithSpan};
-use paimon_core::{Schema, SchemaChange};
+use paimon_core::{ColumnPosition, Schema, SchemaChange};
 
 use crate::Options;
+use crate::computed::{Column, Watermark};
 
 /// The parts of a dotted name, as typed.
 pub(crate) type Name = Vec<String>;
@@ -15,6 +16,9 @@ pub(crate) type PartitionSpec = Vec<(String, Expr)>;
 pub(crate) enum Command {
     Query(Box<Query>),
     Insert(Insert),
+    /// A statement set.
+    InsertAll(Vec<Insert>),
+    Export(Export),
     Explain {
         analyze: bool,
         verbose: bool,
@@ -45,6 +49,8 @@ impl Command {
     pub(crate) fn batch_only(&self) -> Option<&'static str> {
         match self {
             Self::Insert(insert) if insert.overwrite => Some("INSERT OVERWRITE"),
+            Self::InsertAll(all) if all.iter().any(|it| it.overwrite) => Some("INSERT OVERWRITE"),
+            Self::Export(_) => Some("COPY"),
             Self::Explain { analyze: true, .. } => Some("EXPLAIN ANALYZE"),
             Self::Mutate(mutation) => Some(match (&mutation.source, mutation.clauses.first()) {
                 (None, Some(Clause { action: Action::Delete, .. })) => "DELETE",
@@ -72,6 +78,13 @@ pub(crate) struct Insert {
     pub(crate) columns: Option<Vec<String>>,
     pub(crate) by_name: bool,
     pub(crate) source: Box<Query>,
+}
+
+pub(crate) struct Export {
+    pub(crate) query: Box<Query>,
+    pub(crate) location: String,
+    pub(crate) format: Option<paimon_files::Format>,
+    pub(crate) delimiter: Option<char>,
 }
 
 /// `MERGE`. `UPDATE` and `DELETE` have no source, and one clause.
@@ -106,15 +119,23 @@ pub(crate) enum When {
 /// Where there are no values, the statement has `*`.
 #[derive(Clone)]
 pub(crate) enum Action {
-    Update(Option<Vec<(String, Expr)>>),
+    /// Each value goes to a column, or to a field inside one.
+    Update(Option<Vec<(Name, Expr)>>),
     Delete,
-    Insert { columns: Option<Vec<String>>, values: Option<Vec<Expr>> },
+    Insert {
+        columns: Option<Vec<String>>,
+        values: Option<Vec<Expr>>,
+    },
 }
 
 #[derive(Default)]
 pub(crate) struct CreateTable {
     pub(crate) name: Name,
     pub(crate) if_not_exists: bool,
+    pub(crate) is_temporary: bool,
+    pub(crate) replaces: bool,
+    /// `REPLACE TABLE`, without `CREATE OR`.
+    pub(crate) must_exist: bool,
     pub(crate) schema: Schema,
     pub(crate) like: Option<Like>,
     pub(crate) query: Option<Box<Query>>,
@@ -151,6 +172,8 @@ pub(crate) struct Like {
     pub(crate) options: bool,
     pub(crate) partitions: bool,
     pub(crate) constraints: bool,
+    pub(crate) computed: bool,
+    pub(crate) watermark: bool,
 }
 
 /// A statement that changes names or metadata and returns nothing.
@@ -159,9 +182,11 @@ pub(crate) enum Definition {
     DropCatalog { name: String, if_exists: bool },
     UseCatalog(String),
     CreateDatabase { name: Name, if_not_exists: bool },
+    AlterDatabase { name: Name, properties: std::collections::BTreeMap<String, Option<String>> },
     DropDatabase { name: Name, if_exists: bool, cascade: bool },
     UseDatabase(Name),
     DropTable { name: Name, if_exists: bool },
+    DropTemporaryTable { name: Name, if_exists: bool },
     AlterTable { name: Name, if_exists: bool, change: Alteration },
     DropView { name: Name, is_temporary: bool, if_exists: bool },
     DropMaterialized { name: Name, if_exists: bool },
@@ -171,8 +196,41 @@ pub(crate) enum Definition {
 
 pub(crate) enum Alteration {
     Schema(Vec<SchemaChange>),
+    Columns(Vec<ColumnChange>),
+    Tag(TagChange),
     Rename(Name),
     DropPartitions { partitions: Vec<PartitionSpec>, if_exists: bool },
+}
+
+#[derive(Clone)]
+pub(crate) enum ColumnChange {
+    /// As if all columns were stored.
+    Stored(SchemaChange),
+    Computed {
+        column: Column,
+        position: Option<ColumnPosition>,
+        is_new: bool,
+    },
+    Watermark {
+        new: Watermark,
+        replaces: bool,
+    },
+}
+
+pub(crate) enum TagChange {
+    Put {
+        name: String,
+        creates: bool,
+        replaces: bool,
+        if_not_exists: bool,
+        snapshot: Option<i64>,
+        retained: Option<String>,
+    },
+    Rename {
+        from: String,
+        to: String,
+    },
+    Delete(String),
 }
 
 pub(crate) enum Show {
@@ -187,6 +245,7 @@ pub(crate) enum Show {
     CreateView(Name),
     Partitions(Name, PartitionSpec),
     Options(Name),
+    Tags(Name),
     CreateTable(Name),
     Columns(Name),
 }

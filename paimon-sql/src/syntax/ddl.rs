@@ -5,16 +5,17 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use paimon_core::{Field, Schema, SchemaChange};
 
 use super::words::Words;
-use super::{
-    Alteration, Command, CreateTable, Definition, Grammar, Like, is_processing_time, types,
-};
-use crate::computed::declare_clock;
+use super::{Alteration, Command, CreateTable, Definition, Grammar, Like, types};
+use crate::computed::Outline;
 use crate::error::{Failure, Result};
 
 impl Grammar {
     pub(super) fn create(&mut self) -> Result<Command> {
-        if self.parser.words("TABLE") {
-            return self.create_table();
+        let starts = ["TABLE", "TEMPORARY TABLE", "OR REPLACE TABLE", "OR REPLACE TEMPORARY TABLE"];
+        if let Some(start) = starts.into_iter().find(|start| self.parser.words(start)) {
+            let mut table = self.create_table(start.contains("REPLACE"))?;
+            table.is_temporary = start.contains("TEMPORARY");
+            return Ok(Command::CreateTable(table));
         }
         if self.parser.words("MATERIALIZED TABLE") {
             return self.create_materialized();
@@ -45,10 +46,20 @@ impl Grammar {
         Ok(Command::Define(definition))
     }
 
-    fn create_table(&mut self) -> Result<Command> {
-        let mut table = self.table_definition()?;
-        table.query = self.parser.words("AS").then(|| self.query()).transpose()?;
-        Ok(Command::CreateTable(Box::new(table)))
+    pub(super) fn replace(&mut self) -> Result<Command> {
+        self.parser.expect_words("TABLE")?;
+        let mut table = self.create_table(true)?;
+        table.must_exist = true;
+        Ok(Command::CreateTable(table))
+    }
+
+    fn create_table(&mut self, replaces: bool) -> Result<Box<CreateTable>> {
+        let table = self.table_definition()?;
+        if replaces && table.if_not_exists {
+            return Err(Failure::invalid("REPLACE and IF NOT EXISTS exclude each other"));
+        }
+        let query = self.parser.words("AS").then(|| self.query()).transpose()?;
+        Ok(Box::new(CreateTable { replaces, query, ..table }))
     }
 
     pub(super) fn table_definition(&mut self) -> Result<CreateTable> {
@@ -105,14 +116,19 @@ impl Grammar {
             return self.primary_key(schema, columns);
         }
         if self.parser.words("WATERMARK FOR") {
-            return Err(Failure::unsupported("WATERMARK FOR"));
+            let mut outline = Outline::of(schema);
+            if outline.watermark.definition().is_some() {
+                return Err(Failure::invalid("a table has one WATERMARK"));
+            }
+            outline.watermark = self.watermark()?;
+            outline.store(schema);
+            return Ok(());
         }
         let name = self.parser.identifier()?;
         if self.parser.words("AS") {
-            if !is_processing_time(&self.parser.parse_expr()?) {
-                return Err(Failure::unsupported("a computed column other than PROCTIME()"));
-            }
-            declare_clock(schema, name);
+            let mut outline = Outline::of(schema);
+            outline.columns.push(self.computed_column(name)?);
+            outline.store(schema);
             return Ok(());
         }
         let subject = format!("column `{name}`");
@@ -121,7 +137,7 @@ impl Grammar {
 
     pub(super) fn column(&mut self, name: String, schema: &mut Schema) -> Result<()> {
         if self.parser.words("AS") {
-            return Err(Failure::unsupported("a computed column"));
+            return Err(Failure::invalid("neither a field nor a partition column can be computed"));
         }
         let mut field = Field::new(name, types::data_type(&mut self.parser)?);
         loop {
@@ -152,8 +168,14 @@ impl Grammar {
     }
 
     fn like(&mut self) -> Result<Like> {
-        let mut like =
-            Like { table: self.name()?, options: true, partitions: true, constraints: true };
+        let mut like = Like {
+            table: self.name()?,
+            options: true,
+            partitions: true,
+            constraints: true,
+            computed: true,
+            watermark: true,
+        };
         if !self.parser.consume_token(&Token::LParen) {
             return Ok(like);
         }
@@ -163,11 +185,24 @@ impl Grammar {
                 return self.expected("INCLUDING, EXCLUDING or OVERWRITING");
             }
             match self.parser.peek_word().as_str() {
-                "ALL" => [like.options, like.partitions, like.constraints] = [copied; 3],
+                "ALL" => {
+                    [
+                        like.options,
+                        like.partitions,
+                        like.constraints,
+                        like.computed,
+                        like.watermark,
+                    ] = [copied; 5]
+                }
+                "GENERATED" => like.computed = copied,
+                "WATERMARKS" => like.watermark = copied,
                 "OPTIONS" => like.options = copied,
                 "PARTITIONS" => like.partitions = copied,
                 "CONSTRAINTS" => like.constraints = copied,
-                _ => return self.expected("ALL, OPTIONS, PARTITIONS or CONSTRAINTS"),
+                _ => {
+                    return self
+                        .expected("ALL, OPTIONS, PARTITIONS, CONSTRAINTS, GENERATED or WATERMARKS");
+                }
             }
             self.parser.advance_token();
         }
@@ -177,6 +212,10 @@ impl Grammar {
     pub(super) fn drop(&mut self) -> Result<Command> {
         if let Some(command) = self.drop_stored_query()? {
             return Ok(command);
+        }
+        if self.parser.words("TEMPORARY TABLE") {
+            let (if_exists, name) = (self.parser.words("IF EXISTS"), self.name()?);
+            return Ok(Command::Define(Definition::DropTemporaryTable { name, if_exists }));
         }
         let object = self.parser.peek_word();
         if !matches!(object.as_str(), "CATALOG" | "DATABASE" | "NAMESPACE" | "SCHEMA" | "TABLE") {
@@ -203,6 +242,9 @@ impl Grammar {
         if self.parser.words("MATERIALIZED TABLE") {
             return self.alter_materialized();
         }
+        if self.one_of(&["DATABASE", "SCHEMA", "NAMESPACE"]) {
+            return self.alter_database();
+        }
         if !self.parser.words("TABLE") {
             return self.refuse("ALTER");
         }
@@ -211,7 +253,24 @@ impl Grammar {
         Ok(Command::Define(Definition::AlterTable { name, if_exists, change }))
     }
 
+    fn alter_database(&mut self) -> Result<Command> {
+        let name = self.name()?;
+        let properties = if self.parser.words("SET LOCATION") {
+            [("location".to_owned(), Some(self.parser.string()?))].into()
+        } else if self.one_of(&["SET DBPROPERTIES", "SET PROPERTIES", "SET"]) {
+            self.parser.options()?.into_iter().map(|(key, value)| (key, Some(value))).collect()
+        } else if self.one_of(&["UNSET DBPROPERTIES", "UNSET PROPERTIES", "RESET"]) {
+            self.parenthesized(|this| Ok((this.parser.key()?, None)))?.into_iter().collect()
+        } else {
+            return self.refuse("ALTER DATABASE ...");
+        };
+        Ok(Command::Define(Definition::AlterDatabase { name, properties }))
+    }
+
     fn alteration(&mut self) -> Result<Alteration> {
+        if let Some(change) = self.tag_change()? {
+            return Ok(Alteration::Tag(change));
+        }
         if self.parser.words("SET") {
             self.parser.words("TBLPROPERTIES");
             let options = self.parser.options()?.into_iter();
@@ -243,7 +302,7 @@ impl Grammar {
             self.parser.words("PURGE");
             return Ok(Alteration::DropPartitions { partitions, if_exists });
         }
-        self.column_changes().map(Alteration::Schema)
+        self.column_changes().map(Alteration::Columns)
     }
 
     pub(super) fn comment_on(&mut self) -> Result<Command> {

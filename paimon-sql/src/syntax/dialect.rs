@@ -119,7 +119,7 @@ fn map(parser: &mut Parser) -> Parsed<Expr> {
     Ok(function("make_map", keys_and_values))
 }
 
-pub(super) fn function(name: &str, arguments: Vec<Expr>) -> Expr {
+pub(crate) fn function(name: &str, arguments: Vec<Expr>) -> Expr {
     let args = arguments.into_iter().map(|a| FunctionArg::Unnamed(FunctionArgExpr::Expr(a)));
     let list =
         FunctionArgumentList { duplicate_treatment: None, args: args.collect(), clauses: vec![] };

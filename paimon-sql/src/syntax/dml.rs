@@ -19,6 +19,10 @@ impl Grammar {
     }
 
     pub(super) fn insert(&mut self) -> Result<Command> {
+        self.insertion().map(Command::Insert)
+    }
+
+    pub(super) fn insertion(&mut self) -> Result<Insert> {
         let overwrite = self.parser.words("OVERWRITE");
         if !self.parser.words("INTO") && !overwrite {
             return self.expected("INTO or OVERWRITE");
@@ -43,7 +47,7 @@ impl Grammar {
         }
         let by_name = columns.is_none() && self.parser.words("BY NAME");
         let source = self.query()?;
-        let insert = Insert {
+        Ok(Insert {
             table,
             options,
             overwrite,
@@ -52,8 +56,7 @@ impl Grammar {
             columns,
             by_name,
             source,
-        };
-        Ok(Command::Insert(insert))
+        })
     }
 
     /// A list of names, unless the parenthesis opens a query.

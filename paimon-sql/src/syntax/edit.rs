@@ -4,7 +4,7 @@ use datafusion::sql::sqlparser::ast::{Expr, TableFactor};
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::words::Words;
-use super::{Action, Clause, Command, Grammar, MergeSource, Mutation, When, hinted_options};
+use super::{Action, Clause, Command, Grammar, MergeSource, Mutation, Name, When, hinted_options};
 use crate::error::{Failure, Result};
 
 impl Grammar {
@@ -95,28 +95,32 @@ impl Grammar {
         Ok(Action::Insert { columns, values: Some(self.parenthesized(Self::expr)?) })
     }
 
-    fn assignments(&mut self, mutation: &Mutation) -> Result<Vec<(String, Expr)>> {
+    fn assignments(&mut self, mutation: &Mutation) -> Result<Vec<(Name, Expr)>> {
         self.list(|this| {
-            let column = this.target_column(mutation)?;
+            let column = this.target_path(mutation)?;
             this.parser.expect_token(&Token::Eq)?;
             Ok((column, this.expr()?))
         })
     }
 
-    /// A column, with or without the target's name before it.
+    /// A column and the fields inside it, with or without the target's name before it.
+    fn target_path(&mut self, mutation: &Mutation) -> Result<Name> {
+        let mut name = self.name()?;
+        let table = mutation.alias.as_ref().map_or(&mutation.table[..], std::slice::from_ref);
+        let own = (0..name.len()).rfind(|parts| table.ends_with(&name[..*parts]));
+        Ok(name.split_off(own.unwrap_or(0)))
+    }
+
     fn target_column(&mut self, mutation: &Mutation) -> Result<String> {
         let start = self.place();
-        let mut name = self.name()?;
-        let column = name.pop().unwrap_or_default();
-        let table = mutation.alias.as_ref().map_or(&mutation.table[..], std::slice::from_ref);
-        if !table.ends_with(&name) {
-            let (name, table) = (name.join("."), table.join("."));
-            return Err(Failure::invalid(format!(
-                "only whole columns of `{table}` can be set, and `{name}.{column}` is not one"
+        match &self.target_path(mutation)?[..] {
+            [column] => Ok(column.clone()),
+            path => Err(Failure::invalid(format!(
+                "only whole columns of the target can be inserted, and `{}` is not one",
+                path.join(".")
             ))
-            .at(start));
+            .at(start)),
         }
-        Ok(column)
     }
 
     fn target(&mut self) -> Result<Mutation> {

@@ -4,10 +4,12 @@ pub(super) mod aggregates;
 pub(super) mod build;
 mod columns;
 mod command;
+mod computed;
 mod ddl;
 mod dialect;
 mod dml;
 mod edit;
+mod export;
 mod hints;
 mod history;
 pub(super) mod lateral;
@@ -15,6 +17,8 @@ mod limits;
 mod places;
 mod query;
 mod show;
+mod statement_set;
+mod tags;
 mod types;
 mod views;
 mod words;
@@ -26,7 +30,9 @@ use datafusion::sql::sqlparser::tokenizer::{
 
 use super::error::{Failure, Result};
 pub(super) use command::*;
+pub(super) use computed::stored_expression;
 use dialect::FlinkDialect;
+pub(super) use dialect::function;
 pub(super) use dialect::{is_processing_time, planned_type};
 use hints::Hints;
 pub(super) use hints::hinted_options;
@@ -64,6 +70,18 @@ impl Script {
         let cut_short = outcome.err().map(|error| ParserError::from(error).into()).or(too_long);
         Self { tokens: tokens.into_iter(), cut_short }
     }
+
+    /// Whether `text` stops inside a statement set, so that a shell should read on.
+    pub fn awaits_end(text: &str) -> bool {
+        let mut tokens = Vec::new();
+        for token in Self::new(text).tokens {
+            match token.token {
+                Token::SemiColon if !statement_set::is_open(&tokens) => tokens.clear(),
+                _ => tokens.push(token),
+            }
+        }
+        statement_set::is_open(&tokens)
+    }
 }
 
 impl Iterator for Script {
@@ -74,12 +92,10 @@ impl Iterator for Script {
         for token in self.tokens.by_ref() {
             match token.token {
                 Token::SemiColon | Token::Whitespace(_) if tokens.is_empty() => {}
-                Token::SemiColon => return Some(parse(tokens).map_err(Into::into)),
-                // `>>` closes two types; Flink has no shift operator.
-                Token::ShiftRight => {
-                    tokens.extend(vec![TokenWithSpan::new(Token::Gt, token.span); 2])
+                Token::SemiColon if !statement_set::is_open(&tokens) => {
+                    return Some(parse(tokens).map_err(Into::into));
                 }
-                _ => tokens.push(token),
+                _ => tokens.extend(for_grammar(token)),
             }
         }
         if let Some(error) = self.cut_short.take() {
@@ -87,6 +103,15 @@ impl Iterator for Script {
         }
         (!tokens.is_empty()).then(|| parse(tokens).map_err(Into::into))
     }
+}
+
+/// `>>` closes two types; Flink has no shift operator.
+fn for_grammar(mut token: TokenWithSpan) -> impl Iterator<Item = TokenWithSpan> {
+    let is_double = token.token == Token::ShiftRight;
+    if is_double {
+        token.token = Token::Gt;
+    }
+    std::iter::repeat_n(token, 1 + usize::from(is_double))
 }
 
 fn parse(mut tokens: Vec<TokenWithSpan>) -> Result<Statement> {
@@ -122,7 +147,7 @@ fn without_quotation(failure: Failure) -> Failure {
 }
 
 const FIRST_WORDS: &str = "SELECT WITH VALUES EXPLAIN INSERT UPDATE DELETE MERGE CALL CREATE DROP \
-                           ALTER TRUNCATE USE SHOW DESCRIBE SET RESET ANALYZE";
+                           ALTER TRUNCATE USE SHOW DESCRIBE SET RESET ANALYZE COPY EXECUTE";
 
 /// Paimon's statements, on top of `sqlparser`'s queries and expressions.
 struct Grammar {
@@ -165,8 +190,12 @@ impl Grammar {
             "DESCRIBE" | "DESC" => Self::describe,
             "SET" => Self::set,
             "ANALYZE" => Self::analyze,
-            "BEGIN" | "START" | "COMMIT" | "ROLLBACK" | "EXECUTE" | "COPY" | "REPLACE" | "LOAD"
-            | "UNLOAD" | "ADD" | "REMOVE" | "GRANT" | "REVOKE" => {
+            "COPY" => Self::copy,
+            "EXECUTE" => Self::execute,
+            "BEGIN" => Self::begin,
+            "REPLACE" => Self::replace,
+            "START" | "COMMIT" | "ROLLBACK" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE" | "GRANT"
+            | "REVOKE" => {
                 return Err(
                     Failure::unsupported(format_args!("the {first} statement")).at(self.place())
                 );

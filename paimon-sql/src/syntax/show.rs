@@ -36,6 +36,8 @@ impl Grammar {
             Show::CreateView(self.name()?)
         } else if self.parser.words("PARTITIONS") {
             Show::Partitions(self.name()?, self.optional_partition()?)
+        } else if self.parser.words("TAGS") {
+            Show::Tags(self.name()?)
         } else if self.parser.words("TBLPROPERTIES") {
             Show::Options(self.name()?)
         } else if self.parser.words("CREATE TABLE") {

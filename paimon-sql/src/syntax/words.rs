@@ -73,7 +73,9 @@ impl Words for Parser<'_> {
         let mut key = self.identifier()?;
         while let joint @ (Token::Period | Token::Minus) = self.peek_token().token {
             self.advance_token();
-            key += &format!("{joint}{}", self.identifier()?);
+            let part =
+                if self.consume_token(&Token::Mul) { "*".into() } else { self.identifier()? };
+            key += &format!("{joint}{part}");
         }
         Ok(key)
     }

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::datatypes::{DataType, Fields};
+use datafusion::arrow::error::Result;
 use datafusion::arrow::util::display::{ArrayFormatter, FormatOptions};
 
 const OPTIONS: FormatOptions = FormatOptions::new().with_display_error(false);
 
 /// Spells the values of one array.
-pub(super) struct Column<'a> {
+pub struct Column<'a> {
     nulls: Option<NullBuffer>,
     shape: Shape<'a>,
 }
@@ -32,7 +32,8 @@ enum Shape<'a> {
 pub(super) struct Object<'a>(Vec<(String, Column<'a>)>);
 
 impl<'a> Column<'a> {
-    pub(super) fn all(batch: &'a RecordBatch) -> Result<Vec<Self>> {
+    /// One for each column.
+    pub fn all(batch: &'a RecordBatch) -> Result<Vec<Self>> {
         batch.columns().iter().map(|array| Self::new(array)).collect()
     }
 
@@ -74,12 +75,13 @@ impl<'a> Column<'a> {
         Ok(Self { nulls: array.logical_nulls(), shape })
     }
 
-    pub(super) fn is_null(&self, row: usize) -> bool {
+    /// Whether the row has no value to spell.
+    pub fn is_null(&self, row: usize) -> bool {
         self.nulls.as_ref().is_some_and(|nulls| nulls.is_null(row))
     }
 
     /// Appends a value that is not null. Nested values are spelled as JSON.
-    pub(super) fn text(&self, row: usize, out: &mut String) -> Result<()> {
+    pub fn text(&self, row: usize, out: &mut String) -> Result<()> {
         match &self.shape {
             Shape::Bare(values) | Shape::Quoted(values) => values.value(row).write(out)?,
             Shape::Float(values) => {
@@ -105,7 +107,7 @@ impl<'a> Column<'a> {
                 if matches!(self.shape, Shape::Quoted(_))
                     || !out.ends_with(|c: char| c.is_ascii_digit())
                 {
-                    quote_from(start, out)?;
+                    quote_from(start, out);
                 }
             }
             Shape::Array(offsets, elements) => {
@@ -123,9 +125,10 @@ impl<'a> Column<'a> {
 
 impl<'a> Object<'a> {
     pub(super) fn new(fields: &Fields, arrays: &'a [ArrayRef]) -> Result<Self> {
-        let members = fields.iter().zip(arrays).map(|(field, array)| {
-            Ok((serde_json::to_string(field.name())? + ":", Column::new(array)?))
-        });
+        let members = fields
+            .iter()
+            .zip(arrays)
+            .map(|(field, array)| Ok((json_string(field.name()) + ":", Column::new(array)?)));
         members.collect::<Result<_>>().map(Self)
     }
 
@@ -170,13 +173,16 @@ fn join(
 }
 
 /// Turns the end of `out` into a JSON string.
-fn quote_from(start: usize, out: &mut String) -> Result<()> {
+fn quote_from(start: usize, out: &mut String) {
     if out[start..].bytes().any(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
-        let escaped = serde_json::to_string(&out[start..])?;
+        let escaped = json_string(&out[start..]);
         out.replace_range(start.., &escaped);
     } else {
         out.insert(start, '"');
         out.push('"');
     }
-    Ok(())
+}
+
+fn json_string(text: &str) -> String {
+    serde_json::Value::from(text).to_string()
 }

@@ -1,0 +1,84 @@
+//! Runs one `INSERT`, or the several of a statement set.
+
+use datafusion::logical_expr::LogicalPlan;
+use futures::TryStreamExt;
+use futures::future::try_join_all;
+use paimon_core::{Field, Table, WriteMode};
+
+use super::error::{Failure, Result};
+use super::insert::write_plan;
+use super::plan::tables_in;
+use super::syntax::Insert;
+use super::{Outcome, SqlSession};
+
+pub(super) enum Sink {
+    Table(Table, WriteMode),
+    Print(Vec<Field>),
+    Blackhole(Vec<Field>),
+}
+
+impl SqlSession {
+    pub(super) async fn plan_sink(&self, insert: Insert) -> Result<(Sink, LogicalPlan)> {
+        match self.catalogs.temporary(&insert.table).and_then(|table| Some((table, table.sink()?)))
+        {
+            Some((table, sink)) => Ok((sink, self.plan_for_sink(table, insert).await?)),
+            None => {
+                let (table, mode, rows) = self.plan_insert(insert).await?;
+                Ok((Sink::Table(table, mode), rows))
+            }
+        }
+    }
+
+    pub(super) async fn drain(&self, sink: Sink, rows: LogicalPlan) -> Result<Outcome> {
+        let is_endless = self.is_endless(&rows)?;
+        Ok(Outcome::Written(match sink {
+            Sink::Table(table, _) if is_endless => self.follow_into(table, &rows).await?,
+            Sink::Table(table, mode) => self.run_write(&write_plan(table, mode, rows)).await?,
+            Sink::Print(fields) => {
+                return Ok(Outcome::Rows(self.rows(&rows).await?.fitted(fields)));
+            }
+            Sink::Blackhole(fields) => {
+                let rows = self.rows(&rows).await?.fitted(fields);
+                rows.try_fold(0, |count, batch| async move { Ok(count + batch.num_rows() as u64) })
+                    .await?
+            }
+        }))
+    }
+
+    /// All are planned before any writes, and read the tables as they were at the start.
+    pub(super) async fn insert_all(&self, inserts: Vec<Insert>) -> Result<Outcome> {
+        let (mut bounded, mut endless) = (Vec::new(), Vec::new());
+        for insert in inserts {
+            let (sink, rows) = self.plan_sink(insert).await?;
+            if matches!(sink, Sink::Print(_)) {
+                return Err(Failure::unsupported("a `print` table in a statement set"));
+            }
+            if self.is_endless(&rows)? {
+                endless.push((sink, rows));
+                continue;
+            }
+            for table in tables_in(&rows)? {
+                // The first look at a table pins its version.
+                table.fingerprint().await?;
+            }
+            bounded.push((sink, rows));
+        }
+        let mut outcomes = Vec::new();
+        for (done, (sink, rows)) in bounded.into_iter().enumerate() {
+            outcomes.push(self.drain(sink, rows).await.map_err(|failure| match done {
+                0 => failure,
+                _ => failure.within(format_args!(
+                    "INSERT {} of the set failed, and those before it have committed",
+                    done + 1
+                )),
+            })?);
+        }
+        let mut jobs = Vec::new();
+        for (sink, rows) in endless {
+            jobs.push(self.drain(sink, rows));
+        }
+        outcomes.extend(try_join_all(jobs).await?);
+        let count = |outcome| if let Outcome::Written(rows) = outcome { rows } else { 0 };
+        Ok(Outcome::Written(outcomes.into_iter().map(count).sum()))
+    }
+}
