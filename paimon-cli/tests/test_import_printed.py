@@ -7,7 +7,7 @@ COLUMNS = {
     "TINYINT": ["-128", "127"],
     "BIGINT": ["-9223372036854775807", "9007199254740993"],
     "FLOAT": ["CAST('NaN' AS FLOAT)", "CAST('3.4028235e38' AS FLOAT)", "0.1", "1E-45"],
-    "DOUBLE": ["CAST('-inf' AS DOUBLE)", "1.234E0", "5E-324", "1E21", "CAST('-0.0' AS DOUBLE)"],
+    "DOUBLE": ["CAST('-Infinity' AS DOUBLE)", "1.234E0", "5E-324", "1E21", "CAST('-0.0' AS DOUBLE)"],
     "DECIMAL(38, 3)": ["1.234", "-12345678901234567890123456789012345.678"],
     "STRING": ["''", "' '", "' a '", "'NULL'", "'007'", "'a,\"b\"\n\nc'", "'a;b|c'", "'é\\'"],
     "CHAR(3)": ["'a'", "''"],

@@ -47,7 +47,7 @@ fn every_value_has_one_exact_spelling() {
         ("CAST(NULL AS INT)", "null"),
         ("1234567890123456789012345678.0123456789", "1234567890123456789012345678.0123456789"),
         (
-            "ARRAY[CAST('NaN' AS DOUBLE), CAST('-inf' AS DOUBLE), 1E-20, 0.1]",
+            "ARRAY[CAST('NaN' AS DOUBLE), CAST('-Infinity' AS DOUBLE), 1E-20, 0.1]",
             r#"["NaN","-Infinity",1e-20,0.1]"#,
         ),
         ("x'00fF'", r#""00ff""#),

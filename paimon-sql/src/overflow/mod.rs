@@ -12,7 +12,7 @@ pub use operators::Checked;
 pub(super) use operators::{CheckOverflow, check_operators};
 pub(crate) use sum::CheckedSum;
 
-fn overflow(what: impl std::fmt::Display, data_type: &DataType) -> DataFusionError {
+pub(crate) fn overflow(what: impl std::fmt::Display, data_type: &DataType) -> DataFusionError {
     let name = paimon_core::DataType::from_arrow(data_type)
         .map_or_else(|_| data_type.to_string(), |known| known.kind.to_string());
     exec_datafusion_err!("{what} overflows {name}; cast to a wider type first")

@@ -1,7 +1,7 @@
 //! Settles, before DataFusion does, the conversions on which it differs from Flink.
 //!
 //! Where a float meets a decimal, DataFusion makes both `DECIMAL(30, 15)`, which fails on 1E20 and
-//! makes 1E-20 zero; Flink makes both doubles. And DataFusion casts rows by name, not position.
+//! makes 1E-20 zero; Flink makes both doubles.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,12 +13,12 @@ use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::NamePreserver;
 use datafusion::logical_expr::utils::merge_schema;
 use datafusion::logical_expr::{
-    Expr, ExprSchemable, LogicalPlan, Operator, Projection, Union, cast, lit,
+    Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, Projection, Union, cast, lit,
 };
-use paimon_core::Field;
-use paimon_datafusion::internals::convert;
 
+use super::arithmetic::{merge_numbers, null_if, on_decimals, restore_operator, settle_call};
 use super::calls::adapt_call;
+use super::casts::flink_cast;
 use super::decimals::widen_compared;
 use super::times::{Meeting, as_timestamp, unify_times};
 
@@ -33,12 +33,41 @@ pub(super) fn adapt_plan(plan: LogicalPlan) -> Result<LogicalPlan> {
             other => {
                 let (schema, names) = (merge_schema(&other.inputs()), NamePreserver::new(&other));
                 let adapt = |expr| under_its_name(expr, &names, &|expr| adapt_expr(expr, &schema));
-                other.map_expressions(adapt)?.data.recompute_schema()?
+                let other = other.map_subqueries(|inner| with_outer_types(inner, &schema))?.data;
+                with_new_types(other.map_expressions(adapt)?.data)?
             }
         };
         Ok(Transformed::yes(node))
     });
     Ok(adapted?.data)
+}
+
+/// Tells a subquery the types that the columns around it have by now.
+fn with_outer_types(subquery: LogicalPlan, outer: &DFSchema) -> Result<Transformed<LogicalPlan>> {
+    let retype = |expr: Expr| match &expr {
+        Expr::OuterReferenceColumn(planned, column)
+            if let Ok((_, field)) = outer.qualified_field_from_column(column)
+                && field.data_type() != planned.data_type() =>
+        {
+            Ok(Transformed::yes(Expr::OuterReferenceColumn(field.clone(), column.clone())))
+        }
+        _ => Ok(Transformed::no(expr)),
+    };
+    subquery.transform_up(|node| {
+        let node = node.map_expressions(|expr| expr.transform_up(retype))?;
+        if node.transformed { node.map_data(LogicalPlan::recompute_schema) } else { Ok(node) }
+    })
+}
+
+fn with_new_types(node: LogicalPlan) -> Result<LogicalPlan> {
+    let LogicalPlan::Values(rows) = node else { return node.recompute_schema() };
+    let mut cells = rows.values.iter().flat_map(|row| row.iter().zip(rows.schema.fields()));
+    match cells
+        .all(|(cell, it)| cell.get_type(&rows.schema).is_ok_and(|own| own == *it.data_type()))
+    {
+        true => Ok(LogicalPlan::Values(rows)),
+        false => LogicalPlanBuilder::values(rows.values)?.build(),
+    }
 }
 
 /// Rewrites an expression of a plan, and keeps the names by which later steps know its columns.
@@ -59,6 +88,7 @@ pub(crate) fn under_its_name(
 
 pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     expr.transform_up(|mut expr| {
+        expr = restore_operator(expr);
         match &mut expr {
             Expr::BinaryExpr(binary)
                 if !matches!(binary.op, Operator::And | Operator::Or | Operator::StringConcat) =>
@@ -66,6 +96,9 @@ pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Ex
                 let is_arithmetic = binary.op.is_numerical_operators();
                 let meeting = if is_arithmetic { Meeting::Arithmetic } else { Meeting::Compared };
                 unify([&mut *binary.left, &mut *binary.right], meeting, schema);
+                if let Some(exact) = on_decimals(binary, schema)? {
+                    expr = exact;
+                }
             }
             Expr::Between(range) => unify(
                 [&mut *range.expr, &mut *range.low, &mut *range.high],
@@ -76,7 +109,17 @@ pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Ex
                 unify(list.list.iter_mut().chain([&mut *list.expr]), Meeting::Compared, schema)
             }
             Expr::ScalarFunction(call) if UNIFYING.contains(&call.name()) => {
-                unify(&mut call.args, Meeting::Merged, schema)
+                let equals = |mut left, mut right| {
+                    unify([&mut left, &mut right], Meeting::Compared, schema);
+                    Expr::eq(left, right)
+                };
+                match null_if(call, schema, equals) {
+                    Some(typed) => expr = typed,
+                    None => unify(&mut call.args, Meeting::Merged, schema),
+                }
+            }
+            Expr::ScalarFunction(call) if let Some(typed) = settle_call(call, schema) => {
+                expr = typed
             }
             Expr::ScalarFunction(call) => match adapt_call(call, schema) {
                 Some(adapted) => expr = adapted,
@@ -109,11 +152,14 @@ pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Ex
                 let target = cast.field.data_type();
                 if let Some(float) = nearest_float(&cast.expr, target) {
                     expr = float;
-                } else if target.is_nested()
-                    && let Ok(paimon) = paimon_core::DataType::from_arrow(target)
-                    && paimon.to_arrow() == *target
-                {
-                    expr = convert(std::mem::take(&mut cast.expr), &Field::new("CAST", paimon));
+                } else if let Some(own) = flink_cast("_cast", &cast.expr, target, schema)? {
+                    expr = own;
+                }
+            }
+            Expr::TryCast(cast) => {
+                let target = cast.field.data_type();
+                if let Some(own) = flink_cast("_try_cast", &cast.expr, target, schema)? {
+                    expr = own;
                 }
             }
             _ => return Ok(Transformed::no(expr)),
@@ -132,10 +178,12 @@ fn unify<'a>(
     let mut operands: Vec<_> = operands.into_iter().collect();
     unify_times(&mut operands, meeting, schema);
     if operands.iter().any(|operand| operand.get_type(schema).is_ok_and(|t| t.is_floating())) {
-        return operands.into_iter().for_each(|operand| decimal_to_double(operand, schema));
-    }
-    if meeting == Meeting::Compared {
+        operands.iter_mut().for_each(|operand| decimal_to_double(operand, schema));
+    } else if meeting == Meeting::Compared {
         widen_compared(&mut operands, schema);
+    }
+    if meeting == Meeting::Merged {
+        merge_numbers(&mut operands, schema);
     }
     let mut parts = BTreeMap::<usize, Vec<&mut Expr>>::new();
     for operand in operands {

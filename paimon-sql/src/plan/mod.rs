@@ -1,7 +1,9 @@
 //! Turns queries and constants into DataFusion's plans and values.
 
 mod aggregates;
+mod arithmetic;
 mod calls;
+mod casts;
 mod coercion;
 mod decimals;
 mod join_sides;
@@ -75,6 +77,7 @@ pub(super) fn flink_state() -> SessionState {
     let mut expr_planners = SessionStateDefaults::default_expr_planners();
     expr_planners.insert(0, Arc::new(Subscripts));
     expr_planners.insert(0, Arc::new(aggregates::FlinkAggregates));
+    expr_planners.push(Arc::new(arithmetic::FineDecimals));
     let mut analyzer_rules = Analyzer::new().rules;
     analyzer_rules.push(Arc::new(CheckOverflow));
     let mut state = SessionStateBuilder::new_with_default_features()

@@ -200,8 +200,9 @@ impl Grammar {
                 "PARTITIONS" => like.partitions = copied,
                 "CONSTRAINTS" => like.constraints = copied,
                 _ => {
-                    return self
-                        .expected("ALL, OPTIONS, PARTITIONS, CONSTRAINTS, GENERATED or WATERMARKS");
+                    return self.expected(
+                        "ALL, OPTIONS, PARTITIONS, CONSTRAINTS, GENERATED or WATERMARKS",
+                    );
                 }
             }
             self.parser.advance_token();

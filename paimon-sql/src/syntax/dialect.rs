@@ -47,8 +47,18 @@ impl Dialect for FlinkDialect {
         supports_window_function_null_treatment_arg,
     );
 
+    fn parse_infix(
+        &self,
+        parser: &mut Parser,
+        left: &Expr,
+        precedence: u8,
+    ) -> Option<Parsed<Expr>> {
+        super::conditions::parse_infix(parser, left, precedence)
+    }
+
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
         match (parser.peek_word().as_str(), &parser.peek_nth_token_ref(1).token) {
+            ("CASE", _) => Some(super::conditions::parse_case(parser)),
             ("CAST", Token::LParen) => Some(cast(parser, CastKind::Cast)),
             ("TRY_CAST", Token::LParen) => Some(cast(parser, CastKind::TryCast)),
             ("TABLE", Token::Word(_) | Token::LParen) => super::aggregates::table_argument(parser),

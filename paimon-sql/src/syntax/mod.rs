@@ -5,6 +5,7 @@ pub(super) mod build;
 mod columns;
 mod command;
 mod computed;
+mod conditions;
 mod ddl;
 mod dialect;
 mod dml;

@@ -107,7 +107,7 @@ impl VisitorMut for Adapter<'_> {
             Expr::Cast { .. } => fit_to_cast(expr),
             _ => {}
         }
-        ControlFlow::Continue(())
+        super::conditions::expand(expr).map_or_else(ControlFlow::Break, ControlFlow::Continue)
     }
 }
 
@@ -195,10 +195,12 @@ fn fit_to_cast(expr: &mut Expr) {
     let number = |number: u32| Expr::value(Value::Number(number.to_string(), false));
     let text = |text: String| Expr::value(Value::SingleQuotedString(text));
     *expr = match target.kind {
-        TypeKind::VarChar(length) if target.kind != TypeKind::STRING => {
-            function("left", vec![expr.clone(), number(length)])
+        TypeKind::VarChar(length) | TypeKind::VarBinary(length) if length < i32::MAX as u32 => {
+            function("_cut", vec![expr.clone(), number(length)])
         }
-        TypeKind::Char(length) => function("rpad", vec![expr.clone(), number(length)]),
+        TypeKind::Char(length) | TypeKind::Binary(length) => {
+            function("_cut_or_pad", vec![expr.clone(), number(length)])
+        }
         TypeKind::Timestamp(0) | TypeKind::TimestampLtz(0) => {
             function("date_trunc", vec![text("second".into()), expr.clone()])
         }

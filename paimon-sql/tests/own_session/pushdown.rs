@@ -28,7 +28,7 @@ const FLOATS: [&str; 7] = [
     "-CAST('NaN' AS DOUBLE)",
     "CAST('-0.0' AS DOUBLE)",
     "CAST('0.0' AS DOUBLE)",
-    "CAST('-inf' AS DOUBLE)",
+    "CAST('-Infinity' AS DOUBLE)",
     "CAST(0.1 AS FLOAT)",
     "1.5",
 ];

@@ -1,5 +1,65 @@
 //! Arithmetic, conditions and casts.
 
-use super::Declaration;
+mod bits;
+pub(crate) mod casts;
+mod conditions;
+pub(crate) mod decimal;
+mod exact;
+mod lengths;
+mod parse;
+mod print;
+mod random;
+mod reals;
+mod rounding;
 
-pub(super) const FUNCTIONS: &[&[Declaration]] = &[];
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::internal_datafusion_err;
+use datafusion::error::Result;
+use datafusion::logical_expr::Expr;
+pub(crate) use print::to_text;
+
+use super::{Body, Declaration};
+
+pub(super) const FUNCTIONS: &[&[Declaration]] = &[
+    rounding::FUNCTIONS,
+    decimal::FUNCTIONS,
+    reals::FUNCTIONS,
+    random::FUNCTIONS,
+    bits::FUNCTIONS,
+    conditions::FUNCTIONS,
+    casts::FUNCTIONS,
+    lengths::FUNCTIONS,
+];
+
+/// A call of a declared function, for a plan.
+pub(crate) fn call(name: &str, arguments: Vec<Expr>) -> Result<Expr> {
+    let function = super::scalar_function(name);
+    Ok(function.ok_or_else(|| internal_datafusion_err!("{name} is not declared"))?.call(arguments))
+}
+
+const fn declare(
+    names: &'static [&'static str],
+    usage: &'static str,
+    about: &'static str,
+    body: Body,
+) -> Declaration {
+    Declaration { names, usage, about, body }
+}
+
+fn is_whole(given: &DataType) -> bool {
+    given.is_integer() || given.is_null()
+}
+
+/// The type in which a function takes a number whose type it keeps. Text counts as a `DOUBLE`.
+fn number_type(given: &DataType) -> Option<DataType> {
+    use DataType::*;
+    match *given {
+        Int8 | Int16 | Int32 | Int64 | Float32 | Float64 => Some(given.clone()),
+        UInt8 | UInt16 | UInt32 | UInt64 => Some(Int64),
+        Decimal32(precision, scale @ 0..)
+        | Decimal64(precision, scale @ 0..)
+        | Decimal128(precision, scale @ 0..)
+        | Decimal256(precision @ ..=38, scale @ 0..) => Some(Decimal128(precision, scale)),
+        _ => (given.is_numeric() || given.is_string() || given.is_null()).then_some(Float64),
+    }
+}
