@@ -28,6 +28,8 @@ VALUES = {
     "ARRAY_REPEAT('x', 2)": ["x", "x"],
     "ARRAY_CONTAINS(ARRAY[ROW(1, 'a')], ROW(1, 'a'))": True,
     "ARRAY_APPEND(ARRAY(), 1)": [1],
+    "ARRAY(NAMED_STRUCT('a', 1))[1].a": 1,
+    "ELEMENT_AT(ARRAY(NAMED_STRUCT('a', 1)), 2).a": None,
     "CARDINALITY(NULL)": None,
     "MAP_CONTAINS_KEY(MAP(1, 'a'), 2)": False,
     "MAP_VALUES(MAP_CONCAT(MAP(1, 'a'), MAP(2, 'b')))": ["a", "b"],
@@ -39,6 +41,7 @@ AGGREGATES = {
     "COLLECT_LIST(v)": [5, 5, 9, 7],
     "SORT_ARRAY(COLLECT_SET(v))": [5, 7, 9],
     "COLLECT_LIST(v) FILTER (WHERE id > 9)": [],
+    "COUNT(DISTINCT id > 0, v)": 2,
     "COUNT_IF(v > 5)": 2,
     "COUNT_IF(v > 9)": 0,
     "FIRST(v)": None,
@@ -64,6 +67,7 @@ EXPANSIONS = {
         (3, None),
     ],
     "id, n FROM bags JOIN UNNEST(nums) AS t (n) ON n > id + 6": [(1, 8)],
+    "b.points[2].y, points[1].x FROM bags b WHERE id = 1": [("b", 1)],
     "x, y FROM bags CROSS JOIN UNNEST(points)": [(1, "a"), (2, "b")],
     "t.* FROM bags, UNNEST(nums) WITH ORDINALITY AS t (n, place)": [(7, 1), (8, 2)],
     "n, x FROM bags, UNNEST(nums) AS t (n), UNNEST(points) AS p WHERE n = x + 6": [(7, 1), (8, 2)],
@@ -128,7 +132,8 @@ REFUSALS = {
     "SELECT * FROM TABLE(TUMBLE(TABLE clicks, DESCRIPTOR(ts), INTERVAL '0' DAY))": "longer than 0",
     f"SELECT * FROM TABLE(HOP(TABLE clicks, DESCRIPTOR(ts), {TEN}))": "slide, size[, offset])",
     f"SELECT * FROM TABLE(CUMULATE(TABLE clicks, DESCRIPTOR(ts), {FOUR}, {TEN}))": "a multiple",
-    f"SELECT * FROM TABLE(SESSION(TABLE clicks, DESCRIPTOR(ts), {TEN}))": "SESSION is not supp",
+    f"SELECT * FROM TABLE(SESSION(TABLE clicks PARTITION BY n, DESCRIPTOR(ts), {TEN}))": "SESSION is",
+    "SELECT posexplode(nums) FROM bags": "outside of a LATERAL VIEW is not supported",
     f"SELECT COUNT(*) FROM clicks GROUP BY HOP(ts, {FOUR}, {TEN})": "select from TABLE(HOP(",
 }
 
@@ -154,9 +159,9 @@ def test_a_nested_table_is_widened_and_read_back(paimon):
         INSERT INTO lines VALUES (1, 1, 'tea'), (1, 2, 'jam');
         INSERT INTO carts
           SELECT 1, 'Ada', CAST(NULL AS ARRAY<ROW<line BIGINT, item STRING>>)
-          UNION ALL SELECT cart, CAST(NULL AS STRING), ARRAY[ROW(line, item)] FROM lines;
-        CREATE VIEW flat AS SELECT owner, line, item FROM carts, UNNEST(lines) AS l (line, item)""")
-    assert paimon.rows("SELECT * FROM flat ORDER BY line") == [("Ada", 1, "tea"), ("Ada", 2, "jam")]
+          UNION ALL SELECT cart, CAST(NULL AS STRING), ARRAY[ROW(line, item)] FROM lines""")
+    query = "SELECT owner, line, item FROM carts, UNNEST(lines) AS l (line, item) ORDER BY line"
+    assert paimon.rows(query) == [("Ada", 1, "tea"), ("Ada", 2, "jam")]
 
 
 def test_windows_of_time(paimon):

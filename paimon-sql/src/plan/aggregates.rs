@@ -2,12 +2,14 @@
 
 use datafusion::arrow::datatypes::DataType;
 use datafusion::error::Result;
+use datafusion::functions::core::expr_fn::r#struct;
 use datafusion::logical_expr::expr::{
     AggregateFunction, NullTreatment, WindowFunction, WindowFunctionParams,
 };
 use datafusion::logical_expr::planner::{
     ExprPlanner, PlannerResult, RawAggregateExpr, RawWindowExpr,
 };
+use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, cast, lit, when};
 
 #[derive(Debug)]
@@ -27,6 +29,11 @@ impl ExprPlanner for FlinkAggregates {
         mut call: RawAggregateExpr,
     ) -> Result<PlannerResult<RawAggregateExpr>> {
         add_defaults(call.func.name(), &mut call.args, &mut call.null_treatment);
+        if call.func.name() == "count" && call.distinct && call.args.len() > 1 {
+            let is_whole = conjunction(call.args.iter().cloned().map(Expr::is_not_null));
+            let row = r#struct(std::mem::take(&mut call.args));
+            call.args = vec![when(is_whole.unwrap_or(lit(true)), row).end()?];
+        }
         if call.func.name() != "grouping" {
             return Ok(PlannerResult::Original(call));
         }

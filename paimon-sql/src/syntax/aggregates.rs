@@ -33,6 +33,10 @@ pub(super) fn table_argument(parser: &mut Parser) -> Option<Parsed<Expr>> {
     let table = parser.maybe_parse(|parser| {
         parser.advance_token();
         let table = parser.parse_table_factor()?;
+        // Only SESSION has a use for it, and is refused by name later.
+        if parser.words("PARTITION BY") {
+            parser.parse_expr()?;
+        }
         let [comma, next, after] = parser.peek_tokens();
         let is_descriptor = next.to_string().eq_ignore_ascii_case("DESCRIPTOR");
         match comma == Token::Comma && (is_descriptor || after == Token::RArrow) {
@@ -56,6 +60,10 @@ pub(super) fn rewrite(expr: &mut Expr) -> Result<()> {
     match name.as_str() {
         "EXPLODE" => rename(call, "unnest"),
         "EXPLODE_OUTER" => rename(call, "unnest_outer"),
+        "POSEXPLODE" | "POSEXPLODE_OUTER" | "INLINE" | "INLINE_OUTER" => {
+            let form = format!("{name} outside of a LATERAL VIEW");
+            return Err(Failure::unsupported(form).at(start));
+        }
         "LISTAGG" if !call.within_group.is_empty() => {
             let order = std::mem::take(&mut call.within_group);
             order_by(call, order);

@@ -11,6 +11,7 @@ mod dialect;
 mod dml;
 mod edit;
 mod export;
+mod fields;
 mod hints;
 mod history;
 pub(super) mod lateral;

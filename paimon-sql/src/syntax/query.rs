@@ -98,6 +98,9 @@ impl VisitorMut for Adapter<'_> {
                     *expr = typed_text(digits.clone(), &TypeKind::Double);
                 }
             }
+            Expr::CompoundFieldAccess { root, access_chain } => {
+                super::fields::quote_fields(root, access_chain)
+            }
             Expr::TypedString(typed) => {
                 let text = typed.value.clone().into_string().unwrap_or_default();
                 if let Some(kind) = clock_type(&typed.data_type, &text) {
