@@ -88,6 +88,7 @@ pub(crate) async fn run_statement(
     };
     match outcome {
         Outcome::Rows(rows) => {
+            let rows = session.in_time_zone(rows)?;
             match unless_stopped(output::print(rows, format, out), stop.clone()).await {
                 Some(printed) => printed?,
                 None => return stopped,

@@ -117,7 +117,6 @@ def test_the_format_of_manifests_that_are_orc_cannot_change(paimon):
         ("datafusion.catalog.default_schema", "shop"),
         ("datafusion.sql_parser.dialect", "mysql"),
         ("datafusion.format.null", "none"),
-        ("datafusion.execution.time_zone", "+08:00"),
     ],
 )
 def test_a_setting_without_effect_is_refused(paimon, key, value):

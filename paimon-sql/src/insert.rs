@@ -16,6 +16,7 @@ use paimon_datafusion::internals::{WriteTarget, nullable};
 
 use super::SqlSession;
 use super::error::{Failure, Result, no_such_column};
+use super::functions::time::assigned;
 use super::syntax::{Insert, PartitionSpec};
 
 /// A constant of a `PARTITION` clause, in its column's type.
@@ -53,7 +54,7 @@ impl SqlSession {
             let source = self.plan_source(insert.source, &targets, true).await?;
             let names = source.schema().fields().iter().map(|column| column.name().clone());
             targets = target_columns(&table, Some(names.collect()), &fixed)?;
-            source
+            self.assign_times(source, &targets)?
         } else {
             self.plan_rows(insert.source, &targets).await?
         };
@@ -85,7 +86,8 @@ impl SqlSession {
             Some(values) => self.plan_values(values, targets)?,
             None => self.plan_source(query, targets, false).await?,
         };
-        check_width(source.schema().fields().len(), targets, "the query").map(|()| source)
+        check_width(source.schema().fields().len(), targets, "the query")?;
+        self.assign_times(source, targets)
     }
 
     /// Runs a plan from [`write_plan`] and returns the number of rows.
@@ -139,7 +141,9 @@ impl SqlSession {
                 .constant(cell)
                 .map_err(|e| e.within(format_args!("column `{}`", field.name)))?,
         };
-        Ok(field.convert_with(&value.to_array()?, fit)?)
+        let column = field.data_type.to_arrow();
+        let value = assigned(&value.to_array()?, &column, self.state.config_options())?;
+        Ok(field.convert_with(&value, fit)?)
     }
 }
 

@@ -34,6 +34,7 @@ mod syntax;
 mod table_options;
 mod tags;
 mod temporary;
+mod time_zone;
 mod views;
 
 pub use materialized::Refresh;

@@ -46,6 +46,16 @@ impl Rows {
         self.is_unbounded
     }
 
+    /// The function may change the types of the columns.
+    pub(super) fn map_batches(
+        self,
+        change: impl Fn(RecordBatch) -> Result<RecordBatch, Failure> + Send + 'static,
+    ) -> Result<Self> {
+        let schema = change(RecordBatch::new_empty(self.schema))?.schema();
+        let batches = self.batches.map(move |batch| Ok(change(batch?)?)).boxed();
+        Ok(Self { schema, batches, is_unbounded: self.is_unbounded })
+    }
+
     pub(super) fn unbounded(
         schema: SchemaRef,
         batches: BoxStream<'static, Result<RecordBatch>>,

@@ -54,11 +54,7 @@ impl SqlSession {
             OVERWRITE_MODE => {
                 self.settings.overwrites_dynamically = is_second("static", "dynamic")?
             }
-            _ if TIME_ZONES.contains(&key) => {
-                if value.is_some_and(|zone| !zone.eq_ignore_ascii_case("UTC") && zone != "+00:00") {
-                    return Err(Failure::unsupported(format_args!("a '{key}' other than UTC")));
-                }
-            }
+            _ if TIME_ZONES.contains(&key) => self.set_time_zone(value)?,
             _ if INERT.contains(&key) => {}
             _ if key.strip_prefix("datafusion.").is_some_and(is_used) => {
                 let defaults = self.defaults.options().entries();

@@ -3,21 +3,32 @@
 use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
 use datafusion::arrow::compute::filter_record_batch;
 use datafusion::arrow::datatypes::Int64Type;
-use paimon_core::Edit;
+use datafusion::config::ConfigOptions;
+use paimon_core::{Edit, Table};
 
 use super::query::{Layout, UNCHANGED};
 use crate::error::Result;
+use crate::functions::time::assigned;
+use crate::insert::column;
 use crate::syntax::{Action, Mutation, When};
 
 pub(super) struct Applier<'a> {
     edit: &'a mut Edit,
     layout: Layout,
     mutation: &'a Mutation,
+    table: &'a Table,
+    config: &'a ConfigOptions,
 }
 
 impl<'a> Applier<'a> {
-    pub(super) fn new(edit: &'a mut Edit, layout: Layout, mutation: &'a Mutation) -> Self {
-        Self { edit, layout, mutation }
+    pub(super) fn new(
+        edit: &'a mut Edit,
+        layout: Layout,
+        mutation: &'a Mutation,
+        table: &'a Table,
+        config: &'a ConfigOptions,
+    ) -> Self {
+        Self { edit, layout, mutation, table, config }
     }
 
     pub(super) async fn apply(&mut self, batch: &RecordBatch) -> Result<()> {
@@ -40,7 +51,10 @@ impl<'a> Applier<'a> {
                 continue;
             }
             let old = || filter_record_batch(&old, &rows);
-            let values = || filter_record_batch(&renamed(batch, first, columns)?, &rows);
+            let values = || {
+                let given = filter_record_batch(&renamed(batch, first, columns)?, &rows)?;
+                with_times_assigned(&given, self.table, self.config)
+            };
             match clause.action {
                 Action::Update(_) => self.edit.update(&old()?, &values()?).await?,
                 Action::Delete => self.edit.delete(&old()?).await?,
@@ -52,6 +66,19 @@ impl<'a> Applier<'a> {
         }
         Ok(())
     }
+}
+
+fn with_times_assigned(
+    values: &RecordBatch,
+    table: &Table,
+    config: &ConfigOptions,
+) -> Result<RecordBatch> {
+    let columns =
+        values.schema_ref().fields().iter().zip(values.columns()).map(|(field, values)| {
+            let target = column(table, field.name())?.data_type.to_arrow();
+            Ok((field.name(), assigned(values, &target, config)?))
+        });
+    Ok(RecordBatch::try_from_iter(columns.collect::<Result<Vec<_>>>()?)?)
 }
 
 /// The columns from `start` on, under these names.

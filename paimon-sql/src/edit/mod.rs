@@ -80,10 +80,16 @@ impl SqlSession {
         } else if choice.is_by_key && by_key::is_repeatable(&choice.plan)? {
             edit.decide_by_key();
         }
-        self.feed(edit, choice, mutation).await
+        self.feed(table, edit, choice, mutation).await
     }
 
-    async fn feed(&self, edit: &mut Edit, choice: Choice, mutation: &Mutation) -> Result<()> {
+    async fn feed(
+        &self,
+        table: &Table,
+        edit: &mut Edit,
+        choice: Choice,
+        mutation: &Mutation,
+    ) -> Result<()> {
         let mut state = self.state.clone();
         if choice.follows_source_order {
             let optimizer = &mut state.config_mut().options_mut().optimizer;
@@ -93,7 +99,8 @@ impl SqlSession {
         let blame = super::files::blame(&choice.plan)?;
         let physical = state.create_physical_plan(&choice.plan).await?;
         let mut batches = execute_stream(physical, state.task_ctx())?.map_err(blame);
-        let mut applier = Applier::new(edit, choice.layout, mutation);
+        let mut applier =
+            Applier::new(edit, choice.layout, mutation, table, self.state.config_options());
         while let Some(batch) = batches.try_next().await? {
             applier.apply(&batch).await?;
         }

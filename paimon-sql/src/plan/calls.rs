@@ -6,7 +6,8 @@ use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit, when};
 
 use super::period::Period;
-use super::times::{DAY, constant, unit_of};
+use super::times::{DAY, constant};
+use crate::functions::time::{KEEP_DIGITS, call as time_call, keep_digits};
 
 pub(super) fn adapt_call(call: &ScalarFunction, schema: &DFSchema) -> Option<Expr> {
     let with = |position: usize, argument: Expr| {
@@ -20,21 +21,22 @@ pub(super) fn adapt_call(call: &ScalarFunction, schema: &DFSchema) -> Option<Exp
             let length = cast(length.clone(), DataType::Int64);
             Some(with(1, when(length.clone().gt_eq(lit(0_i64)), length).end().ok()?))
         }
-        ("now", []) => {
-            let now = Expr::ScalarFunction(call.clone());
-            let DataType::Timestamp(_, zone) = now.get_type(schema).ok()? else { return None };
-            Some(cast(now, DataType::Timestamp(TimeUnit::Microsecond, zone)))
+        (KEEP_DIGITS, [Expr::Literal(time, _), Expr::Literal(ScalarValue::Int64(digits), _)]) => {
+            let kept = keep_digits(&time.to_array().ok()?, (*digits)?.try_into().ok()?).ok()?;
+            ScalarValue::try_from_array(&kept, 0).ok().map(lit)
         }
-        // It would take the nearest timestamp for a float that is none.
-        ("to_timestamp", [seconds]) if seconds.get_type(schema).ok()?.is_floating() => {
-            Some(with(0, cast(seconds.clone(), DataType::Decimal128(38, 9))))
+        // These would go by the zone of the type, not by the session's.
+        ("date_part", [_, time]) => Some(with(1, on_the_clock(time, schema)?)),
+        ("to_local_time", [time]) => on_the_clock(time, schema),
+        ("date_trunc", [period, time]) if let Some(local) = on_the_clock(time, schema) => {
+            let name = constant(period).and_then(|it| Some(it.try_as_str()??.to_ascii_lowercase()));
+            if name.is_some_and(|name| name != "week") {
+                return time_call("_floor_time", vec![time.clone(), period.clone()]).ok();
+            }
+            let call = call.func.call(vec![period.clone(), local]);
+            let Expr::ScalarFunction(local) = &call else { return None };
+            Some(cast(adapt_call(local, schema).unwrap_or(call), time.get_type(schema).ok()?))
         }
-        ("to_timestamp", [text]) => {
-            let is_coarse = unit_of(text.as_literal()?.try_as_str()??) != TimeUnit::Nanosecond;
-            is_coarse.then(|| cast(text.clone(), DataType::Timestamp(TimeUnit::Microsecond, None)))
-        }
-        // With any other text for a pattern, the timestamp would be cast to nanoseconds.
-        ("to_char", [_, pattern]) => Some(with(1, cast(pattern.clone(), DataType::Utf8))),
         ("date_trunc" | "date_bin", [period, time, origin @ ..]) => {
             let (time, unit, zone) = coarse_timestamp(time, schema)?;
             let is_truncation = call.name() == "date_trunc";
@@ -57,6 +59,12 @@ pub(super) fn adapt_call(call: &ScalarFunction, schema: &DFSchema) -> Option<Exp
 
 fn is_positive(expr: &Expr) -> bool {
     matches!(expr.as_literal(), Some(ScalarValue::Int64(Some(0..))))
+}
+
+/// What the session's clocks showed, if the time is an instant.
+fn on_the_clock(time: &Expr, schema: &DFSchema) -> Option<Expr> {
+    let DataType::Timestamp(unit, Some(_)) = time.get_type(schema).ok()? else { return None };
+    Some(cast(time.clone(), DataType::Timestamp(unit, None)))
 }
 
 type Zone = Option<std::sync::Arc<str>>;

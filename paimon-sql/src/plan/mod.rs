@@ -6,6 +6,8 @@ mod calls;
 mod casts;
 mod coercion;
 mod decimals;
+mod digits;
+mod intervals;
 mod join_sides;
 pub(crate) mod period;
 mod planners;
@@ -13,6 +15,7 @@ mod relations;
 mod rows;
 mod star;
 mod subqueries;
+mod time_casts;
 mod time_windows;
 mod times;
 mod unnest;
@@ -40,6 +43,7 @@ use paimon_core::Literal;
 use super::SqlSession;
 use super::error::{Failure, Result};
 use super::files::Typing;
+use super::functions::time::Zone;
 use super::overflow::{CheckOverflow, check_operators};
 use super::syntax::unused_name;
 pub(super) use coercion::under_its_name;
@@ -60,6 +64,7 @@ pub(super) fn flink_config() -> SessionConfig {
     // and NaN for the constant 1.0. Paimon tables bring statistics of their own.
     options.execution.collect_statistics = false;
     options.sql_parser.collect_spans = true;
+    options.execution.time_zone = Some(Zone::of_machine().to_string());
     // A join lists up to this many keys for the scan of its other side to look up.
     options.optimizer.hash_join_inlist_pushdown_max_distinct_values = 16 << 10;
     options.optimizer.hash_join_inlist_pushdown_max_size = 1 << 20;
@@ -78,16 +83,21 @@ pub(super) fn flink_state() -> SessionState {
     expr_planners.insert(0, Arc::new(Subscripts));
     expr_planners.insert(0, Arc::new(aggregates::FlinkAggregates));
     expr_planners.push(Arc::new(arithmetic::FineDecimals));
+    expr_planners.push(Arc::new(intervals::TimeOperators));
     let mut analyzer_rules = Analyzer::new().rules;
     analyzer_rules.push(Arc::new(CheckOverflow));
+    // DataFusion's functions would keep the zone that they are built with.
+    let mut config = flink_config();
+    let zone = config.options_mut().execution.time_zone.take();
     let mut state = SessionStateBuilder::new_with_default_features()
         .with_analyzer_rules(analyzer_rules)
-        .with_config(flink_config())
+        .with_config(config)
         .with_optimizer_rules(rules)
         .with_physical_optimizer_rules(physical_rules)
         .with_expr_planners(expr_planners)
         .with_type_planner(Arc::new(FlinkTypes))
         .build();
+    state.config_mut().options_mut().execution.time_zone = zone;
     #[expect(clippy::expect_used, reason = "the declarations are constants, which tests run")]
     crate::functions::register(&mut state).expect("a function is declared wrongly");
     state
@@ -138,7 +148,8 @@ impl SqlSession {
         state.register_relation_planner(Arc::new(relations))?;
         let has_star = star::take_out(&mut query);
         let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
-        let plan = coercion::adapt_plan(state.statement_to_plan(statement).await?)?;
+        let plan = state.statement_to_plan(statement).await?;
+        let plan = time_casts::around_plan(plan, coercion::adapt_plan)?;
         Ok(if has_star { star::put_back(plan)? } else { plan })
     }
 
@@ -166,7 +177,8 @@ impl SqlSession {
             )
             .build();
         let simplifier = ExprSimplifier::new(context);
-        let expr = simplifier.coerce(coercion::adapt_expr(expr, &no_columns)?.data, &no_columns)?;
+        let adapt = |expr| Ok(coercion::adapt_expr(expr, &no_columns)?.data);
+        let expr = simplifier.coerce(time_casts::around_constant(expr, adapt)?, &no_columns)?;
         let expr = check_operators(expr, &no_columns)?.data;
         let expr = self.state.create_physical_expr(simplifier.simplify(expr)?, &no_columns)?;
         let one_row = RecordBatchOptions::new().with_row_count(Some(1));

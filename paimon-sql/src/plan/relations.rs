@@ -4,10 +4,9 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::catalog::TableProvider;
+use datafusion::common::TableReference;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{ScalarValue, TableReference};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
@@ -90,6 +89,7 @@ impl SqlSession {
         let Reference { name, mut options, version } = reference;
         let version = version.filter(|_| !is_looked_up);
         options.extend(version.map(|version| self.version_option(version)).transpose()?);
+        self.settle_times(&mut options);
         let has_options = !options.is_empty();
         let parts: Vec<_> = name.iter().map(|part| part.value.clone()).collect();
         let provider: Arc<dyn TableProvider> = match &name[..] {
@@ -135,6 +135,7 @@ impl SqlSession {
             false => LogicalPlanBuilder::scan(name, provider_as_source(provider.clone()), None)?
                 .build()?,
         };
+        let rows = self.on_session_clock(&parts, rows)?;
         let stored = provider.downcast_ref::<PaimonTableProvider>().map(|it| it.table().schema());
         match self.catalogs.temporary(&parts).map(|table| &table.definition).or(stored) {
             Some(schema) => self.with_computed(rows, schema, &|_| true).await,
@@ -168,13 +169,8 @@ impl SqlSession {
             }
             TableVersion::VersionAsOf(version) => Ok(("scan.version".into(), version.to_string())),
             TableVersion::ForSystemTimeAsOf(time) | TableVersion::TimestampAsOf(time) => {
-                let millis = DataType::Timestamp(TimeUnit::Millisecond, None);
-                match self.constant(time)?.cast_to(&millis)? {
-                    ScalarValue::TimestampMillisecond(Some(millis), _) => {
-                        Ok(("scan.timestamp-millis".into(), millis.to_string()))
-                    }
-                    _ => Err(Failure::invalid("AS OF needs a time, not NULL")),
-                }
+                let millis = self.instant_of(&self.constant(time)?)?;
+                Ok(("scan.timestamp-millis".into(), millis.to_string()))
             }
             other => Err(Failure::unsupported(other)),
         }

@@ -2,9 +2,13 @@
 //!
 //! DataFusion turns to nanoseconds, which end in 2262, while 9999-12-31 is the usual "no end".
 
+use std::sync::Arc;
+
 use datafusion::arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit};
+
+use crate::functions::time::{call, is_instant, is_time};
 
 pub(super) const DAY: i64 = 86_400_000_000_000;
 
@@ -31,23 +35,26 @@ pub(super) fn unify_times(operands: &mut [&mut Expr], meeting: Meeting, schema: 
             }
         }
     }
-    let Some(DataType::Timestamp(_, zone)) = finest(&given) else { return };
+    if finest(&given).is_none() {
+        return;
+    }
+    if meeting == Meeting::Compared {
+        localize_constants(operands, &given);
+    }
+    let given = types(operands);
     for (operand, own) in operands.iter_mut().zip(&given) {
         let value = constant(operand);
-        let text = value.as_ref().and_then(|value| value.try_as_str()?);
-        let exact = match (text, own) {
-            (Some(text), _) => Some(DataType::Timestamp(unit_of(text), zone.clone())),
-            (_, DataType::Timestamp(TimeUnit::Nanosecond, zone)) if matches!(value, Some(ScalarValue::TimestampNanosecond(Some(n), _)) if n % 1000 == 0) => {
-                Some(DataType::Timestamp(TimeUnit::Microsecond, zone.clone()))
-            }
-            _ => None,
+        if let Some(ScalarValue::TimestampNanosecond(Some(nanos), zone)) = operand.as_literal()
+            && nanos % 1000 == 0
+        {
+            **operand = lit(ScalarValue::TimestampMicrosecond(Some(nanos / 1000), zone.clone()));
+        }
+        let timestamp = match value.as_ref().and_then(|value| value.try_as_str()?) {
+            Some(text) => Some(DataType::Timestamp(unit_of(text), common_zone(&given))),
+            None if own.is_string() && meeting == Meeting::Arithmetic => None,
+            None => operand.get_type(schema).ok().and_then(|own| as_timestamp(&own, &given)),
         };
-        if let Some(value) = value.zip(exact).and_then(|(value, exact)| value.cast_to(&exact).ok())
-        {
-            **operand = lit(value);
-        } else if !(own.is_string() && meeting == Meeting::Arithmetic)
-            && let Some(timestamp) = as_timestamp(own, &given)
-        {
+        if let Some(timestamp) = timestamp {
             **operand = cast(operand.clone(), timestamp);
         }
     }
@@ -63,22 +70,47 @@ pub(super) fn unify_times(operands: &mut [&mut Expr], meeting: Meeting, schema: 
     };
     if operands.iter().zip(&settled).any(may_not_fit) {
         for (operand, own) in operands.iter_mut().zip(&settled) {
-            if let Some(unit) = unit(own) {
-                **operand = since_1970(operand.clone(), unit);
+            if let Some(nanos) = unit(own).and_then(|unit| since_1970(operand.clone(), unit)) {
+                **operand = nanos;
             }
         }
     }
 }
 
-/// The type for a date or a text that meets the `others`, if there is a timestamp among them.
+/// Where instants such as `NOW()` meet columns without a zone, it is they that are converted, so
+/// that the scan still gets its filter.
+fn localize_constants(operands: &mut [&mut Expr], types: &[DataType]) {
+    let varies = |operand: &Expr| operand.any_column_refs() || operand.contains_outer();
+    let columns =
+        operands.iter().zip(types).filter(|(operand, own)| is_time(own) && varies(operand));
+    let are_instants = Vec::from_iter(columns.map(|(_, own)| is_instant(own)));
+    if are_instants.is_empty() || are_instants.contains(&true) {
+        return;
+    }
+    for (operand, own) in operands.iter_mut().zip(types) {
+        if let DataType::Timestamp(unit, Some(_)) = own {
+            **operand = cast(operand.clone(), DataType::Timestamp(*unit, None));
+        }
+    }
+}
+
+/// That of an instant, if there is one.
+fn common_zone(types: &[DataType]) -> Option<Arc<str>> {
+    types
+        .iter()
+        .find_map(|it| if let DataType::Timestamp(_, zone) = it { zone.clone() } else { None })
+}
+
+/// The type for a value that meets the `others`, if a timestamp among them makes it change.
 pub(super) fn as_timestamp(own: &DataType, others: &[DataType]) -> Option<DataType> {
-    let Some(DataType::Timestamp(finest, zone)) = finest(others) else { return None };
+    let (finest, zone) = (unit(finest(others)?)?, common_zone(others));
     let unit = match own {
         DataType::Date32 => TimeUnit::Millisecond,
-        text if text.is_string() => TimeUnit::Microsecond.max(*finest),
+        DataType::Timestamp(unit, None) if zone.is_some() => *unit,
+        text if text.is_string() => TimeUnit::Microsecond.max(finest),
         _ => return None,
     };
-    Some(DataType::Timestamp(unit, zone.clone()))
+    Some(DataType::Timestamp(unit, zone))
 }
 
 /// For an interval that is compared with the difference of two timestamps.
@@ -102,7 +134,7 @@ fn finest(types: &[DataType]) -> Option<&DataType> {
 }
 
 /// The unit that just holds the digits of a time.
-pub(super) fn unit_of(text: &str) -> TimeUnit {
+fn unit_of(text: &str) -> TimeUnit {
     let fraction = text.rsplit_once('.').map_or("", |(_, fraction)| fraction);
     let digits = fraction.split(|c: char| !c.is_ascii_digit()).next().unwrap_or("");
     match digits.trim_end_matches('0').len() {
@@ -120,9 +152,9 @@ pub(super) fn constant(expr: &Expr) -> Option<ScalarValue> {
 }
 
 /// In nanoseconds, as a decimal. No timestamp holds both their digits and other units' years.
-fn since_1970(timestamp: Expr, unit: TimeUnit) -> Expr {
-    cast(cast(timestamp, DataType::Int64), DataType::Decimal128(19, 0))
-        * lit(ScalarValue::Decimal128(Some(nanoseconds_in(unit).into()), 10, 0))
+fn since_1970(timestamp: Expr, unit: TimeUnit) -> Option<Expr> {
+    let ticks = cast(call("_ticks", vec![timestamp]).ok()?, DataType::Decimal128(19, 0));
+    Some(ticks * lit(ScalarValue::Decimal128(Some(nanoseconds_in(unit).into()), 10, 0)))
 }
 
 pub(super) fn nanoseconds_in(unit: TimeUnit) -> i64 {

@@ -99,7 +99,7 @@ fn flink_function(parser: &mut Parser) -> Parsed<Expr> {
 }
 
 fn processing_time() -> Expr {
-    let (expr, data_type) = (function("now", Vec::new()), syntax_type(&TypeKind::TimestampLtz(3)));
+    let (expr, data_type) = (function("_now", Vec::new()), syntax_type(&TypeKind::TimestampLtz(3)));
     Expr::Cast { kind: CastKind::Cast, expr: Box::new(expr), data_type, array: false, format: None }
 }
 

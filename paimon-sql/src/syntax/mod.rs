@@ -21,6 +21,7 @@ mod query;
 mod show;
 mod statement_set;
 mod tags;
+mod times;
 mod types;
 mod views;
 mod words;

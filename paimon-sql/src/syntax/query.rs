@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
     self, CastKind, Expr, OrderByKind, Query, Select, SelectItem, SetExpr, Spanned, TableFactor,
-    TimezoneInfo, Value, VisitMut, VisitorMut,
+    Value, VisitMut, VisitorMut,
 };
 use paimon_core::TypeKind;
 
@@ -85,6 +85,7 @@ impl VisitorMut for Adapter<'_> {
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Failure> {
+        super::times::rewrite(expr).map_or_else(ControlFlow::Break, ControlFlow::Continue)?;
         super::aggregates::rewrite(expr).map_or_else(ControlFlow::Break, ControlFlow::Continue)?;
         match expr {
             Expr::Value(value) => {
@@ -100,12 +101,6 @@ impl VisitorMut for Adapter<'_> {
             }
             Expr::CompoundFieldAccess { root, access_chain } => {
                 super::fields::quote_fields(root, access_chain)
-            }
-            Expr::TypedString(typed) => {
-                let text = typed.value.clone().into_string().unwrap_or_default();
-                if let Some(kind) = clock_type(&typed.data_type, &text) {
-                    *expr = typed_text(text, &kind);
-                }
             }
             Expr::Cast { .. } => fit_to_cast(expr),
             _ => {}
@@ -170,19 +165,6 @@ fn widen_to_double(values: &mut ast::Values) {
     }
 }
 
-/// The type that just holds a literal's digits. Nanoseconds, DataFusion's choice, end in 2262.
-fn clock_type(typed: &ast::DataType, text: &str) -> Option<TypeKind> {
-    let fraction = text.rsplit_once('.').map_or("", |(_, fraction)| fraction);
-    let digits = fraction.bytes().take_while(u8::is_ascii_digit).count();
-    match typed {
-        ast::DataType::Timestamp(None, TimezoneInfo::None) => {
-            Some(TypeKind::Timestamp(digits.next_multiple_of(3).clamp(3, 9) as u8))
-        }
-        ast::DataType::Time(None, TimezoneInfo::None) if digits <= 3 => Some(TypeKind::Time(3)),
-        _ => None,
-    }
-}
-
 fn typed_text(text: String, kind: &TypeKind) -> Expr {
     cast(Expr::value(Value::SingleQuotedString(text)), syntax_type(kind))
 }
@@ -191,27 +173,17 @@ fn cast(expr: Expr, data_type: ast::DataType) -> Expr {
     Expr::Cast { kind: CastKind::Cast, expr: Box::new(expr), data_type, array: false, format: None }
 }
 
-/// Applies the length or precision of a cast's type, which its Arrow type does not carry.
+/// Applies the length of a cast's type, which its Arrow type does not carry.
 fn fit_to_cast(expr: &mut Expr) {
     let Expr::Cast { data_type, .. } = expr else { return };
     let Some(target) = planned_type(data_type) else { return };
     let number = |number: u32| Expr::value(Value::Number(number.to_string(), false));
-    let text = |text: String| Expr::value(Value::SingleQuotedString(text));
     *expr = match target.kind {
         TypeKind::VarChar(length) | TypeKind::VarBinary(length) if length < i32::MAX as u32 => {
             function("_cut", vec![expr.clone(), number(length)])
         }
         TypeKind::Char(length) | TypeKind::Binary(length) => {
             function("_cut_or_pad", vec![expr.clone(), number(length)])
-        }
-        TypeKind::Timestamp(0) | TypeKind::TimestampLtz(0) => {
-            function("date_trunc", vec![text("second".into()), expr.clone()])
-        }
-        TypeKind::Timestamp(digits) | TypeKind::TimestampLtz(digits)
-            if !matches!(digits, 3 | 6 | 9) =>
-        {
-            let step = format!("{} nanoseconds", 10_u32.pow(9 - u32::from(digits)));
-            function("date_bin", vec![text(step), expr.clone()])
         }
         _ => return,
     };
