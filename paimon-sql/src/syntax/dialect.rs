@@ -53,7 +53,8 @@ impl Dialect for FlinkDialect {
         left: &Expr,
         precedence: u8,
     ) -> Option<Parsed<Expr>> {
-        super::conditions::parse_infix(parser, left, precedence)
+        let is_json = super::json::test(parser, left).map(Ok);
+        is_json.or_else(|| super::conditions::parse_infix(parser, left, precedence))
     }
 
     fn parse_prefix(&self, parser: &mut Parser) -> Option<Parsed<Expr>> {
@@ -65,6 +66,12 @@ impl Dialect for FlinkDialect {
             ("JSON_ARRAYAGG" | "JSON_OBJECTAGG", Token::LParen) => {
                 Some(super::aggregates::json_aggregate(parser))
             }
+            ("POSITION", Token::LParen) => Some(super::text::position(parser)),
+            ("TRIM", Token::LParen) => Some(super::text::trim(parser)),
+            (
+                "JSON_VALUE" | "JSON_QUERY" | "JSON_EXISTS" | "JSON_OBJECT" | "JSON_ARRAY",
+                Token::LParen,
+            ) => super::json::call(parser),
             ("MAP", Token::LBracket) => Some(map(parser)),
             ("ARRAY", Token::LParen) if !starts_a_query(&parser.peek_nth_token_ref(2).token) => {
                 Some(flink_function(parser))

@@ -86,6 +86,7 @@ impl VisitorMut for Adapter<'_> {
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Failure> {
         super::times::rewrite(expr).map_or_else(ControlFlow::Break, ControlFlow::Continue)?;
+        super::text::adapt(expr);
         super::aggregates::rewrite(expr).map_or_else(ControlFlow::Break, ControlFlow::Continue)?;
         match expr {
             Expr::Value(value) => {

@@ -1,0 +1,6 @@
+//! JSON that is held as text.
+
+mod document;
+mod path;
+pub(super) mod reading;
+pub(super) mod writing;
