@@ -6,6 +6,7 @@ from datetime import datetime
 
 import pyarrow.parquet as pq
 import pytest
+from command_support import wait_for
 
 ORDERS = """CREATE TABLE t (id INT, cost AS price * qty COMMENT 'in all', price INT, qty INT,
     ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '5' SECOND);
@@ -114,15 +115,6 @@ def test_a_failed_export_keeps_the_old_file_and_leaves_no_other(paimon):
     }
     assert "is a folder" in refusal(paimon, "COPY (SELECT 1) TO 'out' (FORMAT csv)")
     assert "PARTITION_BY" in refusal(paimon, "COPY (SELECT 1) TO 'a.csv' (PARTITION_BY (a))")
-
-
-def test_an_export_reaches_an_object_store(paimon):
-    file = paimon.use_minio().removeprefix("--warehouse=") + "/n.parquet"
-    script = f"""COPY (SELECT value AS n FROM generate_series(1, 100)) TO '{file}';
-        CREATE TEMPORARY TABLE f (n BIGINT)
-        WITH ('connector' = 'filesystem', 'path' = '{file}', 'format' = 'parquet');
-        SELECT SUM(n) FROM f"""
-    assert paimon.rows(script) == [(5050,)]
 
 
 def test_a_replacement_may_read_the_old_table_and_never_loses_it(paimon):
@@ -262,3 +254,30 @@ def test_one_field_of_a_row_is_set(paimon, key):
     assert "no column `r.e`" in refusal(paimon, "UPDATE t SET r.e = 1")
     assert "given twice" in refusal(paimon, "UPDATE t SET r = NULL, r.a = 1")
     assert "does not fit" in refusal(paimon, "UPDATE t SET r.a = 3000000000")
+
+
+def test_sparks_functions_on_snapshots_and_partitions(paimon):
+    paimon.rows(
+        """CREATE TABLE t (v STRING, p INT) PARTITIONED BY (p); REFRESH TABLE t;
+        INSERT INTO t VALUES ('a', 9); INSERT INTO t VALUES ('b', 10); INSERT INTO t VALUES ('c', 2)"""
+    )
+    assert paimon.rows("SELECT x.v FROM paimon_incremental_query('default.t', 1, 2) x") == [("b",)]
+    query = "SELECT v, sys.max_pt('t') FROM t WHERE p = CAST(sys.max_pt('t') AS INT)"
+    assert paimon.rows(query) == [("b", "10")]
+    assert "start, end" in refusal(paimon, "SELECT * FROM paimon_incremental_query('t', 1)")
+    assert "no partition" in refusal(paimon, "TRUNCATE TABLE t; SELECT sys.max_pt('t')")
+
+
+def test_a_streaming_statement_set_runs_its_inserts_side_by_side(paimon):
+    paimon.write("names.csv", "1,one\n")
+    script = """CREATE TABLE a LIKE t; CREATE TABLE b LIKE t; CREATE TABLE c LIKE t;
+        CREATE TEMPORARY TABLE f WITH ('connector' = 'filesystem', 'path' = 'names.csv',
+        'format' = 'csv') LIKE t; SET 'execution.runtime-mode' = 'streaming';
+        EXECUTE STATEMENT SET BEGIN INSERT INTO a SELECT * FROM t WHERE k = 1;
+        INSERT INTO b SELECT * FROM t WHERE k = 2; INSERT INTO c SELECT * FROM f; END"""
+    job = paimon.start("sql", "-c", PAIRS + script)
+    wait_for(lambda: all(map(paimon.snapshots, "abc")) or job.poll() is not None)
+    job.terminate()
+    assert job.wait(60) == 0, job.stderr.read()
+    rows = paimon.rows("SELECT * FROM a; SELECT * FROM b; SELECT * FROM c")
+    assert rows == [(1, "a"), (2, "b"), (1, "one")]

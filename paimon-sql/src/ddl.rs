@@ -61,6 +61,8 @@ impl SqlSession {
             Definition::DropMaterialized { name, if_exists } => {
                 self.drop_materialized(&name, if_exists).await
             }
+            // Every statement opens its tables anew.
+            Definition::RefreshTable(name) => catalogs.definition(&name).await.map(drop),
             Definition::SetRefreshing { name, is_on } => self.set_refreshing(&name, is_on).await,
             Definition::Truncate { name, partition } => {
                 self.clear(&name, vec![partition], true).await

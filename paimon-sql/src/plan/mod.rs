@@ -9,6 +9,7 @@ mod decimals;
 mod digits;
 mod intervals;
 mod join_sides;
+mod last_partition;
 pub(crate) mod period;
 mod planners;
 mod relations;
@@ -143,6 +144,7 @@ impl SqlSession {
         scope: &Scope,
         plans: Vec<LogicalPlan>,
     ) -> Result<LogicalPlan> {
+        Box::pin(self.resolve_last_partitions(&mut query, scope)).await?;
         let relations = self.resolve_relations(&mut query, scope, plans).await?;
         let mut state = self.state.clone();
         state.register_relation_planner(Arc::new(relations))?;

@@ -144,7 +144,7 @@ impl SqlSession {
     }
 
     /// Flink stores a catalog's name as its own session had it. One unknown here is the query's own.
-    fn qualified(&self, name: &[String], scope: &Scope) -> Vec<String> {
+    pub(super) fn qualified(&self, name: &[String], scope: &Scope) -> Vec<String> {
         match (&scope.home, name) {
             (Some(home), [catalog, rest @ ..])
                 if rest.len() == 2 && self.catalogs.get(catalog).is_err() =>

@@ -190,6 +190,7 @@ pub(crate) enum Definition {
     AlterTable { name: Name, if_exists: bool, change: Alteration },
     DropView { name: Name, is_temporary: bool, if_exists: bool },
     DropMaterialized { name: Name, if_exists: bool },
+    RefreshTable(Name),
     SetRefreshing { name: Name, is_on: bool },
     Truncate { name: Name, partition: PartitionSpec },
 }

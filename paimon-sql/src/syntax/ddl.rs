@@ -318,6 +318,13 @@ impl Grammar {
         Ok(Command::Define(Definition::AlterTable { name, if_exists: false, change }))
     }
 
+    pub(super) fn refresh(&mut self) -> Result<Command> {
+        if !self.parser.words("TABLE") {
+            return self.refuse("REFRESH");
+        }
+        Ok(Command::Define(Definition::RefreshTable(self.name()?)))
+    }
+
     pub(super) fn truncate(&mut self) -> Result<Command> {
         self.parser.words("TABLE");
         let (name, partition) = (self.name()?, self.optional_partition()?);

@@ -16,6 +16,7 @@ mod hints;
 mod history;
 mod json;
 pub(super) mod lateral;
+pub(super) mod incremental;
 mod limits;
 mod places;
 mod query;
@@ -199,7 +200,8 @@ impl Grammar {
             "EXECUTE" => Self::execute,
             "BEGIN" => Self::begin,
             "REPLACE" => Self::replace,
-            "START" | "COMMIT" | "ROLLBACK" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE" | "GRANT"
+            "REFRESH" => Self::refresh,
+            "MSCK" | "START" | "COMMIT" | "ROLLBACK" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE" | "GRANT"
             | "REVOKE" => {
                 return Err(
                     Failure::unsupported(format_args!("the {first} statement")).at(self.place())

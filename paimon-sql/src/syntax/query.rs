@@ -81,7 +81,7 @@ impl VisitorMut for Adapter<'_> {
             let names = names.chain(alias.as_ref().map(|alias| &alias.name));
             *with_hints = as_table_hints(names.flat_map(|n| self.hints.take(n.span.end)).collect());
         }
-        ControlFlow::Continue(())
+        super::incremental::rewrite(factor).map_or_else(ControlFlow::Break, ControlFlow::Continue)
     }
 
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Failure> {
