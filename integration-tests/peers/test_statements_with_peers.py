@@ -52,13 +52,20 @@ def test_an_export_replaces_a_file_or_leaves_it(lake):
     assert lake.sql(f"COPY ({rows}) TO '{file}'; {read}") == [(50001,)]
 
 
-@on("s3", "sqlite", "hive", "rest")
+@on("s3", "sqlite", "hive")
 def test_a_table_is_replaced(lake):
     lake.sql("CREATE TABLE t (k INT, v STRING); INSERT INTO t VALUES (1, 'a'), (2, 'b')")
     lake.error("CREATE OR REPLACE TABLE t AS SELECT CAST(v AS INT) AS n FROM t")
     lake.sql("CREATE OR REPLACE TABLE t AS SELECT * FROM t WHERE k = 2")
-    lake.sql("CREATE OR REPLACE TABLE t AS SELECT v FROM t")
-    assert lake.sql("SHOW TABLES; SELECT * FROM t") == [("t",), ("b",)]
+    narrow, state = "CREATE OR REPLACE TABLE t AS SELECT v FROM t", "SHOW TABLES; SELECT * FROM t"
+    assert lake.sql(f"{narrow}; {state}") == [("t",), ("b",)]
+
+
+@on("rest")
+def test_a_server_that_loses_renamed_tables_keeps_the_old_one(lake):
+    lake.sql("CREATE TABLE t (k INT); INSERT INTO t VALUES (1)")
+    assert "loses track" in lake.error("CREATE OR REPLACE TABLE t AS SELECT 'a' AS v")
+    assert lake.sql("SHOW TABLES; SELECT * FROM t") == [("t",), (1,)]
 
 
 @on("hive", "rest")

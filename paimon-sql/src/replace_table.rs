@@ -75,7 +75,15 @@ async fn swap(
     aside: &Identifier,
 ) -> paimon_core::Result<()> {
     catalog.rename_table(name, aside).await?;
-    let Err(error) = catalog.rename_table(new, name).await else { return Ok(()) };
+    let renamed = async {
+        // Java's REST server moves a renamed table's folder, and goes on giving out the old path.
+        catalog.table(aside).await.map_err(|error| {
+            let message = "the catalog loses track of a renamed table, so drop this one and create it anew";
+            Error::new(ErrorKind::Unsupported, format!("{message}: {error}"))
+        })?;
+        catalog.rename_table(new, name).await
+    };
+    let Err(error) = renamed.await else { return Ok(()) };
     match catalog.rename_table(aside, name).await {
         Ok(()) => Err(error),
         Err(_) => Err(Error::new(error.kind(), format!("{error}; the old table is now {aside}"))),
