@@ -78,7 +78,8 @@ async fn swap(
     let renamed = async {
         // Java's REST server moves a renamed table's folder, and goes on giving out the old path.
         catalog.table(aside).await.map_err(|error| {
-            let message = "the catalog loses track of a renamed table, so drop this one and create it anew";
+            let message =
+                "the catalog loses track of a renamed table, so drop this one and create it anew";
             Error::new(ErrorKind::Unsupported, format!("{message}: {error}"))
         })?;
         catalog.rename_table(new, name).await

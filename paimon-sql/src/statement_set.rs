@@ -3,7 +3,7 @@
 use datafusion::logical_expr::LogicalPlan;
 use futures::TryStreamExt;
 use futures::future::try_join_all;
-use paimon_core::{Field, Table, WriteMode};
+use paimon_core::{Field, Gate, Table, WriteMode};
 
 use super::error::{Failure, Result};
 use super::insert::write_plan;
@@ -46,7 +46,11 @@ impl SqlSession {
     }
 
     /// All are planned before any writes, and read the tables as they were at the start.
-    pub(super) async fn insert_all(&self, inserts: Vec<Insert>) -> Result<Outcome> {
+    pub(super) async fn insert_all(&mut self, inserts: Vec<Insert>) -> Result<Outcome> {
+        if self.is_streaming() {
+            // Past the statement's own gate, one insert would keep the others from ever stopping.
+            self.begin_statement(Gate::default(), None);
+        }
         let (mut bounded, mut endless) = (Vec::new(), Vec::new());
         for insert in inserts {
             let (sink, rows) = self.plan_sink(insert).await?;

@@ -21,7 +21,11 @@ use crate::table_options::Access;
 use crate::{Options, SqlSession};
 
 impl SqlSession {
-    pub(super) async fn resolve_last_partitions(&self, query: &mut Query, scope: &Scope) -> Result<()> {
+    pub(super) async fn resolve_last_partitions(
+        &self,
+        query: &mut Query,
+        scope: &Scope,
+    ) -> Result<()> {
         let mut values = BTreeMap::new();
         let _ = visit_expressions(query, |expr| {
             values.extend(asked_table(expr).map(|table| (table, String::new())));
@@ -49,7 +53,8 @@ impl SqlSession {
         let options = self.catalogs.options_for(&name, Options::new(), Access::Read);
         let opened = self.catalogs.table(&name, options).await?;
         let column = opened.schema().partition_keys.first().cloned();
-        let column = column.ok_or_else(|| Failure::invalid(format!("{table} is not partitioned")))?;
+        let column =
+            column.ok_or_else(|| Failure::invalid(format!("{table} is not partitioned")))?;
         let source = provider_as_source(Arc::new(PaimonTableProvider::new(opened)));
         let plan = LogicalPlanBuilder::scan("partitions", source, None)?;
         let plan = plan.aggregate(Vec::<logical::Expr>::new(), [max(ident(column))])?.build()?;
@@ -70,8 +75,10 @@ fn asked_table(expr: &Expr) -> Option<Option<String>> {
     let is_named = |at: usize, word: &str| {
         call.name.0[at].as_ident().is_some_and(|part| part.value.eq_ignore_ascii_case(word))
     };
-    (call.name.0.len() == 2 && is_named(0, "sys") && is_named(1, "max_pt")).then(|| match &call.args {
-        FunctionArguments::List(list) if list.args.len() == 1 => literal(&list.args[0]),
-        _ => None,
+    (call.name.0.len() == 2 && is_named(0, "sys") && is_named(1, "max_pt")).then(|| {
+        match &call.args {
+            FunctionArguments::List(list) if list.args.len() == 1 => literal(&list.args[0]),
+            _ => None,
+        }
     })
 }

@@ -14,9 +14,9 @@ mod export;
 mod fields;
 mod hints;
 mod history;
+pub(super) mod incremental;
 mod json;
 pub(super) mod lateral;
-pub(super) mod incremental;
 mod limits;
 mod places;
 mod query;
@@ -201,8 +201,8 @@ impl Grammar {
             "BEGIN" => Self::begin,
             "REPLACE" => Self::replace,
             "REFRESH" => Self::refresh,
-            "MSCK" | "START" | "COMMIT" | "ROLLBACK" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE" | "GRANT"
-            | "REVOKE" => {
+            "MSCK" | "START" | "COMMIT" | "ROLLBACK" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE"
+            | "GRANT" | "REVOKE" => {
                 return Err(
                     Failure::unsupported(format_args!("the {first} statement")).at(self.place())
                 );
