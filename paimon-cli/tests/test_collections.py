@@ -170,8 +170,18 @@ def test_windows_of_time(paimon):
         rows = paimon.rows(f"SELECT window_start, window_end FROM {source} ORDER BY 1")
         assert [(start[11:16], end[11:16]) for start, end in rows] == expected, source
     bounds = f"TUMBLE_END(ts, {TEN}), TUMBLE_ROWTIME(ts, {TEN})"
-    [(end, last)] = paimon.rows(f"SELECT {bounds} FROM clicks WHERE n = 1 GROUP BY TUMBLE(ts, {TEN})")
+    [(end, last)] = paimon.rows(
+        f"SELECT {bounds} FROM clicks WHERE n = 1 GROUP BY TUMBLE(ts, {TEN})"
+    )
     assert (end[11:19], last[11:]) == ("00:00:00", "23:59:59.999")
+
+
+def test_a_window_of_a_day_starts_at_the_sessions_midnight(paimon):
+    [(start, end)] = paimon.rows("""SET 'table.local-time-zone' = 'Asia/Kolkata';
+        WITH t AS (SELECT TO_TIMESTAMP_LTZ(-3600, 0) AS ts)
+        SELECT window_start, window_end
+        FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY))""")
+    assert (start, end) == ("1970-01-01T00:00:00", "1970-01-02T00:00:00")
 
 
 def test_a_sliding_sum_forgets_a_large_float(paimon):

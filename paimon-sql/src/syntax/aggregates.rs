@@ -33,10 +33,6 @@ pub(super) fn table_argument(parser: &mut Parser) -> Option<Parsed<Expr>> {
     let table = parser.maybe_parse(|parser| {
         parser.advance_token();
         let table = parser.parse_table_factor()?;
-        // Only SESSION has a use for it, and is refused by name later.
-        if parser.words("PARTITION BY") {
-            parser.parse_expr()?;
-        }
         let [comma, next, after] = parser.peek_tokens();
         let is_descriptor = next.to_string().eq_ignore_ascii_case("DESCRIPTOR");
         match comma == Token::Comma && (is_descriptor || after == Token::RArrow) {
@@ -49,6 +45,20 @@ pub(super) fn table_argument(parser: &mut Parser) -> Option<Parsed<Expr>> {
         query.map(Expr::Subquery).map_err(|failure| ParserError::ParserError(failure.0.to_string()))
     };
     Some(table.transpose()?.and_then(query))
+}
+
+/// Passes over the arguments of `SESSION(...)`, so that it is refused by name and not for its syntax.
+pub(super) fn session(parser: &mut Parser) -> Expr {
+    parser.advance_token();
+    let mut depth = 0_usize;
+    loop {
+        match parser.next_token().token {
+            Token::LParen => depth += 1,
+            Token::RParen if depth > 1 => depth -= 1,
+            Token::RParen | Token::EOF => return function("session", Vec::new()),
+            _ => {}
+        }
+    }
 }
 
 pub(super) fn rewrite(expr: &mut Expr) -> Result<()> {

@@ -72,6 +72,7 @@ impl Dialect for FlinkDialect {
                 "JSON_VALUE" | "JSON_QUERY" | "JSON_EXISTS" | "JSON_OBJECT" | "JSON_ARRAY",
                 Token::LParen,
             ) => super::json::call(parser),
+            ("SESSION", Token::LParen) => Some(Ok(super::aggregates::session(parser))),
             ("MAP", Token::LBracket) => Some(map(parser)),
             ("ARRAY", Token::LParen) if !starts_a_query(&parser.peek_nth_token_ref(2).token) => {
                 Some(flink_function(parser))
