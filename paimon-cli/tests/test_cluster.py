@@ -24,6 +24,7 @@ QUERIES = [
     "SELECT CAST(ROW(id, note) AS ROW<a INT, b STRING>) FROM t WHERE id = 7 ORDER BY note",
     "SELECT name, COUNT(*) FROM t JOIN 'parts.csv' p ON t.part = p.part GROUP BY name ORDER BY 1",
     "SELECT SUM(n) FROM (SELECT RANK() OVER (PARTITION BY part ORDER BY id) AS n FROM t)",
+    "SET 'table.local-time-zone' = 'Asia/Tokyo'; SELECT MAX(FROM_UNIXTIME(id)) FROM t WHERE TO_TIMESTAMP_LTZ(id, 0) < NOW()",
     "SELECT SUM(-id * 2), MIN(DATE_TRUNC('month', CAST(id AS DATE))) FROM t",
 ]
 

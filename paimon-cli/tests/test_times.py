@@ -99,6 +99,13 @@ def test_the_zone_governs_functions_and_printing(paimon):
     assert answers(paimon, expected, SHANGHAI) == expected
 
 
+def test_a_day_is_truncated_across_a_change_of_the_clocks(paimon):
+    query = """SET 'table.local-time-zone' = 'America/New_York';
+        SELECT DATE_TRUNC('day', at), DATE_TRUNC('hour', at)
+        FROM (SELECT CAST('2023-11-05 06:30:00Z' AS TIMESTAMP_LTZ(3)) AS at)"""
+    assert paimon.rows(query) == [("2023-11-05T00:00:00-04:00", "2023-11-05T01:00:00-05:00")]
+
+
 def test_the_zone_is_the_machines_until_it_is_set(paimon):
     paimon.environment["TZ"] = "Asia/Tokyo"
     ask = "SELECT FROM_UNIXTIME(0, 'HH');"

@@ -30,7 +30,8 @@ pub(super) fn adapt_call(call: &ScalarFunction, schema: &DFSchema) -> Option<Exp
         ("to_local_time", [time]) => on_the_clock(time, schema),
         ("date_trunc", [period, time]) if let Some(local) = on_the_clock(time, schema) => {
             let name = constant(period).and_then(|it| Some(it.try_as_str()??.to_ascii_lowercase()));
-            if name.is_some_and(|name| name != "week") {
+            // An hour that the clocks repeat is two hours.
+            if matches!(name.as_deref(), Some("hour" | "minute" | "second")) {
                 return time_call("_floor_time", vec![time.clone(), period.clone()]).ok();
             }
             let call = call.func.call(vec![period.clone(), local]);

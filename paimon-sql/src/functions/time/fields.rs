@@ -63,7 +63,7 @@ impl Fields {
 
     /// From `2024`, `2024-5` or `2024-5-6`, with anything after a space.
     pub(super) fn of_date(text: &str) -> Option<Self> {
-        let (mut fields, mut rest) = (Self::EPOCH, Cursor(text.as_bytes()));
+        let (mut fields, mut rest) = (Self::EPOCH, Cursor(text.as_bytes().trim_ascii_start()));
         fields.year = rest.number(1, 4)?;
         for field in [&mut fields.month, &mut fields.day] {
             *field = if rest.skip(b"-").is_some() { rest.number(1, 9)? } else { 1 };

@@ -35,7 +35,7 @@ pub(super) const FUNCTIONS: &[Declaration] = &[
         names: &["extract"],
         usage: "EXTRACT(field FROM time)",
         about: "A field of a time or an interval, from `MILLENNIUM` to `NANOSECOND`, or `DOW`, \
-                `ISODOW`, `DOY`, `ISOYEAR` or `EPOCH`.",
+                `ISODOW`, `DOY`, `ISOYEAR` or `EPOCH`, which goes by the session's clock.",
         body: Body::scalar(
             |given| if let [_, time] = given { Some(vec![TEXT, a_source(time)?]) } else { None },
             |_| Ok(DataType::Int64),
@@ -121,7 +121,7 @@ fn extract(call: &Call, field: &str, position: usize) -> Result<ArrayRef> {
         "MILLISECOND" => times.map(|time| Some(time.nanos / 1_000_000)),
         "MICROSECOND" => times.map(|time| Some(time.nanos / 1_000)),
         "NANOSECOND" => times.map(|time| Some(time.nanos)),
-        "EPOCH" => times.in_utc().map(|time| Some(time.seconds)),
+        "EPOCH" => times.map(|time| Some(time.seconds)),
         _ => plan_err!("EXTRACT knows no field {field}"),
     }?;
     Ok(Arc::new(values))

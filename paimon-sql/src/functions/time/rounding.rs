@@ -107,11 +107,8 @@ fn round(call: &Call, is_up: bool) -> Result<ArrayRef> {
     let zone = times.zone;
     let stored = times.in_utc().map::<Int64Type>(|instant| {
         let offset = zone.offset(instant.seconds);
-        let local = rounded(instant.shifted(offset))?;
-        // An hour that the clocks repeat is two hours.
-        let start =
-            if unit.is_within_a_day() { local.shifted(-offset) } else { zone.instant(local) };
-        start.stored(&call.result)
+        // As in Flink, the start has the same offset, even if the clocks were changed in between.
+        rounded(instant.shifted(offset))?.shifted(-offset).stored(&call.result)
     });
     typed(stored?, &call.result)
 }
