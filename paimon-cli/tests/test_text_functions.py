@@ -30,6 +30,8 @@ DOCUMENT = """'{"a": [{"b": "x"}, {"b": 2}, {"c": null}], "n": null, "s": "é"}'
         ("REPLACE('ABCabc', 'abc')", "ABC"),
         ("OVERLAY('Spark SQL' PLACING '_' FROM 6)", "Spark_SQL"),
         ("CONCAT(UCASE('a'), LCASE('B'), SPACE(2), CHAR(65), LEN('é'))", "Ab  A1"),
+        ("SUBSTR(TIMESTAMP '2024-02-29 23:59:58', 1, 13)", "2024-02-29 23"),
+        ("'on ' || DATE '2024-02-29' || ' ' || 1E10 || CONCAT(7, 0.50)", "on 2024-02-29 1.0E1070.50"),
         ("ELT(2, 'scala', 'java')", "java"),
         ("ELT(3, 'scala', 'java')", None),
         ("STARTSWITH('Spark', 'Sp') AND ENDSWITH('Spark', 'rk')", True),

@@ -3,7 +3,7 @@
 use datafusion::arrow::datatypes::{DataType, IntervalUnit, TimeUnit};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::expr::ScalarFunction;
-use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit, when};
+use datafusion::logical_expr::{Expr, ExprSchemable, cast, lit};
 
 use super::period::Period;
 use super::times::{DAY, constant};
@@ -16,11 +16,6 @@ pub(super) fn adapt_call(call: &ScalarFunction, schema: &DFSchema) -> Option<Exp
         Expr::ScalarFunction(call)
     };
     match (call.name(), &call.args[..]) {
-        // As in Flink, a negative length gives null.
-        ("lpad" | "rpad", [_, length, ..]) if !is_positive(length) => {
-            let length = cast(length.clone(), DataType::Int64);
-            Some(with(1, when(length.clone().gt_eq(lit(0_i64)), length).end().ok()?))
-        }
         (KEEP_DIGITS, [Expr::Literal(time, _), Expr::Literal(ScalarValue::Int64(digits), _)]) => {
             let kept = keep_digits(&time.to_array().ok()?, (*digits)?.try_into().ok()?).ok()?;
             ScalarValue::try_from_array(&kept, 0).ok().map(lit)
@@ -56,10 +51,6 @@ pub(super) fn adapt_call(call: &ScalarFunction, schema: &DFSchema) -> Option<Exp
         }
         _ => None,
     }
-}
-
-fn is_positive(expr: &Expr) -> bool {
-    matches!(expr.as_literal(), Some(ScalarValue::Int64(Some(0..))))
 }
 
 /// What the session's clocks showed, if the time is an instant.

@@ -11,6 +11,7 @@ use datafusion::error::{DataFusionError, Result};
 
 use crate::functions::numbers::to_text;
 use crate::functions::scalar::{Call, Planned, TEXT};
+use crate::functions::time;
 
 /// The longest text that Java, and so any other reader of a table, can hold.
 const LONGEST: usize = i32::MAX as usize;
@@ -137,6 +138,9 @@ impl<A> Column<A> {
 pub(super) fn texts(call: &Call, position: usize) -> Result<Texts> {
     Column::of(call, position, |array| match array.as_string_view_opt() {
         Some(texts) => Ok(texts.clone()),
+        None if time::is_time(array.data_type()) => {
+            Ok(time::to_text(array, &call.config)?.as_string_view().clone())
+        }
         None => to_text(array),
     })
 }

@@ -112,7 +112,7 @@ pub(super) const FUNCTIONS: &[Declaration] = &[
 ];
 
 /// Dates, times, timestamps or intervals as `CAST` spells them.
-pub(super) fn to_text(array: &ArrayRef, config: &ConfigOptions) -> Result<ArrayRef> {
+pub(crate) fn to_text(array: &ArrayRef, config: &ConfigOptions) -> Result<ArrayRef> {
     with_digits(array, digits_of(array.data_type()), config)
 }
 
