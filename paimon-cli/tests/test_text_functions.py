@@ -31,7 +31,15 @@ DOCUMENT = """'{"a": [{"b": "x"}, {"b": 2}, {"c": null}], "n": null, "s": "é"}'
         ("OVERLAY('Spark SQL' PLACING '_' FROM 6)", "Spark_SQL"),
         ("CONCAT(UCASE('a'), LCASE('B'), SPACE(2), CHAR(65), LEN('é'))", "Ab  A1"),
         ("SUBSTR(TIMESTAMP '2024-02-29 23:59:58', 1, 13)", "2024-02-29 23"),
-        ("'on ' || DATE '2024-02-29' || ' ' || 1E10 || CONCAT(7, 0.50)", "on 2024-02-29 1.0E1070.50"),
+        (
+            "'on ' || DATE '2024-02-29' || ' ' || 1E10 || CONCAT(7, 0.50)",
+            "on 2024-02-29 1.0E1070.50",
+        ),
+        ("CONCAT_WS('/', 'a', ARRAY['b', NULL, 'c'], NULL, ARRAY[1], 2)", "a/b/c/1/2"),
+        ("LENGTH(x'ff00') + LENGTH(1E10)", 8),
+        ("TRIM(LEADING 1 FROM 112) || UPPER(7) || SPLIT_PART('a.b', '.', -1)", "27b"),
+        ("SUBSTRING_INDEX(TIMESTAMP '2024-02-29 23:59:58', ' ', 1)", "2024-02-29"),
+        ("MD5(x'61')", hashlib.md5(b"a").hexdigest()),
         ("ELT(2, 'scala', 'java')", "java"),
         ("ELT(3, 'scala', 'java')", None),
         ("STARTSWITH('Spark', 'Sp') AND ENDSWITH('Spark', 'rk')", True),
@@ -77,6 +85,7 @@ def test_a_call_gives_its_documented_value(paimon, expression, expected):
         ("REPEAT('ab', 9223372036854775807)", "longer than 2 GiB"),
         ("LPAD('a', 9223372036854775807, 'b')", "longer than 2 GiB"),
         ("REVERSE(ARRAY[1])", "REVERSE(text) does not take"),
+        ("LENGTH(ARRAY[1])", "CHAR_LENGTH(text) does not take"),
         ("SHA2('a', 100)", "not 100"),
         ("ENCODE('a', 'hex')", "for digits use HEX"),
         ("FROM_BASE64('a b!')", "'a b!' is not Base64"),
@@ -127,3 +136,10 @@ def test_a_view_keeps_the_meaning_of_special_syntax(paimon):
     query = r"SELECT s FROM t WHERE s LIKE 'a\%' AND JSON_ARRAY(s) IS JSON ARRAY"
     paimon.rows(r"CREATE TABLE t (s STRING); INSERT INTO t VALUES ('a\b'), ('a%')")
     assert paimon.rows(f"CREATE TEMPORARY VIEW v AS {query}; SELECT * FROM v") == [("a\\b",)]
+
+
+def test_constants_and_columns_mix_in_any_position(paimon):
+    calls = "SUBSTRING_INDEX('a.b', s, n), SPLIT_PART('a.b', s, n), SPLIT_PART(s, 'a', 1)"
+    calls += ", BTRIM('.a.', s), LTRIM(s, '.'), CONCAT_WS(s, ARRAY['x', s], 'y')"
+    rows = paimon.rows(f"SELECT {calls} FROM (VALUES ('.', 1), ('a', 2)) AS t (s, n) ORDER BY n")
+    assert rows == [("a", "a", ".", "a", "", "x...y"), ("a.b", ".b", "", ".a.", "a", "xaaay")]

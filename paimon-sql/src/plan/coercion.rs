@@ -102,10 +102,15 @@ pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Ex
             }
             Expr::BinaryExpr(binary) if binary.op == Operator::StringConcat => {
                 // DataFusion would spell these otherwise than `CAST` does.
-                let differs = |own: DataType| own.is_floating() || own.is_temporal() || own == DataType::Boolean;
+                let differs = |own: DataType| {
+                    own.is_floating() || own.is_temporal() || own == DataType::Boolean
+                };
                 let types = [&binary.left, &binary.right].map(|side| side.get_type(schema).ok());
-                if types.iter().flatten().all(|own| !own.is_nested()) && types.into_iter().flatten().any(differs) {
-                    let sides = vec![std::mem::take(&mut *binary.left), std::mem::take(&mut *binary.right)];
+                if types.iter().flatten().all(|own| !own.is_nested())
+                    && types.into_iter().flatten().any(differs)
+                {
+                    let sides =
+                        vec![std::mem::take(&mut *binary.left), std::mem::take(&mut *binary.right)];
                     expr = crate::functions::numbers::call("concat", sides)?;
                 }
             }

@@ -190,7 +190,8 @@ pub(super) fn json_aggregate(parser: &mut Parser) -> Parsed<Expr> {
         None => (collected(&value), "[]"),
     };
     let empty = Expr::value(Value::SingleQuotedString(empty.into()));
-    Ok(function("coalesce", vec![function("json_string", vec![collection]), empty]))
+    let writer = if super::json::is_constructor(&value) { "_json_nesting" } else { "json_string" };
+    Ok(function("coalesce", vec![function(writer, vec![collection]), empty]))
 }
 
 fn is_not_null(value: &Expr) -> Box<Expr> {

@@ -136,7 +136,7 @@ fn exists(parser: &mut Parser) -> Parsed<Expr> {
 }
 
 /// Only a constructor that stands right within another is nested. Any other text is a string.
-fn is_constructor(value: &Expr) -> bool {
+pub(super) fn is_constructor(value: &Expr) -> bool {
     match value {
         Expr::Nested(inner) => is_constructor(inner),
         Expr::Function(call) => matches!(&*call.name.to_string(), "_json_object" | "_json_array"),

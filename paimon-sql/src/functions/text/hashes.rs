@@ -2,14 +2,12 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, BinaryArray, Int32Array, Int64Array};
-use datafusion::arrow::datatypes::{DataType, Field};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 use datafusion::functions::crypto;
-use datafusion::logical_expr::{ColumnarValue, ScalarFunctionArgs};
 
 use super::encodings::{LOWER_DIGITS, push_hex};
 use super::rows::Kind::{Bytes, Integer};
@@ -17,6 +15,7 @@ use super::rows::{
     Column, bytes, collected, gives_int, gives_text, integers_or, kinds, takes_only_text, texts,
     written,
 };
+use super::stock::{invoke, through};
 use crate::functions::scalar::Call;
 use crate::functions::{Body, Declaration};
 
@@ -25,7 +24,7 @@ pub(super) const FUNCTIONS: &[Declaration] = &[
         names: &["md5"],
         usage: "MD5(text)",
         about: "The MD5 digest of text or bytes, in hexadecimal.",
-        body: Body::Stock("md5"),
+        body: Body::scalar(takes_bytes, gives_text, |call| through(call, &crypto::md5())),
     },
     Declaration {
         names: &["sha1", "sha"],
@@ -100,14 +99,9 @@ fn sha2_digests(call: &Call, bits: i64) -> Result<Column<BinaryArray>> {
         _ => return exec_err!("SHA2 takes 224, 256, 384 or 512 bits, not {bits}"),
     };
     Column::of(call, 0, |values| {
-        let digests = function.invoke_with_args(ScalarFunctionArgs {
-            args: vec![ColumnarValue::Array(values.clone())],
-            arg_fields: vec![Arc::new(Field::new("", values.data_type().clone(), true))],
-            number_rows: values.len(),
-            return_field: Arc::new(Field::new("", DataType::Binary, true)),
-            config_options: call.config.clone(),
-        })?;
-        Ok(digests.into_array(values.len())?.as_binary::<i32>().clone())
+        let arguments = vec![values.clone().into()];
+        let digests = invoke(call, &function, arguments, values.len(), DataType::Binary)?;
+        Ok(digests.as_binary::<i32>().clone())
     })
 }
 

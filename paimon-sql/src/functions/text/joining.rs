@@ -1,14 +1,14 @@
 //! Builds text out of parts.
 
-use datafusion::arrow::array::ArrayRef;
+use datafusion::arrow::array::{Array, ArrayRef, AsArray};
 use datafusion::arrow::datatypes::DataType;
 use datafusion::error::Result;
 
 use super::cutting::{push_units, units};
 use super::rows::Kind::{self, Integer, Text};
 use super::rows::{
-    Row, Stop, Texts, check_length, count, gives_text, integers, kinds, sliced, texts, texts_or,
-    written,
+    Row, Stop, Texts, check_length, count, gives_text, integers, kinds, sliced, spelled, texts,
+    texts_or, written,
 };
 use crate::functions::scalar::Call;
 use crate::functions::{Body, Declaration};
@@ -23,8 +23,8 @@ pub(super) const FUNCTIONS: &[Declaration] = &[
     Declaration {
         names: &["concat_ws"],
         usage: "CONCAT_WS(separator, text, ...)",
-        about: "The texts that are not null, with the separator between them.",
-        body: Body::scalar(|given| texts_after(Text, given), gives_text, concat_ws),
+        about: "The texts that are not null, with the separator between them. An array gives its elements.",
+        body: Body::scalar(takes_lists, gives_text, concat_ws),
     },
     Declaration {
         names: &["elt"],
@@ -75,6 +75,15 @@ fn texts_after(first: Kind, given: &[DataType]) -> Option<Vec<DataType>> {
     [first.takes(own)].into_iter().chain(rest.iter().map(|given| Text.takes(given))).collect()
 }
 
+fn takes_lists(given: &[DataType]) -> Option<Vec<DataType>> {
+    let (separator, parts) = given.split_first()?;
+    let parts = parts.iter().map(|part| match part {
+        DataType::List(element) => Text.takes(element.data_type()).map(|_| part.clone()),
+        _ => Text.takes(part),
+    });
+    [Text.takes(separator)].into_iter().chain(parts).collect()
+}
+
 fn takes_padding(given: &[DataType]) -> Option<Vec<DataType>> {
     kinds(given, &[Text, Integer, Text], 2)
 }
@@ -91,11 +100,27 @@ fn concat(call: &Call) -> Result<ArrayRef> {
 }
 
 fn concat_ws(call: &Call) -> Result<ArrayRef> {
-    let (separators, parts) = (texts(call, 0)?, texts_from(call, 1)?);
+    let (separators, mut parts) = (texts(call, 0)?, Vec::new());
+    for (position, argument) in call.arguments.iter().enumerate().skip(1) {
+        parts.push(match argument.data_type() {
+            DataType::List(_) => {
+                let lists = call.array(position)?.as_list::<i32>().clone();
+                (Texts::each(spelled(call, lists.values())?), Some(lists))
+            }
+            _ => (texts(call, position)?, None),
+        });
+    }
     written(call, |row, out| {
         let (separator, mut gap) = (separators.get(row)?, "");
-        for text in parts.iter().filter_map(|part| part.get(row).ok()) {
-            out.extend([std::mem::replace(&mut gap, separator), text]);
+        for (texts, lists) in &parts {
+            let own = match lists {
+                Some(lists) if lists.is_null(row) => continue,
+                Some(lists) => lists.offsets()[row] as usize..lists.offsets()[row + 1] as usize,
+                None => row..row + 1,
+            };
+            for text in own.filter_map(|index| texts.get(index).ok()) {
+                out.extend([std::mem::replace(&mut gap, separator), text]);
+            }
         }
         Ok(())
     })

@@ -122,6 +122,10 @@ impl<A> Column<A> {
         if Array::is_null(&values, index) { Err(Stop::Null) } else { Ok(values.value(index)) }
     }
 
+    pub(super) fn each(values: A) -> Self {
+        Self { values, stride: 1 }
+    }
+
     /// The argument at `position`, as `read` makes it.
     pub(super) fn of(
         call: &Call,
@@ -130,19 +134,24 @@ impl<A> Column<A> {
     ) -> Result<Self> {
         Ok(match call.constant(position) {
             Some(value) => Self { values: read(&value.to_array()?)?, stride: 0 },
-            None => Self { values: read(&call.array(position)?)?, stride: 1 },
+            None => Self::each(read(&call.array(position)?)?),
         })
     }
 }
 
-pub(super) fn texts(call: &Call, position: usize) -> Result<Texts> {
-    Column::of(call, position, |array| match array.as_string_view_opt() {
+/// Values as `CAST` spells them.
+pub(super) fn spelled(call: &Call, values: &ArrayRef) -> Result<StringViewArray> {
+    match values.as_string_view_opt() {
         Some(texts) => Ok(texts.clone()),
-        None if time::is_time(array.data_type()) => {
-            Ok(time::to_text(array, &call.config)?.as_string_view().clone())
+        None if time::is_time(values.data_type()) => {
+            Ok(time::to_text(values, &call.config)?.as_string_view().clone())
         }
-        None => to_text(array),
-    })
+        None => to_text(values),
+    }
+}
+
+pub(super) fn texts(call: &Call, position: usize) -> Result<Texts> {
+    Column::of(call, position, |values| spelled(call, values))
 }
 
 pub(super) fn texts_or(call: &Call, position: usize, default: &str) -> Result<Texts> {

@@ -31,6 +31,16 @@ pub(in crate::functions::text) const FUNCTIONS: &[Declaration] = &[
         ),
     },
     Declaration {
+        names: &["_json_nesting"],
+        usage: "JSON_STRING(value)",
+        about: "`JSON_STRING` of an array or a map whose values are JSON already.",
+        body: Body::scalar(
+            |given| (given.len() == 1).then(|| given.to_vec()),
+            gives_text,
+            |call| Ok(Arc::new(with_parts(&call.array(0)?, to_text)?)),
+        ),
+    },
+    Declaration {
         names: &["json_object"],
         usage: "JSON_OBJECT([KEY] key VALUE value, ... [NULL | ABSENT ON NULL])",
         about: "A JSON object with its keys sorted. By default it keeps nulls.",
@@ -98,6 +108,14 @@ fn or_null(values: &StringViewArray, index: usize) -> &str {
 
 /// The JSON of each value that is not null.
 fn as_json(values: &ArrayRef) -> Result<StringViewArray> {
+    with_parts(values, as_json)
+}
+
+/// The same, where `part` gives the JSON of the values within an array, a map or a row.
+fn with_parts(
+    values: &ArrayRef,
+    part: fn(&ArrayRef) -> Result<StringViewArray>,
+) -> Result<StringViewArray> {
     let each = |write: &mut dyn FnMut(usize, &mut String) -> Row<()>| {
         written_rows(values.len(), |row, out| {
             if values.is_null(row) { Err(Stop::Null) } else { write(row, out) }
@@ -141,7 +159,7 @@ fn as_json(values: &ArrayRef) -> Result<StringViewArray> {
         }
         DataType::List(_) => {
             let lists = values.as_list::<i32>();
-            let elements = as_json(lists.values())?;
+            let elements = part(lists.values())?;
             each(&mut |row, out| {
                 let own = span(lists.value_offsets(), row).map(|index| or_null(&elements, index));
                 push_array(out, own, push_raw)
@@ -149,7 +167,7 @@ fn as_json(values: &ArrayRef) -> Result<StringViewArray> {
         }
         DataType::Map(..) => {
             let (maps, mut members) = (values.as_map(), Vec::new());
-            let (keys, values) = (to_text(maps.keys())?, as_json(maps.values())?);
+            let (keys, values) = (to_text(maps.keys())?, part(maps.values())?);
             each(&mut |row, out| {
                 let own = span(maps.value_offsets(), row);
                 members.extend(own.map(|index| (keys.value(index), or_null(&values, index))));
@@ -157,7 +175,7 @@ fn as_json(values: &ArrayRef) -> Result<StringViewArray> {
             })
         }
         DataType::Struct(fields) => {
-            let columns = values.as_struct().columns().iter().map(as_json);
+            let columns = values.as_struct().columns().iter().map(part);
             let (columns, mut members) = (columns.collect::<Result<Vec<_>>>()?, Vec::new());
             each(&mut |row, out| {
                 let own = fields.iter().zip(&columns);
