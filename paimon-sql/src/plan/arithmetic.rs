@@ -130,17 +130,27 @@ fn flink_type(expr: &Expr, schema: &DFSchema) -> Option<DataType> {
 }
 
 fn is_int(expr: &Expr, schema: &DFSchema) -> bool {
-    let (mut waiting, narrow) = (vec![expr], [DataType::Int8, DataType::Int16, DataType::Int32]);
+    use DataType::{Int8, Int16, Int32, Null};
+    let is_narrow = |part: &Expr| matches!(part.get_type(schema), Ok(Null | Int8 | Int16 | Int32));
+    let mut waiting = vec![expr];
     while let Some(part) = waiting.pop() {
         match part {
             Expr::Literal(ScalarValue::Int64(Some(value)), _) if i32::try_from(*value).is_ok() => {}
             Expr::BinaryExpr(binary) => waiting.extend([&*binary.left, &*binary.right]),
             Expr::Negative(operand) => waiting.push(operand),
+            Expr::ScalarFunction(call) => match call.name() {
+                "coalesce" | "greatest" | "least" => waiting.extend(&call.args),
+                "abs" | "ceil" | "ceiling" | "floor" | "nullif" | "round" | "sign" | "truncate" => {
+                    waiting.extend(call.args.first());
+                }
+                _ if is_narrow(part) => {}
+                _ => return false,
+            },
             Expr::Case(case) => {
                 let results = case.when_then_expr.iter().map(|(_, then)| &**then);
                 waiting.extend(results.chain(case.else_expr.as_deref()));
             }
-            _ if part.get_type(schema).is_ok_and(|it| it.is_null() || narrow.contains(&it)) => {}
+            _ if is_narrow(part) => {}
             _ => return false,
         }
     }
@@ -182,7 +192,8 @@ fn merged_type(operands: &[&mut Expr], schema: &DFSchema) -> Option<DataType> {
     let (whole, scale) = types.iter().try_fold((0, 0), |most, next| {
         digits(next).map(|(whole, scale)| (whole.max(most.0), scale.max(most.1)))
     })?;
-    (whole + scale <= 38).then_some(DataType::Decimal128((whole + scale) as u8, scale))
+    let scale = scale.min(38 - whole);
+    Some(DataType::Decimal128((whole + scale) as u8, scale))
 }
 
 /// The calls whose type depends on more than their arguments' types.

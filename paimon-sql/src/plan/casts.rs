@@ -5,8 +5,8 @@ use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, ExprSchemable, lit};
 
-use crate::functions::numbers::call;
 use crate::functions::numbers::casts::{differs, strictly};
+use crate::functions::numbers::{NO_SETTINGS, call};
 
 /// `function` is `_cast` or `_try_cast`.
 pub(super) fn flink_cast(
@@ -19,8 +19,8 @@ pub(super) fn flink_cast(
         return Ok(None);
     }
     // One that fails is left for later, since its branch may never be taken.
-    if let Some(constant) = value.as_literal()
-        && let Ok(result) = strictly(&constant.to_array()?, target)
+    if let Some(constant) = value.as_literal().filter(|it| !it.data_type().is_nested())
+        && let Ok(result) = strictly(&constant.to_array()?, target, &NO_SETTINGS)
     {
         return Ok(Some(lit(ScalarValue::try_from_array(&result, 0)?)));
     }

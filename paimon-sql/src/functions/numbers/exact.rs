@@ -11,6 +11,9 @@ const POWERS_OF_TEN: [i128; 39] = {
     powers
 };
 
+pub(super) const UNITS: [f64; 13] =
+    [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12];
+
 pub(super) fn power_of_ten(exponent: i32) -> Option<i128> {
     POWERS_OF_TEN.get(usize::try_from(exponent).ok()?).copied()
 }
@@ -51,6 +54,19 @@ impl Rounding {
             (true, false) => quotient.add_wrapping(T::ONE),
             (true, true) => quotient.sub_wrapping(T::ONE),
         }
+    }
+
+    /// The digits of a float at a scale, where it need not be printed to tell. For rounding to the
+    /// nearest or toward zero.
+    #[inline]
+    pub(super) fn scale_real(self, number: f64, scale: i32) -> Option<i64> {
+        let unit = UNITS.get(scale as usize)?;
+        let shifted = number.abs() * unit + if self == Self::TowardZero { 0.0 } else { 0.5 };
+        let whole = shifted as i64;
+        // Far from where the result changes, the error of the product does not count.
+        let is_clear = (0.001..0.999).contains(&(shifted - whole as f64))
+            || whole as f64 / unit == number.abs();
+        (is_clear && shifted < 1e12).then(|| if number < 0.0 { -whole } else { whole })
     }
 
     /// The digits of a number at another scale, unless they overflow.

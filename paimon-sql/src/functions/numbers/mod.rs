@@ -13,11 +13,9 @@ mod reals;
 mod rounding;
 
 use datafusion::arrow::datatypes::DataType;
-use datafusion::common::internal_datafusion_err;
-use datafusion::error::Result;
-use datafusion::logical_expr::Expr;
-pub(crate) use print::to_text;
+pub(crate) use print::{NO_SETTINGS, to_text};
 
+pub(crate) use super::time::call;
 use super::{Body, Declaration};
 
 pub(super) const FUNCTIONS: &[&[Declaration]] = &[
@@ -30,12 +28,6 @@ pub(super) const FUNCTIONS: &[&[Declaration]] = &[
     casts::FUNCTIONS,
     lengths::FUNCTIONS,
 ];
-
-/// A call of a declared function, for a plan.
-pub(crate) fn call(name: &str, arguments: Vec<Expr>) -> Result<Expr> {
-    let function = super::scalar_function(name);
-    Ok(function.ok_or_else(|| internal_datafusion_err!("{name} is not declared"))?.call(arguments))
-}
 
 const fn declare(
     names: &'static [&'static str],

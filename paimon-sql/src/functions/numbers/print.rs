@@ -1,18 +1,30 @@
 //! Values as a cast to `STRING` spells them.
 
 use std::fmt::{Display, LowerExp, Write};
+use std::sync::LazyLock;
 
 use datafusion::arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, StringViewArray, StringViewBuilder,
 };
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Float32Type, Float64Type};
+use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 
 use super::casts::parts;
 use crate::functions::scalar::TEXT;
+use crate::functions::time;
 
+/// For values on which no time zone has a bearing.
+pub(crate) static NO_SETTINGS: LazyLock<ConfigOptions> = LazyLock::new(ConfigOptions::default);
+
+/// An instant is spelled in UTC.
 pub(crate) fn to_text(values: &ArrayRef) -> Result<StringViewArray> {
+    in_session(values, &NO_SETTINGS)
+}
+
+pub(super) fn in_session(values: &ArrayRef, config: &ConfigOptions) -> Result<StringViewArray> {
+    let to_text = |part: &ArrayRef| in_session(part, config);
     Ok(match values.data_type() {
         DataType::Boolean => {
             let word = |truth| if truth { "TRUE" } else { "FALSE" };
@@ -54,6 +66,9 @@ pub(crate) fn to_text(values: &ArrayRef) -> Result<StringViewArray> {
             written(values, |row, text| {
                 enclose(text, ['(', ')'], &fields, |text, field| text.push_str(shown(field, row)));
             })
+        }
+        own if own.is_temporal() => {
+            cast(&time::to_text(values, config)?, &TEXT)?.as_string_view().clone()
         }
         _ => cast(values, &TEXT)?.as_string_view().clone(),
     })

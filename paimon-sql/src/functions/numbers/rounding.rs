@@ -12,7 +12,7 @@ use datafusion::common::ScalarValue;
 use datafusion::error::Result;
 
 use super::decimal::shape;
-use super::exact::{Rounding, fits, power_of_ten};
+use super::exact::{Rounding, UNITS, fits, power_of_ten};
 use super::parse::Numeral;
 use super::{Body, Declaration, declare, is_whole, number_type};
 use crate::functions::scalar::{Call, Planned};
@@ -172,17 +172,8 @@ fn round_exact(number: i128, from: i32, digits: i32, to: i32, rounding: Rounding
 /// Rounds the digits that the number prints with, so 1.005 goes up though the float is below it.
 #[inline]
 fn round_real(number: f64, digits: i32, rounding: Rounding, text: &mut String) -> Option<f64> {
-    const UNITS: [f64; 13] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12];
-    if let Some(unit) = UNITS.get(digits as usize)
-        && (number * unit).abs() < 1e12
-    {
-        let scaled = number.abs() * unit;
-        let shifted = if rounding == Rounding::TowardZero { scaled } else { scaled + 0.5 };
-        let whole = shifted as i64 as f64;
-        // Far from where the result changes, the error of the product does not count.
-        if (0.001..0.999).contains(&(shifted - whole)) || whole / unit == number.abs() {
-            return Some((whole / unit).copysign(number) + 0.0);
-        }
+    if let Some(unscaled) = rounding.scale_real(number, digits) {
+        return Some(unscaled as f64 / UNITS[digits as usize]);
     }
     if !number.is_finite() {
         return Some(number);
