@@ -25,7 +25,7 @@ def comparison(tmp_path_factory):
     engine.stop()
 
 
-@pytest.mark.parametrize("family", ["text", "numbers", "time", "nested"])
+@pytest.mark.parametrize("family", ["text", "json", "numbers", "time", "collections", "aggregates"])
 def test_expressions_agree_with_flink(comparison, family):
     assert list(comparison.differences(FOLDER / f"{family}.txt")) == []
 
