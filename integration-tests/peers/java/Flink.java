@@ -68,7 +68,7 @@ public class Flink {
                 }
                 var types = result.getResolvedSchema().getColumnDataTypes().stream().map(String::valueOf);
                 output.println(JSON.toJson(Map.of("ok", types.toList())));
-            } catch (Exception failure) {
+            } catch (Throwable failure) {
                 Throwable cause = failure;
                 while (cause.getCause() != null) {
                     cause = cause.getCause();
