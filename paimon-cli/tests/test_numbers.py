@@ -115,3 +115,8 @@ def test_derived_types_hold_throughout_a_query(paimon):
         "SELECT CAST(k > 1 AS STRING) FROM t GROUP BY CAST(k > 1 AS STRING) ORDER BY 1": [("FALSE",), ("TRUE",)],
     }
     assert {query: paimon.rows(query) for query in queries} == queries
+
+
+def test_a_long_sum_of_decimals_is_planned(paimon):
+    paimon.rows("CREATE TABLE t (p DECIMAL(10, 2)); INSERT INTO t VALUES (0.01)")
+    assert paimon.rows(f"SELECT p{' + p' * 900} FROM t") == [("9.01",)]

@@ -1,5 +1,7 @@
 //! Gives operators on exact numbers, and choices among numbers, the types that Flink derives.
 
+use std::mem::take;
+
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, ScalarValue, plan_err};
 use datafusion::error::Result;
@@ -48,12 +50,12 @@ impl ExprPlanner for FineDecimals {
     }
 }
 
-pub(super) fn restore_operator(expr: Expr) -> Expr {
-    if let Expr::ScalarFunction(call) = &expr
-        && let [left, right] = &call.args[..]
+pub(super) fn restore_operator(mut expr: Expr) -> Expr {
+    if let Expr::ScalarFunction(call) = &mut expr
         && let Some(operator) = operator_of(call)
+        && let [left, right] = &mut call.args[..]
     {
-        return binary_expr(left.clone(), operator, right.clone());
+        return binary_expr(take(left), operator, take(right));
     }
     expr
 }
@@ -67,7 +69,7 @@ fn operator_of(call: &ScalarFunction) -> Option<Operator> {
 }
 
 /// An operator that has a decimal for an operand. It stays one where DataFusion has it right.
-pub(super) fn on_decimals(binary: &BinaryExpr, schema: &DFSchema) -> Result<Option<Expr>> {
+pub(super) fn on_decimals(binary: &mut BinaryExpr, schema: &DFSchema) -> Result<Option<Expr>> {
     let BinaryExpr { left, op, right } = binary;
     let Some(name) = function_of(*op) else { return Ok(None) };
     let (Ok(left_type), Ok(right_type)) = (left.get_type(schema), right.get_type(schema)) else {
@@ -76,20 +78,23 @@ pub(super) fn on_decimals(binary: &BinaryExpr, schema: &DFSchema) -> Result<Opti
     if !left_type.is_decimal() && !right_type.is_decimal() {
         return Ok(None);
     }
-    let operands = as_decimal(left, &left_type, schema).zip(as_decimal(right, &right_type, schema));
-    let Some(((left, left_shape), (right, right_shape))) = operands else { return Ok(None) };
+    let shapes = counted_shape(left, schema).zip(counted_shape(right, schema));
+    let Some((left_shape, right_shape)) = shapes else { return Ok(None) };
+    make_decimal(left, &left_type, left_shape);
+    make_decimal(right, &right_type, right_shape);
     let result = result_type(*op, left_shape, right_shape);
     let (left_type, right_type) = (left.get_type(schema)?, right.get_type(schema)?);
     let stock = BinaryTypeCoercer::new(&left_type, op, &right_type).get_result_type();
     if !matches!(op, Operator::Divide | Operator::Modulo) && stock.is_ok_and(|it| it == result) {
-        return Ok(Some(binary_expr(left, *op, right)));
+        return Ok(None);
     }
-    if calls_in_chain(&left) >= LONGEST_CHAIN {
+    if calls_in_chain(left) >= LONGEST_CHAIN {
         return plan_err!(
             "a chain exceeds the limit of {LONGEST_CHAIN} operators that round decimals"
         );
     }
-    call(name, vec![left, right, lit(ScalarValue::try_from(&result)?)]).map(Some)
+    call(name, vec![take(&mut **left), take(&mut **right), lit(ScalarValue::try_from(&result)?)])
+        .map(Some)
 }
 
 fn calls_in_chain(last: &Expr) -> usize {
@@ -101,19 +106,20 @@ fn calls_in_chain(last: &Expr) -> usize {
     chain.filter(|step| matches!(step, Expr::ScalarFunction(_))).count()
 }
 
-/// The operand as a decimal, and the shape that Flink counts with.
-fn as_decimal(operand: &Expr, own: &DataType, schema: &DFSchema) -> Option<(Expr, Shape)> {
-    if let Some(shape) = shape(own) {
-        return Some((operand.clone(), shape));
-    }
-    let counted = whole_digits(&flink_type(operand, schema)?)?;
-    let decimal = match operand.as_literal() {
-        Some(ScalarValue::Int64(value)) => {
+/// The shape that Flink counts an operand with.
+fn counted_shape(operand: &Expr, schema: &DFSchema) -> Option<Shape> {
+    let counted = flink_type(operand, schema)?;
+    shape(&counted).or_else(|| Some((whole_digits(&counted)?, 0)))
+}
+
+fn make_decimal(operand: &mut Expr, own: &DataType, (counted, _): Shape) {
+    let Some(digits) = whole_digits(own) else { return };
+    *operand = match take(operand) {
+        Expr::Literal(ScalarValue::Int64(value), _) => {
             lit(ScalarValue::Decimal128(value.map(i128::from), counted, 0))
         }
-        _ => cast(operand.clone(), DataType::Decimal128(whole_digits(own)?, 0)),
+        integer => cast(integer, DataType::Decimal128(digits, 0)),
     };
-    Some((decimal, (counted, 0)))
 }
 
 fn whole_digits(integer: &DataType) -> Option<u8> {
