@@ -1,13 +1,16 @@
 //! The first schema of a table, in a catalog or out of one.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::alter::check_defaults_and_indexes;
 use super::table_folder::check_unused;
 use crate::error::{Error, Result};
+use crate::metadata::FilePublisher;
 use crate::options::TableKind;
 use crate::spec::TableSchema;
 use crate::storage::Storage;
+use crate::table::Table;
 use crate::types::Schema;
 use crate::validate;
 
@@ -32,7 +35,7 @@ pub(crate) async fn first_schema(
 }
 
 /// A definition as it is to be stored.
-pub(crate) fn checked_definition(name: &str, schema: Schema) -> Result<Schema> {
+pub(super) fn checked_definition(name: &str, schema: Schema) -> Result<Schema> {
     let checked = match TableKind::of(&schema.options) {
         TableKind::Paimon => validate::normalize(schema),
         kind => crate::folder_table::normalize(kind, schema),
@@ -62,4 +65,20 @@ pub(super) fn asks_for_external(options: &BTreeMap<String, String>) -> Result<bo
 
 fn is_external_key(key: &str) -> bool {
     matches!(key, "external" | "EXTERNAL")
+}
+
+impl Table {
+    /// A format table that no catalog knows, over the folder or the file of its option `path`.
+    pub fn over_files(
+        name: &str,
+        schema: Schema,
+        storage: &BTreeMap<String, String>,
+    ) -> Result<Self> {
+        let path = schema.options.get("path");
+        let path = path.ok_or_else(|| Error::invalid("the option 'path' is missing"))?;
+        let folder = Storage::connect(path, storage)?;
+        let schema = schema.with_option("type", "format-table");
+        let stored = TableSchema::first(checked_definition(name, schema)?, 0);
+        Self::under(name.to_owned(), folder, Arc::new(FilePublisher), stored)
+    }
 }

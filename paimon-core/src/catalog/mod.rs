@@ -28,7 +28,7 @@ use std::sync::Arc;
 
 pub(crate) use alter::alter;
 use async_trait::async_trait;
-pub(crate) use create::{checked_definition, first_schema};
+pub(crate) use create::first_schema;
 use metastore::Metastore;
 use settings::Settings;
 pub use view::View;

@@ -65,20 +65,6 @@ impl Table {
         Err(Error::not_found(format!("there is no Paimon table at {name}: it has no schema file")))
     }
 
-    /// A format table that no catalog knows, over the folder or the file of its option `path`.
-    pub fn over_files(
-        name: &str,
-        schema: Schema,
-        storage: &BTreeMap<String, String>,
-    ) -> Result<Self> {
-        let path = schema.options.get("path");
-        let path = path.ok_or_else(|| Error::invalid("the option 'path' is missing"))?;
-        let folder = Storage::connect(path, storage)?;
-        let schema = schema.with_option("type", "format-table");
-        let stored = TableSchema::first(crate::catalog::checked_definition(name, schema)?, 0);
-        Self::under(name.to_owned(), folder, Arc::new(FilePublisher), stored)
-    }
-
     /// A table of the database `sys`, which has no folder of its own.
     pub(crate) fn of_catalog(system: SystemTable, warehouse: Storage) -> Result<Self> {
         let stored = TableSchema::first(system.schema.clone(), 0);
