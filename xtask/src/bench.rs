@@ -22,7 +22,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
                 || arguments.iter().flat_map(|a| a.split([',', '='])).any(|word| word == step))
     };
     let with_command = ["ingest", "cluster"].into_iter().any(runs);
-    let with_package = ["engines", "self-joins", "lineitem"].into_iter().any(runs);
+    let with_package = ["engines", "self-joins", "lineitem", "functions"].into_iter().any(runs);
     let sql_steps = ["sql-lookup", "tpch", "beside-merge", "small-edits", "wide-merge"];
     let with_sql = with_command || with_package || sql_steps.into_iter().any(runs);
     let mut cargo = build(workspace, profile, with_sql);

@@ -29,6 +29,7 @@ const PYTHON_SOURCES: &[&str] = &[
     "integration-tests/python",
     "integration-tests/sql/run",
     "benchmarks/python/contenders.py",
+    "benchmarks/python/functions.py",
     "benchmarks/python/lineitem.py",
 ];
 

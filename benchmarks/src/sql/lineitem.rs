@@ -1,11 +1,12 @@
-//! TPC-H's `lineitem` in DuckDB. `python/lineitem.py` runs the steps and checks their answers.
+//! Steps on TPC-H's `lineitem`, which scripts in `python` run and check.
 
 use std::fs::File;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use parquet::arrow::ArrowWriter;
+use tempfile::TempDir;
 
 use super::tpch::SMALLEST_SCALE;
 use super::tpch_tables::sources;
@@ -20,10 +21,7 @@ const ALLOWED: (f64, f64) = (1.15, 0.003);
 type Steps = Vec<(String, (f64, Option<f64>))>;
 
 pub(crate) fn run(session: &mut Session) -> Result<()> {
-    let folder = tempfile::tempdir_in(&session.settings.scratch)?;
-    let source = folder.path().join("lineitem.parquet");
-    generate((session.rows as f64 / 5e6).max(SMALLEST_SCALE), &source)?;
-    let sample = |seconds| Sample { seconds, peak_megabytes: None };
+    let (_folder, source) = generate(session)?;
     for _ in 0..session.rounds {
         let ours = time(&session.settings.python, "paimon", &source)?;
         let peer = session.settings.ducklake_python.as_ref();
@@ -50,21 +48,47 @@ pub(crate) fn run(session: &mut Session) -> Result<()> {
     Ok(())
 }
 
-fn generate(scale: f64, path: &Path) -> Result<()> {
-    let [.., mut lineitem] = sources(scale)?;
-    let mut writer = ArrowWriter::try_new(File::create(path)?, lineitem.schema.to_arrow(), None)?;
+/// The floor is DuckDB.
+pub(crate) fn functions(session: &mut Session) -> Result<()> {
+    let (_folder, source) = generate(session)?;
+    for _ in 0..session.rounds {
+        let mut script = Command::new(&session.settings.python);
+        for (label, (ours, floor)) in
+            steps(script.arg("benchmarks/python/functions.py").arg(&source))?
+        {
+            let line = Line::new(label, Some(1.5), None);
+            session.report.time(&line, Ours, sample(ours));
+            session.report.time(&line, ArrowRs, sample(floor.context("DuckDB has no time")?));
+        }
+    }
+    Ok(())
+}
+
+fn sample(seconds: f64) -> Sample {
+    Sample { seconds, peak_megabytes: None }
+}
+
+/// A Parquet file, and its folder.
+fn generate(session: &Session) -> Result<(TempDir, PathBuf)> {
+    let folder = tempfile::tempdir_in(&session.settings.scratch)?;
+    let path = folder.path().join("lineitem.parquet");
+    let [.., mut lineitem] = sources((session.rows as f64 / 5e6).max(SMALLEST_SCALE))?;
+    let mut writer = ArrowWriter::try_new(File::create(&path)?, lineitem.schema.to_arrow(), None)?;
     while let Some(batch) = lineitem.next_batch()? {
         writer.write(&batch)?;
     }
     writer.close()?;
-    Ok(())
+    Ok((folder, path))
 }
 
 fn time(python: &Path, lake: &str, source: &Path) -> Result<Steps> {
     let folder = tempfile::tempdir_in(source.parent().context("the source has no folder")?)?;
     let mut script = Command::new(python);
-    script.args(["benchmarks/python/lineitem.py", lake]).arg(source).arg(folder.path());
+    steps(script.args(["benchmarks/python/lineitem.py", lake]).arg(source).arg(folder.path()))
+}
+
+fn steps(script: &mut Command) -> Result<Steps> {
     let output = script.stderr(Stdio::inherit()).output()?;
-    ensure!(output.status.success(), "the steps failed in {lake}");
+    ensure!(output.status.success(), "{script:?} failed");
     Ok(serde_json::from_slice(&output.stdout)?)
 }

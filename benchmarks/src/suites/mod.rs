@@ -92,6 +92,8 @@ pub(crate) enum Step {
     Tpch,
     /// TPC-H's `lineitem` in DuckDB: reads beside plain Parquet, and `MERGE` beside DuckLake
     Lineitem,
+    /// Ten of Flink's functions, beside DuckDB's
+    Functions,
     /// Self-joins beside a writer, in each engine
     SelfJoins,
     /// An insert of twice the rows, alone and beside a steady writer
@@ -157,7 +159,7 @@ const SUITES: &[Suite] = &[
     #[cfg(not(feature = "sql"))]
     Suite {
         title: "TPC-H",
-        steps: &[Step::Tpch, Step::Lineitem],
+        steps: &[Step::Tpch, Step::Lineitem, Step::Functions],
         run: |_| anyhow::bail!("this build lacks the feature `sql`"),
     },
 ];
@@ -166,6 +168,8 @@ const SUITES: &[Suite] = &[
 const UNWARMED_SUITES: &[Suite] = &[
     #[cfg(feature = "sql")]
     Suite { title: "lineitem in DuckDB", steps: &[Step::Lineitem], run: crate::sql::lineitem::run },
+    #[cfg(feature = "sql")]
+    Suite { title: "Functions", steps: &[Step::Functions], run: crate::sql::lineitem::functions },
     Suite { title: "Self-joins", steps: &[Step::SelfJoins], run: self_joins::run },
     Suite { title: "Beside a writer", steps: long_work::STEPS, run: long_work::run },
     Suite { title: "Small changes", steps: small_changes::STEPS, run: small_changes::by_rows },
