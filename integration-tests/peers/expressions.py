@@ -167,7 +167,9 @@ class Comparison:
 
     def run(self, sql: str) -> list[list[Any]]:
         command = [self.binary, "sql", "--warehouse", str(self.warehouse), "--format", "json"]
-        done = subprocess.run([*command, "-c", sql], capture_output=True, encoding="utf-8")
+        done = subprocess.run(
+            [*command, "-c", sql], check=False, capture_output=True, encoding="utf-8"
+        )
         if done.returncode != 0:
             raise RuntimeError(done.stderr.strip())
         return [list(parsed(line).values()) for line in done.stdout.split("\n") if line]
