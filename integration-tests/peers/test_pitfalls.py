@@ -123,7 +123,7 @@ def test_timestamps_survive_a_change_of_zone(lake, kind):
     lake.sql(f"CREATE TABLE t (wall TIMESTAMP(6), instant TIMESTAMP_LTZ(6)) WITH ('file.format' = '{kind}', {legacy})")
     lake.sql(inserts("(TIMESTAMP '2024-07-01 12:00:00', '2024-07-01T12:00:00Z')"))
     lake.paimon.environment["TZ"] = "Asia/Kolkata"
-    assert lake.sql("SELECT * FROM t") == [("2024-07-01T12:00:00", "2024-07-01T12:00:00Z")]
+    assert lake.sql("SELECT * FROM t") == [("2024-07-01T12:00:00", "2024-07-01T17:30:00+05:30")]
     assert all(value.startswith("2024-07-01 12:00") for value in lake.java_op("read")[0])
 
 
