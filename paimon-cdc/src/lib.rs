@@ -24,7 +24,11 @@ mod rejects;
 mod resume;
 mod sink;
 mod sources;
+#[allow(dead_code, unused_imports)]
+mod sync;
 mod target;
+#[allow(dead_code)]
+mod tls;
 mod unchanged;
 
 use std::io;
@@ -35,6 +39,7 @@ pub use input::Input;
 use paimon_core::{Error, ErrorKind};
 pub use paimon_files::TableDefinition;
 pub use sources::{SourceTables, TablePattern};
+pub use sync::{ComputedColumn, CopyProgress, SyncJob, SyncProgress, SyncRequest, TypeMapping};
 
 /// What neither core nor the system has failed at is a fault of the events or of the request.
 fn into_core(error: anyhow::Error) -> Error {

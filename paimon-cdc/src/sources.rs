@@ -26,6 +26,12 @@ pub struct SourceTables {
 #[derive(Debug, Clone)]
 pub struct TablePattern(Regex);
 
+impl TablePattern {
+    pub(crate) fn matches(&self, name: &str) -> bool {
+        self.0.is_match(name)
+    }
+}
+
 impl FromStr for TablePattern {
     type Err = Error;
 

@@ -18,6 +18,7 @@ mod secrets;
 mod shell;
 mod signals;
 mod sql;
+mod sync;
 mod tail;
 
 use std::io::{self, Write};
@@ -59,6 +60,8 @@ enum Command {
     Sql(sql::Arguments),
     /// Load or upsert Parquet, CSV and JSON Lines files in one commit
     Import(import::Arguments),
+    /// Keep a database in step with PostgreSQL, MySQL or Kafka
+    Sync(Box<sync::Arguments>),
     /// Apply a stream of Debezium or Canal changes
     Ingest(ingest::Arguments),
     /// Print a table's rows, and then its changes as they are committed
@@ -103,6 +106,7 @@ fn run(command: Command) -> Result<()> {
     let result = match command {
         Command::Sql(arguments) => runtime.block_on(sql::run(arguments)),
         Command::Import(arguments) => runtime.block_on(import::run(arguments)),
+        Command::Sync(arguments) => runtime.block_on(sync::run(*arguments)),
         Command::Ingest(arguments) => runtime.block_on(ingest::run(arguments)),
         Command::Tail(arguments) => runtime.block_on(tail::run(arguments)),
         Command::Compact(arguments) => runtime.block_on(compact::run(arguments)),

@@ -14,7 +14,9 @@ pub(crate) fn may_be_in(sql: &str) -> bool {
 pub(crate) fn check_arguments() -> Result<()> {
     for pair in arguments().windows(2).filter(|pair| !takes_option(&pair[0])) {
         let is_name = |text: &str| text.chars().all(|c| c.is_alphanumeric() || ".-".contains(c));
-        if pair[1].split_once(":/").is_some_and(|(scheme, _)| is_name(scheme)) {
+        if pair[1].split_once(":/").is_some_and(|(scheme, _)| is_name(scheme))
+            && !is_source(&pair[1])
+        {
             check_location(&pair[1])?;
         }
         if let Some((key, _)) = pair[1].split_once('=')
@@ -26,6 +28,20 @@ pub(crate) fn check_arguments() -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The URL that `sync` follows has a login, and is never shown.
+fn is_source(argument: &str) -> bool {
+    let schemes = ["postgres", "mysql", "mariadb", "kafka"];
+    let mut all = arguments().into_iter().skip_while(|word| word != "sync");
+    let is_url =
+        |word: &String| schemes.iter().any(|it| word.starts_with(it)) && word.contains("://");
+    let is_value = arguments().windows(2).any(|pair| {
+        pair[1] == argument
+            && pair[0].starts_with("--")
+            && !["--once", "--remove", "--overwrite", "--verbose"].contains(&&*pair[0])
+    });
+    !is_value && all.find(is_url).is_some_and(|url| url == argument)
 }
 
 /// A usage error quotes the argument at fault, which may be an option that was typed wrongly.

@@ -88,6 +88,9 @@ pub trait Catalog: sealed::Sealed + Send + Sync + fmt::Debug {
     /// The options with which it reaches storage. They include secrets.
     fn storage_options(&self) -> BTreeMap<String, String>;
 
+    /// A text that tells it from other catalogs, and holds no secret.
+    fn location(&self) -> String;
+
     /// The databases' names, sorted. A warehouse's folder that does not exist gives `NotFound`.
     async fn list_databases(&self) -> Result<Vec<String>>;
 

@@ -174,6 +174,10 @@ impl Catalog for NamedTables {
         self.metastore.create_database(name).await
     }
 
+    fn location(&self) -> String {
+        self.shown.server().unwrap_or_else(|| self.metastore.warehouse().locate(""))
+    }
+
     fn storage_options(&self) -> BTreeMap<String, String> {
         self.metastore.warehouse().options().clone()
     }

@@ -44,6 +44,11 @@ impl ShownOptions {
     pub(super) fn new(options: &BTreeMap<String, String>) -> Self {
         Self(masked_options(options))
     }
+
+    /// The server and its warehouse, if the catalog has a server.
+    pub(super) fn server(&self) -> Option<String> {
+        Some(format!("{} {}", self.0.get("uri")?, self.0.get("warehouse").map_or("", |it| it)))
+    }
 }
 
 #[async_trait]

@@ -27,6 +27,14 @@ impl Write {
         self.patience = patience;
     }
 
+    /// Sets the `commit_user` of the commits from now on, after any `commit.user-prefix`. No other
+    /// write may use the same one, since a commit is recognised by it.
+    pub fn set_commit_user(&mut self, user: &str) -> Result<()> {
+        let prefix = self.context.options.commit_user_prefix().map(|prefix| format!("{prefix}_"));
+        self.transaction()?.author.user = format!("{}{user}", prefix.unwrap_or_default());
+        Ok(())
+    }
+
     /// Says that each `-U` and `-D` row takes back a row that the table has had. `partial-update`
     /// then subtracts it from a `sum` wherever commits and compactions fall, which Java does not.
     pub fn retract_stored_rows(&mut self) {
