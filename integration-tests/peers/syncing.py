@@ -118,8 +118,9 @@ class Sync:
     def snapshots(self, table: str) -> list[dict[str, Any]]:
         return self.sql(f"SELECT * FROM `{self.database}`.`{table}$snapshots` ORDER BY snapshot_id")
 
-    def __enter__(self) -> Sync:
-        return self if self.process else self.start()
+    def __enter__(self) -> None:
+        if not self.process:
+            self.start()
 
     def __exit__(self, *_: object) -> None:
         self.kill()

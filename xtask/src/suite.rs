@@ -26,6 +26,7 @@ const PYTHON_SOURCES: &[&str] = &[
     "integration-tests/peers/servers.py",
     "integration-tests/peers/soundness.py",
     "integration-tests/peers/steady_writer.py",
+    "integration-tests/peers/syncing.py",
     "integration-tests/python",
     "integration-tests/sql/run",
     "benchmarks/python/contenders.py",
