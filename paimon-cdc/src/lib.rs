@@ -17,6 +17,7 @@ mod event;
 mod ingest;
 mod input;
 mod ledger;
+mod mysql;
 mod placeholders;
 mod position;
 mod reader;

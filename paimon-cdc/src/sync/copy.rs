@@ -37,6 +37,18 @@ pub(crate) trait Copier: Send + Sync {
     async fn read(&self, table: TableId, part: usize, into: &mut CopyRows) -> Result<()>;
 }
 
+/// The error of a part whose table has changed under the copy. The table awaits another.
+#[derive(Debug)]
+pub(crate) struct CopyAgain;
+
+impl std::fmt::Display for CopyAgain {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("it has changed while it was copied")
+    }
+}
+
+impl std::error::Error for CopyAgain {}
+
 /// Where a part's rows go.
 pub(crate) struct CopyRows {
     pub rows: Rows,
@@ -120,6 +132,7 @@ impl Lake {
             self.targets[index].transaction = 0;
             match outcome {
                 Ok(()) => self.set_state(index, state),
+                Err(error) if error.is::<CopyAgain>() => self.set_state(index, State::AwaitsCopy),
                 Err(error) => self.blame(index, error)?,
             }
         }

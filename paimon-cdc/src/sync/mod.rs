@@ -25,11 +25,11 @@ mod target;
 mod updates;
 
 pub use computed::ComputedColumn;
-pub(crate) use copy::{Copier, CopyRows, copy_workers};
+pub(crate) use copy::{Copier, CopyAgain, CopyRows, copy_workers};
 pub use job::SyncJob;
 pub(crate) use lake::{Lake, TableId};
 pub use progress::{CopyProgress, SyncProgress};
 pub use request::{SyncRequest, TypeMapping};
 pub(crate) use rows::{Changes, Rows};
-pub(crate) use source::{Source, SourceColumn, SourceName, SourceTable, Traits, outage};
+pub(crate) use source::{Outage, Source, SourceColumn, SourceName, SourceTable, Traits, outage};
 pub(crate) use table::{LakeTable, Step};
