@@ -5,6 +5,7 @@ import json
 import urllib.request
 from email.utils import formatdate
 
+import postgres_source
 import pytest
 import servers
 from command_support import Paimon
@@ -149,6 +150,14 @@ def options_of(part, running, folder):
                 "fs.azure.account.key.account.dfs.core.windows.net": AZURE_KEY,
                 "fs.azure.abfs.endpoint": f"http://{address(part, azure)}/account",
             }
+
+
+@pytest.fixture
+def shop(running, tmp_path):
+    """An empty PostgreSQL database to follow."""
+    database = postgres_source.Database(running("logical", postgres_source.start), tmp_path)
+    yield database
+    database.close()
 
 
 @pytest.fixture

@@ -91,7 +91,7 @@ def minio(folder: Path) -> Server:
     )
 
 
-def postgres(folder: Path) -> Server:
+def postgres(folder: Path, *settings: str) -> Server:
     server, programs = Server(folder), PEERS / "postgres" / "bin"
     # It refuses to run as root.
     as_user = ["unshare", "--user", "--map-user=65534"] if os.geteuid() == 0 else []
@@ -102,7 +102,7 @@ def postgres(folder: Path) -> Server:
     )
     return server.start(
         *[*as_user, programs / "postgres", "-D", "data", "-h", "127.0.0.1", "-p", server.port],
-        *["-k", "", "-F"],
+        *["-k", "", "-F", *settings],
         says="ready to accept connections",
     )
 

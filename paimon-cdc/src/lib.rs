@@ -20,6 +20,7 @@ mod ledger;
 mod mysql;
 mod placeholders;
 mod position;
+mod postgres;
 mod reader;
 mod rejects;
 mod resume;

@@ -22,6 +22,7 @@ const PYTHON_SOURCES: &[&str] = &[
     "integration-tests/peers/engines.py",
     "integration-tests/peers/expressions.py",
     "integration-tests/peers/mock_store.py",
+    "integration-tests/peers/postgres_source.py",
     "integration-tests/peers/row_model.py",
     "integration-tests/peers/servers.py",
     "integration-tests/peers/soundness.py",

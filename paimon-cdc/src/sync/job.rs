@@ -46,7 +46,7 @@ pub(super) struct Setting {
 
 fn source_of(request: &SyncRequest) -> Result<Box<dyn Source>> {
     match request.source.split_once("://").map(|(scheme, _)| scheme) {
-        Some("postgres" | "postgresql") => bail!("PostgreSQL cannot be followed yet"),
+        Some("postgres" | "postgresql") => crate::postgres::open(request),
         Some("mysql" | "mariadb") => crate::mysql::open(request),
         _ => bail!("the source is a URL that starts with postgres://, mysql:// or kafka://"),
     }

@@ -79,6 +79,13 @@ impl SyncRequest {
         )
     }
 
+    /// Whether a new table's key would need more of an old row than the source's key.
+    pub(crate) fn leaves_key_of(&self, table: &SourceTable) -> bool {
+        let key =
+            self.columns_of(table).and_then(|columns| self.present(&self.primary_keys, &columns));
+        key.is_ok_and(|key| !key.iter().all(|column| self.follows_from(column, table)))
+    }
+
     /// Columns that are asked for count only in tables that have them all.
     fn present(&self, asked: &[String], columns: &[SourceColumn]) -> Result<Vec<String>> {
         match asked.iter().find(|name| columns.iter().all(|column| column.name != **name)) {
