@@ -7,40 +7,24 @@
 #![warn(missing_docs)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-mod canal;
-mod changes;
-mod convert;
-mod debezium;
-mod decode;
-mod destination;
-mod event;
+mod events;
 mod ingest;
-mod input;
-mod ledger;
+mod kafka;
 mod mysql;
-mod placeholders;
-mod position;
+mod pattern;
 mod postgres;
-mod reader;
-mod rejects;
-mod resume;
-mod sink;
-mod sources;
 #[allow(dead_code, unused_imports)]
 mod sync;
-mod target;
 #[allow(dead_code)]
 mod tls;
-mod unchanged;
 
 use std::io;
 
-pub use event::Format;
-pub use ingest::{Ingest, IngestRequest, Summary};
-pub use input::Input;
+pub use events::event::Format;
+pub use ingest::{Ingest, IngestRequest, Input, SourceTables, Summary};
 use paimon_core::{Error, ErrorKind};
 pub use paimon_files::TableDefinition;
-pub use sources::{SourceTables, TablePattern};
+pub use pattern::TablePattern;
 pub use sync::{ComputedColumn, CopyProgress, SyncJob, SyncProgress, SyncRequest, TypeMapping};
 
 /// What neither core nor the system has failed at is a fault of the events or of the request.

@@ -58,6 +58,8 @@ enum Format {
     DebeziumJson,
     /// Canal's flat messages
     CanalJson,
+    /// Maxwell's rows
+    MaxwellJson,
 }
 
 #[derive(clap::Args)]
@@ -75,6 +77,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let mut request = IngestRequest::new(match arguments.format {
         Format::DebeziumJson => paimon_cdc::Format::DebeziumJson,
         Format::CanalJson => paimon_cdc::Format::CanalJson,
+        Format::MaxwellJson => paimon_cdc::Format::MaxwellJson,
     });
     request.commit_interval = arguments.commit_interval;
     request.rejects = arguments.rejects.clone();

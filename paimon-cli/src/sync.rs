@@ -1,6 +1,7 @@
 //! `paimon sync`
 
 use std::io::{self, IsTerminal};
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -39,9 +40,12 @@ pub(crate) struct Arguments {
     /// How often to commit
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = flags::duration)]
     commit_interval: Duration,
-    /// What Kafka's events look like, such as debezium-json
+    /// What Kafka's events look like: debezium-json, debezium-avro, canal-json or maxwell-json
     #[arg(long)]
     format: Option<String>,
+    /// Add Kafka's bad events to this file and go on, instead of stopping their tables
+    #[arg(long, value_name = "FILE")]
+    rejects: Option<PathBuf>,
     /// An option of the source's client; also spelled --postgres_conf, --mysql_conf and --kafka_conf
     #[arg(long = "source_conf", value_name = "KEY=VALUE", value_parser = key_and_value)]
     #[arg(aliases = ["postgres_conf", "mysql_conf", "kafka_conf", "source-conf", "postgres-conf", "mysql-conf", "kafka-conf"])]
@@ -178,6 +182,7 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     request.once = arguments.once;
     request.commit_interval = arguments.commit_interval;
     request.format = arguments.format;
+    request.rejects = arguments.rejects;
     request.source_conf.extend(arguments.source_conf);
     request.name = arguments.name;
     request.overwrite = arguments.overwrite;

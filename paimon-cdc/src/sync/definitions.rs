@@ -7,7 +7,6 @@ use paimon_core::{ErrorKind, Identifier};
 
 use super::evolution::{Evolution, option_changes};
 use super::source::ends_run;
-use super::table::LakeTable;
 use super::target::State;
 use super::{Lake, SourceName, SourceTable, TableId};
 
@@ -49,7 +48,7 @@ impl Lake {
         Ok(())
     }
 
-    async fn evolve(
+    pub(super) async fn evolve(
         &mut self,
         id: TableId,
         table: &SourceTable,
@@ -59,12 +58,7 @@ impl Lake {
         let (request, copies) = (&setting.request, setting.traits.copies);
         let columns = request.columns_of(table)?;
         if !copies && self.targets[id.target].find(&setting).await?.is_none() {
-            self.create_database().await?;
-            let schema = request.schema_of(self.name(id), table, &columns)?;
-            let target = &mut self.targets[id.target];
-            let created =
-                LakeTable::create(&*setting.catalog, &target.name, schema, &setting.patience);
-            target.open = Some(created.await?);
+            self.create_table(id, request.schema_of(self.name(id), table, &columns)?).await?;
         }
         let target = &mut self.targets[id.target];
         let lake_table = target.table(&setting).await?.table.clone();

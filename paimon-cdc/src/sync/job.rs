@@ -46,6 +46,8 @@ pub(super) struct Setting {
 
 fn source_of(request: &SyncRequest) -> Result<Box<dyn Source>> {
     match request.source.split_once("://").map(|(scheme, _)| scheme) {
+        Some("kafka") => crate::kafka::open(request),
+        _ if request.rejects.is_some() => bail!("--rejects is only for Kafka"),
         Some("postgres" | "postgresql") => crate::postgres::open(request),
         Some("mysql" | "mariadb") => crate::mysql::open(request),
         _ => bail!("the source is a URL that starts with postgres://, mysql:// or kafka://"),
@@ -63,19 +65,8 @@ impl SyncJob {
                 paimon_core::check_option_key(key)?;
             }
             let database = request.database.clone().or(traits.database.clone());
-            let name = request.name.as_ref().or(traits.database.as_ref());
-            let setting = Setting {
-                database: database.context("name the lake's database with --database")?,
-                key: name.map_or_else(|| "sync".into(), |name| format!("sync-{name}")),
-                run: format!("{:012x}", uuid::Uuid::new_v4().as_u128() >> 80),
-                patience: Patience::unlimited(),
-                meter: Mutex::default(),
-                is_stopping: AtomicBool::new(false),
-                stop: Notify::new(),
-                catalog,
-                request,
-                traits,
-            };
+            let database = database.context("name the lake's database with --database")?;
+            let setting = Setting::new(catalog, request, traits, database);
             Ok(Self { setting: Arc::new(setting), source })
         };
         job().map_err(into_core)
@@ -178,6 +169,28 @@ impl SyncJob {
 }
 
 impl Setting {
+    pub(super) fn new(
+        catalog: Arc<dyn Catalog>,
+        mut request: SyncRequest,
+        traits: Traits,
+        database: String,
+    ) -> Self {
+        request.metadata_of_source = traits.metadata;
+        let name = request.name.as_ref().or(traits.database.as_ref());
+        Self {
+            database,
+            key: name.map_or_else(|| "sync".into(), |name| format!("sync-{name}")),
+            run: format!("{:012x}", uuid::Uuid::new_v4().as_u128() >> 80),
+            patience: Patience::unlimited(),
+            meter: Mutex::default(),
+            is_stopping: AtomicBool::new(false),
+            stop: Notify::new(),
+            catalog,
+            request,
+            traits,
+        }
+    }
+
     pub(super) fn is_stopping(&self) -> bool {
         self.is_stopping.load(Ordering::SeqCst)
     }

@@ -205,7 +205,8 @@ impl Lake {
             self.request_copy(id, "rows were updated or deleted, and it has no primary key");
             return Ok(());
         }
-        let written = target.write(&self.setting, id.member, changes, self.changed.len()).await;
+        let written =
+            target.write(&self.setting, id.member, (changes, 0), self.changed.len()).await;
         written.or_else(|error| self.blame(id.target, error))
     }
 

@@ -16,6 +16,19 @@ use super::target::{Member, State};
 const TABLES_AT_ONCE: usize = 32;
 
 impl Lake {
+    pub(super) fn empty(setting: Arc<Setting>) -> Self {
+        Self {
+            job: String::new(),
+            targets: Vec::new(),
+            by_name: Default::default(),
+            changed: Default::default(),
+            behind: Default::default(),
+            rounds: Rounds::default(),
+            has_database: false,
+            setting,
+        }
+    }
+
     pub(super) async fn load(setting: Arc<Setting>) -> Result<Self> {
         let names = match setting.catalog.list_tables(&setting.database).await {
             Err(error) if error.kind() == ErrorKind::NotFound => Vec::new(),
@@ -26,16 +39,10 @@ impl Lake {
         let found = Vec::from_iter(found.into_iter().flatten());
         let rounds = || found.iter().map(|(_, _, record)| &record.round);
         let newest = rounds().max_by_key(|round| round.number).cloned();
-        let mut lake = Self {
-            job: newest.as_ref().map_or_else(|| setting.new_job(), |round| round.job.clone()),
-            targets: Vec::new(),
-            by_name: Default::default(),
-            changed: Default::default(),
-            behind: Default::default(),
-            rounds: Rounds::default(),
-            has_database: !found.is_empty(),
-            setting,
-        };
+        let mut lake = Self::empty(setting);
+        lake.job =
+            newest.as_ref().map_or_else(|| lake.setting.new_job(), |round| round.job.clone());
+        lake.has_database = !found.is_empty();
         lake.setting.meter.lock().has_commits |= newest.is_some();
         let Some(newest) = newest else { return Ok(lake) };
         let same =

@@ -12,7 +12,7 @@ impl SourceName {
     }
 
     /// The ways to write it, the fullest first.
-    fn spellings(&self) -> [String; 4] {
+    pub(crate) fn spellings(&self) -> [String; 4] {
         let within = |outer: &str| format!("{outer}.{}", self.table);
         [self.to_string(), within(self.shard()), within(&self.database), self.table.clone()]
     }

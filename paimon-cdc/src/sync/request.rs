@@ -1,6 +1,7 @@
 //! What a user asks of a sync. The names are those of Java's sync actions.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
@@ -19,6 +20,8 @@ pub struct SyncRequest {
     pub source_conf: BTreeMap<String, String>,
     /// What the events of a Kafka topic look like.
     pub format: Option<String>,
+    /// A file to add Kafka's bad events to. Without one, a bad event stops its table.
+    pub rejects: Option<PathBuf>,
     /// The lake's database; by default the source's.
     pub database: Option<String>,
     /// Tells this job from others that fill the same database from the same source.
@@ -72,6 +75,8 @@ pub struct SyncRequest {
     pub type_mapping: Vec<TypeMapping>,
     /// Options of the lake's tables.
     pub table_conf: BTreeMap<String, String>,
+    /// The metadata columns that the source adds by itself.
+    pub(super) metadata_of_source: &'static [&'static str],
 }
 
 impl SyncRequest {

@@ -48,6 +48,13 @@ impl Default for Rounds {
     }
 }
 
+impl Rounds {
+    /// The next round is due an interval from now.
+    pub(super) fn restart_clock(&mut self) {
+        (self.began, self.has_moved) = (Instant::now(), false);
+    }
+}
+
 impl Lake {
     /// Every following table holds the log up to here. `None` in a job's first run.
     pub(crate) fn resume_position(&self) -> Option<&str> {
@@ -122,7 +129,7 @@ impl Lake {
 
     /// One round. `position` is the end of the last transaction, and no other may have begun.
     pub(crate) async fn commit(&mut self, position: &str) -> Result<()> {
-        (self.rounds.began, self.rounds.has_moved) = (Instant::now(), false);
+        self.rounds.restart_clock();
         for target in self.changed.clone() {
             self.flush_target(target).await?;
         }

@@ -1,6 +1,7 @@
 //! A source table's changes, value by value and then as arrays.
 
 use std::mem::take;
+use std::ops::Range;
 
 use anyhow::Result;
 use arrow::array::ArrayRef;
@@ -24,6 +25,23 @@ pub(crate) struct Changes {
     pub times: Vec<i64>,
     /// By the source's columns.
     pub unchanged: Vec<Unchanged>,
+}
+
+impl Changes {
+    /// No unchanged value among the rows may take its key from before them.
+    pub(crate) fn slice(&self, rows: Range<usize>) -> Self {
+        let Range { start, end } = rows;
+        let first = self.unchanged.partition_point(|value| value.row < start);
+        let values = self.unchanged[first..].iter().take_while(|value| value.row < end);
+        let shifted =
+            |it: &Unchanged| Unchanged { row: it.row - start, key_row: it.key_row - start, ..*it };
+        Self {
+            columns: self.columns.iter().map(|column| column.slice(start, end - start)).collect(),
+            kinds: self.kinds[start..end].to_vec(),
+            times: self.times.get(start..end).unwrap_or_default().to_vec(),
+            unchanged: values.map(shifted).collect(),
+        }
+    }
 }
 
 /// Builds [`Changes`]. Give a row one value for each column, and then end it.

@@ -13,7 +13,9 @@ const METADATA: [&str; 4] = ["database_name", "schema_name", "table_name", "op_t
 
 impl SyncRequest {
     pub(super) fn check_metadata(&self, traits: &Traits) -> Result<()> {
-        let known = [&METADATA, traits.metadata].concat();
+        let known = Vec::from_iter(indexmap::IndexSet::<&str>::from_iter(
+            [&METADATA, traits.metadata].concat(),
+        ));
         match self.metadata_columns.iter().find(|name| !known.contains(&name.as_str())) {
             Some(name) => bail!("--metadata_column takes {}, not '{name}'", known.join(", ")),
             None => Ok(()),
@@ -22,7 +24,10 @@ impl SyncRequest {
 
     /// Those that the source does not add by itself, each with its column's name.
     fn metadata(&self) -> impl Iterator<Item = (&str, String)> {
-        let own = self.metadata_columns.iter().filter(|name| METADATA.contains(&name.as_str()));
+        let own = self
+            .metadata_columns
+            .iter()
+            .filter(|name| !self.metadata_of_source.contains(&name.as_str()));
         own.map(|name| (name.as_str(), format!("{}{name}", self.metadata_column_prefix)))
     }
 
@@ -84,6 +89,17 @@ impl SyncRequest {
         let key =
             self.columns_of(table).and_then(|columns| self.present(&self.primary_keys, &columns));
         key.is_ok_and(|key| !key.iter().all(|column| self.follows_from(column, table)))
+    }
+
+    /// The source's column that a column of the lake is, or is computed from.
+    pub(crate) fn origin_of(&self, column: &str) -> Option<String> {
+        let mut computed = self.computed_columns.iter().rev();
+        let origin = computed.try_fold(column, |name, it| match it.name == name {
+            true => it.input().map(String::as_str),
+            false => Some(name),
+        })?;
+        let what = origin.strip_prefix(&self.metadata_column_prefix);
+        self.metadata_columns.iter().all(|name| Some(&**name) != what).then(|| origin.into())
     }
 
     /// Columns that are asked for count only in tables that have them all.

@@ -87,6 +87,10 @@ pub(crate) fn outage(error: impl Into<anyhow::Error>) -> anyhow::Error {
     Outage(format!("{:#}", error.into())).into()
 }
 
+pub(crate) fn is_outage(error: &anyhow::Error) -> bool {
+    error.is::<Outage>()
+}
+
 pub(super) fn is_storage_failure(error: &anyhow::Error) -> bool {
     let kind = error.downcast_ref().map(paimon_core::Error::kind);
     matches!(kind, Some(ErrorKind::Storage | ErrorKind::OutcomeUnknown))
@@ -105,6 +109,6 @@ impl fmt::Display for Overtaken {
 impl std::error::Error for Overtaken {}
 
 /// Whether it ends the run. Any other error stops only the table that it came from.
-pub(super) fn ends_run(error: &anyhow::Error) -> bool {
+pub(crate) fn ends_run(error: &anyhow::Error) -> bool {
     error.is::<Outage>() || error.is::<Overtaken>() || is_storage_failure(error)
 }

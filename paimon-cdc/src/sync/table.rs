@@ -1,6 +1,7 @@
 //! One table of the lake with its open write.
 
 use anyhow::{Result, anyhow};
+use arrow::array::RecordBatch;
 use paimon_core::{
     Catalog, Error, ErrorKind, Identifier, MergeRules, Patience, Schema, Table, Write, WriteMode,
 };
@@ -98,6 +99,15 @@ impl LakeTable {
     /// Drops the rows since the last commit. The next commit replaces all rows if `replaces` is set.
     pub(crate) fn restart(&mut self, replaces: bool) {
         (self.write, self.replaces) = (None, replaces);
+    }
+
+    /// Whether it has only refused the last rows. A write that has failed fails for no rows too.
+    pub(crate) async fn is_sound(&mut self) -> bool {
+        let nothing = RecordBatch::new_empty(self.schema().to_arrow());
+        match &mut self.write {
+            Some(write) => write.write(nothing).await.is_ok(),
+            None => true,
+        }
     }
 
     pub(crate) fn replaces(&self) -> bool {

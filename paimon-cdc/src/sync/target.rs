@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use anyhow::{Context, Result, ensure};
-use paimon_core::{Identifier, Schema, SchemaChange};
+use paimon_core::{Error, ErrorKind, Identifier, Schema, SchemaChange};
 use tokio::time::Instant;
 
 use super::job::Setting;
@@ -131,10 +131,25 @@ impl Target {
             return Ok(());
         }
         let table = self.table(setting).await?;
-        let replaces = table.replaces();
+        let (replaces, before) = (table.replaces(), table.schema().fields.clone());
         table.close().await;
         self.open = None;
-        setting.catalog.alter_table(&self.name, changes).await?;
+        // No change can be made twice, so an unknown outcome passes for a failure of the storage.
+        let alter = || async {
+            let altered = setting.catalog.alter_table(&self.name, changes).await;
+            altered.map_err(|error| match error.kind() {
+                ErrorKind::OutcomeUnknown => Error::new(ErrorKind::Storage, error.to_string()),
+                _ => error,
+            })
+        };
+        match setting.patience.wait_out(alter).await {
+            Err(error) if error.kind() == ErrorKind::Storage => return Err(error.into()),
+            // A try whose reply was lost, or someone else, has changed it.
+            Err(error) if self.table(setting).await?.schema().fields != before => {
+                return Err(super::outage(error));
+            }
+            altered => altered?,
+        }
         tracing::info!("{}: its definition follows the source's", self.name);
         self.table(setting).await?.restart(replaces);
         Ok(())
@@ -169,7 +184,7 @@ impl Target {
         &mut self,
         setting: &Setting,
         member: usize,
-        changes: Changes,
+        changes: (Changes, usize),
         writers: usize,
     ) -> Result<()> {
         let Member { shard, declared, .. } = &self.members[member];

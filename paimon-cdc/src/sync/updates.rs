@@ -1,7 +1,7 @@
 //! Writes a source's changes so that they have their effect under the lake's key and merge engine.
 
 use anyhow::{Context, Result, bail, ensure};
-use arrow::array::{BooleanArray, RecordBatch, make_comparator};
+use arrow::array::{Array, BooleanArray, RecordBatch, make_comparator};
 use arrow::compute::{SortOptions, filter_record_batch};
 use paimon_core::{Accumulation, RowKind, Unchanged};
 
@@ -14,17 +14,19 @@ impl LakeTable {
         self.rules.accumulations.iter().any(|rule| *rule != Accumulation::None)
     }
 
-    /// Gives how many changes there were.
+    /// Gives how many changes there were. The first `lent` rows only lend their keys.
     pub(super) async fn apply(
         &mut self,
         request: &SyncRequest,
         (name, table): (&SourceName, &SourceTable),
-        mut changes: Changes,
+        (mut changes, lent): (Changes, usize),
         writers: usize,
     ) -> Result<u64> {
         let mut batch = request.batch_of(name, table, &changes)?;
         if !changes.unchanged.is_empty() {
             self.fill_in(&batch, table, &mut changes, writers).await?;
+            changes.unchanged.clear();
+            changes = changes.slice(lent..changes.kinds.len());
             batch = request.batch_of(name, table, &changes)?;
         }
         let has = |kind: RowKind| changes.kinds.contains(&(kind as i8));
@@ -32,7 +34,10 @@ impl LakeTable {
         let count = changes.kinds.len() - old_rows.count();
         if has(RowKind::UpdateBefore) || self.accumulates() && has(RowKind::UpdateAfter) {
             let keep = self.pair_updates(&batch, &mut changes.kinds)?;
-            batch = filter_record_batch(&request.batch_of(name, table, &changes)?, &keep)?;
+            batch = self.for_engine(request.batch_of(name, table, &changes)?, &changes.kinds)?;
+            batch = filter_record_batch(&batch, &keep)?;
+        } else {
+            batch = self.for_engine(batch, &changes.kinds)?;
         }
         self.write(writers).await?.write(batch).await?;
         Ok(count as u64)
@@ -56,7 +61,8 @@ impl LakeTable {
         if let Some(value) = unknown.first() {
             bail!(
                 "column `{}`: the source left a value out as unchanged, and the table has no row \
-                 to take it from",
+                 to take it from; load that row first, or give the source table REPLICA \
+                 IDENTITY FULL",
                 self.schema().fields[value.column].name
             );
         }
@@ -73,6 +79,8 @@ impl LakeTable {
         let orders = placing.filter_map(|name| batch.column_by_name(name));
         let orders = orders.map(|array| make_comparator(array, array, SortOptions::default()));
         let orders = orders.collect::<Result<Vec<_>, _>>()?;
+        let required = schema.fields.iter().filter(|field| !field.data_type.nullable);
+        let required = Vec::from_iter(required.filter_map(|it| batch.column_by_name(&it.name)));
         let (accumulates, mut keep) = (self.accumulates(), vec![true; kinds.len()]);
         for row in 0..kinds.len() {
             if kinds[row] != RowKind::UpdateAfter as i8 {
@@ -83,11 +91,8 @@ impl LakeTable {
                     (kinds[old], kinds[row]) = (RowKind::Delete as i8, RowKind::Insert as i8);
                 }
                 Some(old) => {
-                    ensure!(
-                        !accumulates || rules.subtracts_old_rows,
-                        "its merge engine cannot take an update's old values out"
-                    );
-                    keep[old] = rules.subtracts_old_rows || rules.logs_old_rows;
+                    let is_whole = || required.iter().all(|array| array.is_valid(old));
+                    keep[old] = rules.subtracts_old_rows || rules.logs_old_rows && is_whole();
                 }
                 None => {
                     ensure!(!accumulates, "an update lacks its old row, which the table subtracts")

@@ -1,15 +1,14 @@
 //! Decodes one event into rows in the table's types.
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use paimon_core::foreign::{Members, Value};
 use paimon_core::{Accumulation, RowKind, Unchanged};
 use paimon_files::column_named;
 
 use super::convert::Obstacle;
 use super::decode::{Encoding, Refusal, decode, kind_of};
-use super::event::{Connector, Event, Format, parse};
+use super::event::{Change, Connector, Event, Format, parse};
 use super::placeholders::{is_unchanged, is_zero};
-use super::sources::{SourceTable, Verdict};
 use super::target::{Growth, Target};
 use super::{canal, debezium};
 
@@ -35,63 +34,49 @@ pub(super) enum Part {
 pub(super) struct Reader<'a> {
     format: Format,
     pub target: &'a Target,
-    /// The last source table that was judged, and whether it is taken.
-    judged: (SourceTable<'a>, bool),
     /// The declaration that `slots` were made from.
     types: Option<&'a str>,
     slots: Vec<Slot>,
-    connector: Connector,
+    pub connector: Connector,
     /// The event's rows, one after the other.
     pub values: Vec<Value<'a>>,
     pub kinds: Vec<RowKind>,
     pub unchanged: Vec<Unchanged>,
-    pub log_position: Option<u64>,
-    /// The events of tables that are not taken.
-    pub skipped: u64,
     growth: Growth,
     is_filled: Vec<bool>,
+    /// For each column, whether no event may fill it.
+    is_derived: Vec<bool>,
 }
 
 impl<'a> Reader<'a> {
     pub(super) fn new(format: Format, target: &'a Target) -> Self {
+        let mut is_derived = vec![true; target.schema.fields.len()];
+        target.filled.iter().for_each(|column| is_derived[*column] = false);
         Self {
             format,
             target,
-            judged: (SourceTable::default(), true),
             types: None,
             slots: Vec::new(),
             connector: Connector::default(),
             values: Vec::new(),
             kinds: Vec::new(),
             unchanged: Vec::new(),
-            log_position: None,
-            skipped: 0,
             growth: Vec::new(),
-            is_filled: vec![false; target.schema.fields.len()],
+            is_filled: is_derived.clone(),
+            is_derived,
         }
     }
 
-    pub(super) fn event(&self, line: &'a [u8]) -> Result<Option<Event<'a>>> {
-        match self.format {
-            _ if line.is_empty() => Ok(None),
-            Format::DebeziumJson => debezium::event(line, self.types),
-            Format::CanalJson => canal::event(line),
-        }
-    }
-
-    pub(super) fn read(&mut self, line: &'a [u8]) -> Result<(), Obstacle> {
+    pub(super) fn read(&mut self, event: Event<'a>) -> Result<(), Obstacle> {
         self.forget_rows();
-        let Some(event) = self.event(line)? else { return Ok(()) };
-        let Event { table, connector, log_position, types, key, changes } = event;
-        if !self.takes(table)? {
-            self.skipped += 1;
-            return Ok(());
-        }
+        let Event { connector, types, key, changes, .. } = event;
         let changes = changes?;
-        if changes.is_empty() {
-            return Ok(());
+        match changes[..] {
+            [] => return Ok(()),
+            [Change::Truncate] => return Err(Obstacle::Truncates),
+            _ => {}
         }
-        (self.connector, self.log_position) = (connector, log_position);
+        self.connector = connector;
         let is_same_text = types.map(|text| text.as_ptr()) == self.types.map(|text| text.as_ptr());
         if !is_same_text && types != self.types {
             self.declare(types)?;
@@ -110,38 +95,35 @@ impl<'a> Reader<'a> {
         self.unchanged.clear();
     }
 
-    fn takes(&mut self, table: SourceTable<'a>) -> Result<bool, Obstacle> {
-        if table != self.judged.0 {
-            let Target { sources, followed, .. } = self.target;
-            self.judged = match sources.judge(&table, followed.as_deref()) {
-                Verdict::Take => (table, true),
-                Verdict::Skip => (table, false),
-                Verdict::First(name) => return Err(Obstacle::NamesItsTable(name)),
-                Verdict::Second(fault) => return Err(fault.into()),
-            };
-        }
-        Ok(self.judged.1)
-    }
-
     fn declare(&mut self, types: Option<&'a str>) -> Result<()> {
-        let declared = types.map(match self.format {
-            Format::DebeziumJson => debezium::columns,
-            Format::CanalJson => canal::columns,
+        let declared = types.map(|types| match self.format {
+            Format::CanalJson => canal::columns(types, &self.target.mappings),
+            _ => debezium::columns(types),
         });
         self.slots.clear();
         for source in declared.transpose()?.into_iter().flatten() {
-            let column = column_named(&self.target.schema, &source.name);
+            let column = self.column(&source.name)?;
+            let kind = self.target.mapped(source.kind, source.encoding.is_fine_time());
             self.growth.extend(match column {
-                None => Some((source.name.clone(), source.kind)),
+                None => Some((source.name.clone(), kind)),
                 // Its type is only a start, from which values widen it.
                 Some(_) if source.encoding == Encoding::ScaledDecimal => None,
-                Some(column) => self.target.widened(column, &source.kind),
+                Some(column) => self.target.widened(column, &kind),
             });
             let (name, encoding, default) = (source.name, source.encoding, source.default);
             self.slots.push(Slot { name, column, encoding, default });
         }
         self.types = types;
         Ok(())
+    }
+
+    fn column(&self, name: &str) -> Result<Option<usize>> {
+        let column = column_named(&self.target.schema, name);
+        ensure!(
+            column.is_none_or(|column| !self.is_derived[column]),
+            "it has a column `{name}`, so a computed or metadata column needs another name"
+        );
+        Ok(column)
     }
 
     /// Whether the row has no column outside the table's key.
@@ -177,7 +159,7 @@ impl<'a> Reader<'a> {
     pub(super) fn row(&mut self, row: &Members<'a>, kind: RowKind, part: Part) -> Result<()> {
         let (target, start, number) = (self.target, self.values.len(), self.kinds.len());
         self.values.resize(start + target.places_row.len(), Value::Null);
-        self.is_filled.fill(false);
+        self.is_filled.copy_from_slice(&self.is_derived);
         self.kinds.push(kind);
         for (position, (name, json)) in row.0.iter().enumerate() {
             let slot = self.slot(name, position);
@@ -186,11 +168,12 @@ impl<'a> Reader<'a> {
             let Some(column) = *column else {
                 let is_value = *json != "null" && !is_left_out && part != Part::Key;
                 if is_value && self.growth.iter().all(|(known, _)| known != name) {
-                    self.growth.push((name.to_string(), kind_of(json)));
+                    self.growth.push((name.to_string(), target.mapped(kind_of(json), false)));
                 }
                 continue;
             };
             if std::mem::replace(&mut self.is_filled[column], true) {
+                self.column(name)?;
                 return Err(anyhow!("column `{name}` comes twice"));
             }
             match part {
@@ -201,10 +184,8 @@ impl<'a> Reader<'a> {
             if is_left_out {
                 // To a column that adds its values up, a null already means no change.
                 let is_replaced = target.rules.accumulations[column] == Accumulation::None;
-                if is_replaced && kind != RowKind::Delete && target.in_key.contains(&true) {
+                if is_replaced && kind != RowKind::Delete {
                     self.unchanged.push(Unchanged { row: number, column, key_row: number });
-                } else if is_replaced && kind != RowKind::Delete {
-                    return Err(target.no_stored_value(column));
                 }
                 continue;
             }
@@ -239,8 +220,8 @@ impl<'a> Reader<'a> {
         }
         self.slots.iter().position(|slot| slot.name == name).unwrap_or_else(|| {
             let encoding = match self.format {
-                Format::DebeziumJson => Encoding::Undeclared,
                 Format::CanalJson => Encoding::Plain,
+                _ => Encoding::Undeclared,
             };
             let column = column_named(&self.target.schema, name);
             self.slots.push(Slot { name: name.into(), column, encoding, default: None });

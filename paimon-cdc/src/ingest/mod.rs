@@ -1,4 +1,17 @@
-//! One run, from an input into a table.
+//! The source that is a file or a pipe of events, for one table.
+//!
+//! `input` cuts the stream into chunks of whole lines, which `lines` converts on every core. `sink`
+//! takes the chunks in order, deals with the events that stopped a conversion, and fills the lake.
+//! Runs on several files may share a table, so `resume` stores their positions in a ledger of its own.
+
+mod input;
+mod ledger;
+mod lines;
+mod position;
+mod resume;
+mod sink;
+mod sources;
+mod table;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,12 +20,12 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use futures::{FutureExt, Stream, StreamExt};
 use paimon_core::{Catalog, Error, ErrorKind, Identifier};
-use tokio::time::{Instant, sleep};
 
-use crate::convert::{Converted, convert};
-use crate::destination::Destination;
-use crate::sink::Sink;
-use crate::{Format, Input, SourceTables, TableDefinition, into_core};
+pub use self::input::Input;
+use self::lines::Lines;
+use self::sink::Sink;
+pub use self::sources::SourceTables;
+use crate::{Format, TableDefinition, into_core};
 
 /// How to apply events. Start from [`IngestRequest::new`].
 #[derive(Debug, Clone)]
@@ -69,8 +82,6 @@ pub struct Summary {
 pub struct Ingest {
     input: Input,
     sink: Sink,
-    format: Format,
-    commit_interval: Duration,
 }
 
 impl Ingest {
@@ -81,18 +92,8 @@ impl Ingest {
         mut input: Input,
         request: IngestRequest,
     ) -> paimon_core::Result<Self> {
-        let IngestRequest { format, commit_interval, rejects, from_start, sources, definition } =
-            request;
-        let opened = async move {
-            let destination = Destination::open(catalog, table, definition, sources).await?;
-            let mut sink = Sink::new(destination, &mut input, from_start).await?;
-            if let Some(path) = rejects {
-                input.ensure_other_than(&path)?;
-                sink.reject_to(path)?;
-            }
-            Ok(Self { input, sink, format, commit_interval })
-        };
-        opened.await.map_err(into_core)
+        let sink = Sink::new(catalog, table, &mut input, request).await.map_err(into_core)?;
+        Ok(Self { input, sink })
     }
 
     /// Runs until the input ends or `stop` completes, and commits what it has read by then. Outages
@@ -102,21 +103,19 @@ impl Ingest {
         stop: impl Future<Output = ()> + Send + 'static,
         report: impl FnMut(Summary),
     ) -> paimon_core::Result<Summary> {
-        let Self { input, mut sink, format, commit_interval } = self;
-        let target = sink.destination.target.clone();
+        let Self { input, mut sink } = self;
+        let view = sink.view.clone();
         let start = move |chunk: std::io::Result<Vec<u8>>| {
-            let target = Arc::clone(&target.lock());
-            tokio::task::spawn_blocking(move || {
-                chunk.map(|chunk| (convert(&chunk, format, &target), chunk))
-            })
+            let view = Arc::clone(&view.lock());
+            tokio::task::spawn_blocking(move || chunk.map(|chunk| (Lines::of(&chunk, view), chunk)))
         };
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         let name = input.name.clone();
-        let patience = sink.destination.patience.clone();
+        let patience = sink.lake.patience().clone();
         let chunks =
             input.chunks(stop.map(move |()| patience.end())).map(start).buffered(cores + 2);
         let chunks = chunks.map(|done| done?.with_context(|| format!("cannot read {name}")));
-        let pumped = pump(chunks, &mut sink, format, commit_interval, report).await;
+        let pumped = pump(chunks, &mut sink, report).await;
         // What came before a bad event is applied, so that the table shows where the stream stands.
         Err(into_core(match (pumped, sink.finish().await) {
             (Ok(()), Ok(())) => return Ok(sink.summary()),
@@ -133,27 +132,23 @@ impl Ingest {
 
 /// Runs until the chunks end.
 async fn pump(
-    chunks: impl Stream<Item = Result<(Converted, Vec<u8>)>>,
+    chunks: impl Stream<Item = Result<(Lines, Vec<u8>)>>,
     sink: &mut Sink,
-    format: Format,
-    interval: Duration,
     mut report: impl FnMut(Summary),
 ) -> Result<()> {
     let mut chunks = std::pin::pin!(chunks);
-    let mut last_commit = Instant::now();
     loop {
         tokio::select! {
             biased;
             next = chunks.next() => {
-                let Some((converted, chunk)) = next.transpose()? else { return Ok(()) };
-                sink.apply(&chunk, converted, format).await?;
+                let Some((lines, chunk)) = next.transpose()? else { return Ok(()) };
+                sink.apply(&chunk, lines).await?;
                 report(sink.summary());
             }
-            () = sleep(interval.saturating_sub(last_commit.elapsed())), if sink.has_news() => {}
+            () = sink.lake.wake() => {}
         }
-        if sink.has_news() && last_commit.elapsed() >= interval {
+        if sink.lake.is_due() {
             sink.commit().await?;
-            last_commit = Instant::now();
         }
     }
 }

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use futures::Stream;
 
-use super::into_core;
 use super::ledger::FileId;
+use crate::into_core;
 
 const BLOCK: usize = 256 << 10;
 const CHUNK: usize = 2 << 20;

@@ -41,12 +41,26 @@ pub(super) enum Encoding {
     Array(Box<Encoding>),
     /// Bytes, each as the character of its number.
     Latin1,
+    /// The bytes of a text.
+    Utf8,
+    /// A time of day as text, finer than `TIME` holds it.
+    FineTime,
     /// All zeros is null.
     MySqlDate,
     /// The position of a label, from 1.
     Enum(Vec<String>),
     /// A bit for each label.
     Set(Vec<String>),
+}
+
+impl Encoding {
+    /// Whether it may have digits that `TIME` cannot hold.
+    pub(super) fn is_fine_time(&self) -> bool {
+        match self {
+            Self::Array(element) => element.is_fine_time(),
+            _ => matches!(self, Self::FineTime | Self::Time(MICRO | NANO)),
+        }
+    }
 }
 
 /// A misfit, with a type that would hold the value if there is one.
@@ -150,6 +164,9 @@ pub(super) fn decode<'a>(json: &'a str, encoding: &Encoding, kind: &TypeKind) ->
             let narrow: Result<Vec<u8>, _> = text.chars().map(u8::try_from).collect();
             bytes(narrow.map_err(|_| refuse("it has a character that is no byte"))?, kind)
         }
+        (Encoding::Utf8, Binary(_) | VarBinary(_)) if let Some(text) = text() => {
+            bytes(text.into_owned().into_bytes(), kind)
+        }
         (Encoding::Array(element), Array(item)) => {
             let all: Vec<&RawValue> = serde_json::from_str(json).map_err(|_| refuse(""))?;
             let part = |json: &'a RawValue| match decode(json.get(), element, &item.kind) {
@@ -234,6 +251,13 @@ fn spelled(count: i64, encoding: &Encoding) -> Option<String> {
     let (unit, format) = match encoding {
         Encoding::Instant(unit) => (*unit, "%F %T%.f"),
         Encoding::Time(unit) if (0..DAY / unit).contains(&count) => (*unit, "%T%.f"),
+        // MySQL's times go from -838 to 838 hours.
+        Encoding::Time(unit) => {
+            let (size, hour) = (count.checked_abs()?, DAY / 24 / unit);
+            let within = spelled(size % hour, encoding)?;
+            let sign = if count < 0 { "-" } else { "" };
+            return Some(format!("{sign}{:02}{}", size / hour, within.get(2..)?));
+        }
         Encoding::Days => (DAY, "%F"),
         _ => return None,
     };

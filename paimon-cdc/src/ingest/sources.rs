@@ -1,16 +1,11 @@
 //! Which of the source's tables a run takes events from.
 
 use std::fmt;
-use std::str::FromStr;
 
 use anyhow::anyhow;
-use paimon_core::foreign::Text;
-use paimon_core::{Error, ErrorKind};
-use regex::Regex;
 
-/// The database, schema and table that an event names, each as JSON.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct SourceTable<'a>(pub [Option<&'a str>; 3]);
+use crate::TablePattern;
+use crate::events::event::NamedTable;
 
 /// Which of the source's tables to take events from. By default there may be only one.
 #[derive(Debug, Clone, Default)]
@@ -20,25 +15,6 @@ pub struct SourceTables {
     pub including_tables: Option<TablePattern>,
     /// Skips the events of the tables that match.
     pub excluding_tables: Option<TablePattern>,
-}
-
-/// A regular expression for a whole name, with or without its database and schema.
-#[derive(Debug, Clone)]
-pub struct TablePattern(Regex);
-
-impl TablePattern {
-    pub(crate) fn matches(&self, name: &str) -> bool {
-        self.0.is_match(name)
-    }
-}
-
-impl FromStr for TablePattern {
-    type Err = Error;
-
-    fn from_str(pattern: &str) -> Result<Self, Error> {
-        let whole = Regex::new(pattern).and_then(|_| Regex::new(&format!("^(?:{pattern})$")));
-        whole.map(Self).map_err(|error| Error::new(ErrorKind::InvalidInput, error.to_string()))
-    }
 }
 
 pub(super) enum Verdict {
@@ -52,18 +28,10 @@ pub(super) enum Verdict {
 
 impl SourceTables {
     /// An event that names no table is taken.
-    pub(super) fn judge(&self, table: &SourceTable<'_>, followed: Option<&str>) -> Verdict {
-        let [database, schema, Some(own)] = table.0.map(|json| Text::of(json?)) else {
-            return Verdict::Take;
-        };
-        let joined = |parts: &[Option<&str>]| {
-            let parts = parts.iter().flatten().copied().filter(|part| !part.is_empty());
-            Vec::from_iter(parts).join(".")
-        };
-        let (database, schema, own) = (database.as_deref(), schema.as_deref(), Some(&*own));
-        let full = joined(&[database, schema, own]);
-        let names = [&joined(&[own]), &joined(&[schema, own]), &joined(&[database, own]), &full];
-        let matches = |pattern: &TablePattern| names.iter().any(|name| pattern.0.is_match(name));
+    pub(super) fn judge(&self, table: &NamedTable<'_>, followed: Option<&str>) -> Verdict {
+        let Some(name) = table.name() else { return Verdict::Take };
+        let (full, names) = (name.to_string(), name.spellings());
+        let matches = |pattern: &TablePattern| names.iter().any(|name| pattern.matches(name));
         let is_skipped = self.excluding_tables.as_ref().is_some_and(matches)
             || self.including_tables.as_ref().is_some_and(|pattern| !matches(pattern));
         match followed {
@@ -87,8 +55,7 @@ impl fmt::Display for SourceTables {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let flags = [("including", &self.including_tables), ("excluding", &self.excluding_tables)];
         let typed = flags.into_iter().filter_map(|(flag, pattern)| {
-            let pattern = pattern.as_ref()?.0.as_str().strip_prefix("^(?:")?.strip_suffix(")$")?;
-            Some(format!("--{flag}_tables '{pattern}'"))
+            pattern.as_ref().map(|pattern| format!("--{flag}_tables '{pattern}'"))
         });
         f.write_str(&Vec::from_iter(typed).join(" "))
     }

@@ -93,7 +93,7 @@ impl Bookmark {
     /// Commits a checkpoint whose events end at `position`, and are of the source table `followed`.
     pub(super) async fn commit(
         &mut self,
-        (table, write): &mut (Table, Write),
+        (table, write): (&Table, &mut Write),
         message: CommitMessage,
         position: Position,
         followed: Option<&str>,

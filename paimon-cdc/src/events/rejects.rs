@@ -1,4 +1,4 @@
-//! The file of bad events: one JSON object each, with its line, its fault and its text.
+//! The file of bad events: one JSON object each, with its place, its fault and its text.
 
 use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
@@ -8,31 +8,39 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged)]
+pub(crate) enum Place {
+    File { line: u64 },
+    Kafka { topic: String, partition: usize, offset: i64 },
+}
+
 #[derive(Serialize, Deserialize)]
 struct Reject {
-    line: u64,
+    #[serde(flatten)]
+    place: Place,
     error: String,
     event: String,
 }
 
 impl Reject {
-    fn key(&self) -> (u64, u32) {
-        (self.line, crc32fast::hash(self.event.as_bytes()))
+    fn key(&self) -> (Place, u32) {
+        (self.place.clone(), crc32fast::hash(self.event.as_bytes()))
     }
 }
 
-pub(super) struct Rejects {
+pub(crate) struct Rejects {
     path: PathBuf,
     file: BufWriter<File>,
     is_regular: bool,
-    /// Written by a run that ended before it committed their lines.
-    written: HashSet<(u64, u32)>,
+    /// Written by a run that ended before it committed past them.
+    written: HashSet<(Place, u32)>,
     pub count: u64,
 }
 
 impl Rejects {
-    /// `resumes_after` is the number of lines that a file is not read again for.
-    pub(super) fn open(path: PathBuf, resumes_after: Option<u64>) -> Result<Self> {
+    /// `comes_again` tells the places that this run will read.
+    pub(crate) fn open(path: PathBuf, comes_again: impl Fn(&Place) -> bool) -> Result<Self> {
         let open = || -> io::Result<_> {
             let mut file = OpenOptions::new().create(true).append(true).open(&path)?;
             let (is_regular, mut written) = (file.metadata()?.is_file(), HashSet::new());
@@ -40,9 +48,7 @@ impl Rejects {
                 let (mut earlier, mut line) = (BufReader::new(File::open(&path)?), Vec::new());
                 while earlier.read_until(b'\n', &mut line)? > 0 {
                     let reject = serde_json::from_slice::<Reject>(&line).ok();
-                    let comes_again =
-                        |reject: &Reject| resumes_after.is_some_and(|lines| reject.line > lines);
-                    written.extend(reject.filter(comes_again).map(|reject| reject.key()));
+                    written.extend(reject.filter(|it| comes_again(&it.place)).map(|it| it.key()));
                     if !line.ends_with(b"\n") {
                         file.write_all(b"\n")?;
                         break;
@@ -57,9 +63,9 @@ impl Rejects {
         Ok(Self { path, file, is_regular, written, count: 0 })
     }
 
-    pub(super) fn add(&mut self, line: u64, error: String, event: &[u8]) -> Result<()> {
+    pub(crate) fn add(&mut self, place: Place, error: String, event: &[u8]) -> Result<()> {
         let reject =
-            Reject { line, error, event: String::from_utf8_lossy(event.trim_ascii_end()).into() };
+            Reject { place, error, event: String::from_utf8_lossy(event.trim_ascii_end()).into() };
         self.count += 1;
         if self.written.remove(&reject.key()) {
             return Ok(());
@@ -69,7 +75,7 @@ impl Rejects {
     }
 
     /// Comes before each commit, which passes these events for good.
-    pub(super) fn sync(&mut self) -> Result<()> {
+    pub(crate) fn sync(&mut self) -> Result<()> {
         let mut synced = self.file.flush();
         if self.is_regular && self.count > 0 {
             synced = synced.and_then(|()| self.file.get_ref().sync_data());

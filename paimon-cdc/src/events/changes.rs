@@ -1,20 +1,24 @@
-//! The rows that give a source's insert, update or delete its effect under the table's merge engine.
+//! The rows of a source's insert, update or delete, with as much of the old row as it tells.
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use paimon_core::foreign::{Members, Value};
-use paimon_core::{Accumulation, Deletion, Field, RowKind, TypeKind};
-use paimon_files::value_of_text;
+use paimon_core::{Deletion, RowKind};
 
-use super::event::Change;
+use super::event::{Change, Connector};
+use super::placeholders::is_zero;
 use super::reader::{Part, Reader};
 
 const LACKS_OLD_ROW: &str = "it lacks its old row, which the table must subtract; in PostgreSQL, \
                              give the source table REPLICA IDENTITY FULL";
+const LACKS_OLD_KEY: &str = "it lacks its old row, and the table's key has columns that the \
+                             source's has not; in PostgreSQL, give the source table REPLICA \
+                             IDENTITY FULL";
 
 impl<'a> Reader<'a> {
     pub(super) fn change(&mut self, change: &Change<'a>) -> Result<()> {
         let schema = &self.target.schema;
         match change {
+            Change::Truncate => Ok(()),
             Change::Insert(row) => self.row(row, RowKind::Insert, Part::Whole),
             // There is no table yet, and the row only tells what columns it needs.
             Change::Update(_, row) | Change::Delete(row) if schema.fields.is_empty() => {
@@ -32,6 +36,7 @@ impl<'a> Reader<'a> {
         let (target, rules) = (self.target, &self.target.rules);
         let Some(before) = before else {
             ensure!(!target.accumulates, LACKS_OLD_ROW);
+            ensure!(target.narrower_key.is_none(), LACKS_OLD_KEY);
             return self.row(after, RowKind::UpdateAfter, Part::Whole);
         };
         let takes_old_row = rules.subtracts_old_rows || rules.logs_old_rows;
@@ -43,7 +48,7 @@ impl<'a> Reader<'a> {
         self.row(before, RowKind::UpdateBefore, part)?;
         self.row(after, RowKind::UpdateAfter, Part::Whole)?;
 
-        let (old, new) = self.values[first * width..].split_at_mut(width);
+        let (old, new) = self.values[first * width..].split_at(width);
         // A source may send only a part of the old row, so a null there says nothing.
         let is_null = |value: &Value<'_>| matches!(value, Value::Null);
         if (0..width).any(|at| target.places_row[at] && !is_null(&old[at]) && old[at] != new[at]) {
@@ -51,27 +56,7 @@ impl<'a> Reader<'a> {
             self.remove_row(first);
             return self.moved(before, after);
         }
-        for (at, field) in target.schema.fields.iter().enumerate().filter(|_| target.accumulates) {
-            match &rules.accumulations[at] {
-                Accumulation::Sum if !rules.subtracts_old_rows => {
-                    new[at] = difference(&new[at], &old[at], field)?;
-                }
-                Accumulation::None | Accumulation::Sum => {}
-                Accumulation::Other(_) if old[at] == new[at] => {
-                    (old[at], new[at]) = (Value::Null, Value::Null);
-                }
-                Accumulation::Other(function) => bail!(
-                    "column `{0}`: {function} cannot take the old value out; \
-                     'fields.{0}.ignore-retract' = 'true' keeps both",
-                    field.name
-                ),
-            }
-        }
-        let lacks_values = || {
-            let mut values = target.schema.fields.iter().zip(old.iter());
-            values.any(|(field, value)| !field.data_type.nullable && is_null(value))
-        };
-        if !(takes_old_row && reads_old_row) || rules.logs_old_rows && lacks_values() {
+        if !reads_old_row {
             self.remove_row(first);
         }
         Ok(())
@@ -88,8 +73,9 @@ impl<'a> Reader<'a> {
     }
 
     fn delete(&mut self, row: &Members<'a>) -> Result<()> {
-        let (target, rules) = (self.target, &self.target.rules);
-        if self.tells_only_key(row) {
+        let (is_key, rules) = (self.tells_only_key(row), &self.target.rules);
+        ensure!(!(is_key && self.hides_key(row)), LACKS_OLD_KEY);
+        if is_key {
             ensure!(
                 rules.deletion != Deletion::Retracts,
                 "it has only the key, and this table subtracts a deleted row's values; let it \
@@ -98,22 +84,15 @@ impl<'a> Reader<'a> {
             );
             return self.row(row, RowKind::Delete, Part::Key);
         }
-        let start = self.values.len();
-        self.row(row, RowKind::Delete, Part::Whole)?;
-        let (values, removers) = (&mut self.values[start..], &rules.removal_sequence);
-        let is_of_other_groups =
-            !removers.is_empty() && removers.iter().all(|at| matches!(values[*at], Value::Null));
-        if rules.deletion == Deletion::Removes && rules.combines && !is_of_other_groups {
-            // A key that is inserted again would go on from the values of its delete.
-            for (at, field) in target.schema.fields.iter().enumerate() {
-                let can_go =
-                    field.data_type.nullable || rules.accumulations[at] == Accumulation::Sum;
-                if can_go && !target.places_row[at] && !rules.orders(at) {
-                    values[at] = Value::Null;
-                }
-            }
-        }
-        Ok(())
+        self.row(row, RowKind::Delete, Part::Whole)
+    }
+
+    /// Whether the row may tell only the source's key, where the table's has more.
+    fn hides_key(&self, row: &Members<'a>) -> bool {
+        let key = self.target.narrower_key.as_ref();
+        key.filter(|_| self.connector != Connector::LogsWholeRows).is_some_and(|key| {
+            row.0.iter().all(|(name, json)| key.iter().any(|own| own == name) || is_zero(json))
+        })
     }
 
     fn remove_row(&mut self, row: usize) {
@@ -125,27 +104,4 @@ impl<'a> Reader<'a> {
             (value.row, value.key_row) = (value.row - 1, value.key_row - 1);
         }
     }
-}
-
-/// What a sum must gain for `old` to become `new`. A null counts as zero.
-fn difference(new: &Value<'_>, old: &Value<'_>, field: &Field) -> Result<Value<'static>> {
-    let exact = |value: &Value<'_>| match value {
-        Value::Int(value) => i128::from(*value),
-        Value::Decimal(value) => *value,
-        _ => 0,
-    };
-    let float = |value: &Value<'_>| if let Value::Float(value) = value { *value } else { 0.0 };
-    let whole = exact(new).checked_sub(exact(old));
-    let kind = &field.data_type.kind;
-    let fitted = match kind {
-        _ if matches!((new, old), (Value::Null, Value::Null)) => Some(Value::Null),
-        TypeKind::Float | TypeKind::Double => Some(Value::Float(float(new) - float(old))),
-        TypeKind::Decimal(precision, _) => whole
-            .filter(|whole| whole.unsigned_abs() < 10_u128.pow((*precision).into()))
-            .map(Value::Decimal),
-        _ => whole.and_then(|whole| value_of_text(whole.to_string().into(), kind).ok()),
-    };
-    fitted.ok_or_else(|| {
-        anyhow!("column `{}`: the change of its sum does not fit {kind}", field.name)
-    })
 }

@@ -7,8 +7,10 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::decode::Encoding;
-use super::event::{Change, Connector, Declared, Event, decimal, parse, truncation, utf8};
-use super::sources::SourceTable;
+use super::event::{
+    Change, Connector, Declared, Event, NamedTable, decimal, number, overlaid, parse, utf8,
+};
+use crate::sync::TypeMapping;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase", expecting = "an object")]
@@ -29,15 +31,17 @@ struct Message<'a> {
     mysql_type: Option<&'a RawValue>,
     #[serde(borrow)]
     pk_names: Option<&'a RawValue>,
+    #[serde(borrow, rename = "es")]
+    time: Option<&'a RawValue>,
 }
 
 pub(super) fn event(line: &[u8]) -> Result<Option<Event<'_>>> {
-    let Message { operation, is_ddl, database, table, data, old, mysql_type, pk_names } =
+    let Message { operation, is_ddl, database, table, data, old, mysql_type, pk_names, time } =
         parse(utf8(line)?)?;
     let Text(operation) = operation.context("it has no `type`, so it is not a Canal message")?;
     let rows = || data.context("it has no rows in `data`").map(Vec::into_iter);
     let changes = match &*operation {
-        "TRUNCATE" => Err(truncation()),
+        "TRUNCATE" => Ok(vec![Change::Truncate]),
         // The next row brings the new columns with it.
         _ if is_ddl == Some(true) => return Ok(None),
         "QUERY" | "TIDB_WATERMARK" => return Ok(None),
@@ -52,32 +56,26 @@ pub(super) fn event(line: &[u8]) -> Result<Option<Event<'_>>> {
         other => Err(anyhow!("`type` is {}, and not INSERT, UPDATE or DELETE", quoted(other))),
     };
     Ok(Some(Event {
-        table: SourceTable([database, None, table].map(|name| name.map(RawValue::get))),
+        table: NamedTable([database, None, table].map(|name| name.map(RawValue::get))),
         connector: Connector::LogsWholeRows,
-        log_position: None,
+        time: number(time),
         types: mysql_type.map(RawValue::get),
         key: pk_names.map(RawValue::get),
         changes,
+        ..Event::default()
     }))
 }
 
-fn overlaid<'a>(row: &Members<'a>, Members(old): Members<'a>) -> Members<'a> {
-    let value = |member: &_| {
-        let (name, _): &(_, _) = member;
-        old.iter().find(|(changed, _)| changed == name).unwrap_or(member).clone()
-    };
-    Members(row.0.iter().map(value).collect())
-}
-
-pub(super) fn columns(types: &str) -> Result<Vec<Declared>> {
+pub(super) fn columns(types: &str, mappings: &[TypeMapping]) -> Result<Vec<Declared>> {
     let declare = |(name, json): (std::borrow::Cow<str>, _)| {
-        let (kind, encoding) = column(&Text::of(json).context("`mysqlType` must hold text")?);
+        let (kind, encoding) =
+            column(&Text::of(json).context("`mysqlType` must hold text")?, mappings);
         Ok(Declared { name: name.into(), kind, encoding, default: None })
     };
     parse::<Members>(types)?.0.into_iter().map(declare).collect()
 }
 
-fn column(declaration: &str) -> (TypeKind, Encoding) {
+fn column(declaration: &str, mappings: &[TypeMapping]) -> (TypeKind, Encoding) {
     let lower = declaration.to_ascii_lowercase();
     let name = lower.split(['(', ' ']).next().unwrap_or_default();
     let inside = declaration
@@ -99,6 +97,12 @@ fn column(declaration: &str) -> (TypeKind, Encoding) {
         | "multipolygon" | "geometrycollection" | "geomcollection" => {
             return (TypeKind::BYTES, Encoding::Latin1);
         }
+        "longtext" if mappings.contains(&TypeMapping::LongtextToBytes) => {
+            return (TypeKind::BYTES, Encoding::Utf8);
+        }
+        "bigint" | "serial" if mappings.contains(&TypeMapping::BigintUnsignedToBigint) => {
+            TypeKind::BigInt
+        }
         "bool" | "boolean" => TypeKind::Boolean,
         "bit" if size(0).is_none_or(|bits| bits == 1) => TypeKind::Boolean,
         "tinyint" => integer(TypeKind::TinyInt, TypeKind::SmallInt),
@@ -110,7 +114,8 @@ fn column(declaration: &str) -> (TypeKind, Encoding) {
         "float" => TypeKind::Float,
         "double" | "real" => TypeKind::Double,
         "decimal" | "numeric" | "fixed" => decimal(size(0).unwrap_or(10), size(1).unwrap_or(0)),
-        "time" => TypeKind::Time(size(0).unwrap_or(0).min(3) as u8),
+        "time" if size(0) > Some(3) => return (TypeKind::Time(3), Encoding::FineTime),
+        "time" => TypeKind::Time(size(0).unwrap_or(0) as u8),
         "char" | "varchar" => {
             size(0).filter(|length| *length > 0).map_or(TypeKind::STRING, TypeKind::VarChar)
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::marker::PhantomData;
 
 use anyhow::{Context, Result, anyhow};
 use paimon_core::foreign::{Members, Text, quoted};
@@ -12,8 +13,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
 use super::decode::{Encoding, MICRO, MILLI, NANO};
-use super::event::{Change, Connector, Declared, Event, decimal, parse, truncation, utf8};
-use super::sources::SourceTable;
+use super::event::{
+    Change, Connector, Declared, Event, NamedTable, Transaction, decimal, number, parse, utf8,
+};
 
 /// The outer object or its payload, since a converter without schemas sends the payload alone.
 #[derive(Deserialize)]
@@ -31,6 +33,20 @@ struct Envelope<'a> {
     after: Option<Members<'a>>,
     #[serde(borrow, default, deserialize_with = "if_object")]
     source: Source<'a>,
+    #[serde(borrow, default, deserialize_with = "if_object")]
+    transaction: Membership<'a>,
+    /// When the connector made the event.
+    #[serde(borrow)]
+    ts_us: Option<&'a RawValue>,
+    /// Paimon's own addition.
+    #[serde(borrow, rename = "pkNames")]
+    key: Option<&'a RawValue>,
+}
+
+#[derive(Default, Deserialize)]
+struct Membership<'a> {
+    #[serde(borrow)]
+    id: Option<&'a RawValue>,
 }
 
 #[derive(Default, Deserialize)]
@@ -46,33 +62,37 @@ struct Source<'a> {
     table: Option<&'a RawValue>,
     #[serde(borrow)]
     lsn: Option<&'a RawValue>,
+    #[serde(borrow)]
+    ts_ms: Option<&'a RawValue>,
 }
 
 /// Programs that imitate Debezium may put a mere label there.
-fn if_object<'de, D: Deserializer<'de>>(value: D) -> Result<Source<'de>, D::Error> {
-    struct Lenient;
+fn if_object<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    value: D,
+) -> Result<T, D::Error> {
+    struct Lenient<T>(PhantomData<T>);
 
-    impl<'de> Visitor<'de> for Lenient {
-        type Value = Source<'de>;
+    impl<'de, T: Deserialize<'de> + Default> Visitor<'de> for Lenient<T> {
+        type Value = T;
 
         fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
             f.write_str("an object")
         }
 
         fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-            Source::deserialize(MapAccessDeserializer::new(map))
+            T::deserialize(MapAccessDeserializer::new(map))
         }
 
         fn visit_str<E>(self, _: &str) -> Result<Self::Value, E> {
-            Ok(Source::default())
+            Ok(T::default())
         }
 
         fn visit_unit<E>(self) -> Result<Self::Value, E> {
-            Ok(Source::default())
+            Ok(T::default())
         }
     }
 
-    value.deserialize_any(Lenient)
+    value.deserialize_any(Lenient(PhantomData))
 }
 
 fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
@@ -81,20 +101,52 @@ fn present<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
     T::deserialize(value).map(Some)
 }
 
-/// `known` is the schema of the event before, which is most of each line and need not be parsed again.
-pub(super) fn event<'a>(line: &'a [u8], known: Option<&'a str>) -> Result<Option<Event<'a>>> {
-    if let Some(payload) = known.and_then(|schema| payload_after(line, schema))
-        && let Ok(Ok(envelope)) = str::from_utf8(payload).map(serde_json::from_str)
-    {
-        return changes(envelope, known);
+/// `known` has the schemas that it is likely to begin with.
+pub(super) fn event<'a>(text: &'a [u8], known: &[&'a str]) -> Result<Option<Event<'a>>> {
+    let split = known.iter().find_map(|schema| Some((*schema, payload_after(text, schema)?)));
+    let parsed = split.and_then(|(schema, payload)| {
+        Some((serde_json::from_str(str::from_utf8(payload).ok()?).ok()?, Some(schema)))
+    });
+    let (envelope, types): (Envelope, _) = match parsed {
+        Some(parsed) => parsed,
+        None => match parse::<Option<Envelope>>(utf8(text)?)? {
+            Some(Envelope { schema, payload: Some(Some(payload)), .. }) => {
+                (*payload, schema.map(RawValue::get))
+            }
+            // A tombstone, which follows a deletion for Kafka's sake.
+            None | Some(Envelope { payload: Some(None), op: None, .. }) => return Ok(None),
+            Some(envelope) => (envelope, None),
+        },
+    };
+    if envelope.op.is_some() {
+        return Ok(changes(envelope, types));
     }
-    match parse::<Option<Envelope>>(utf8(line)?)? {
-        Some(Envelope { schema, payload: Some(Some(payload)), .. }) => {
-            changes(*payload, schema.map(RawValue::get))
+    let payload = split.and_then(|(_, payload)| parse(utf8(payload).ok()?).ok());
+    let payload = payload.map_or_else(|| parse(unwrapped(utf8(text)?)?.1), Ok)?;
+    let transaction = notice(&payload)?;
+    Ok(transaction.map(|_| Event { transaction, types, ..Event::default() }))
+}
+
+/// The schema, if there is one, and the payload.
+pub(super) fn unwrapped(text: &str) -> Result<(Option<&str>, &str)> {
+    Ok(match &parse::<Members>(text)?.0[..] {
+        [(first, schema), (second, payload)] if first == "schema" && second == "payload" => {
+            (Some(*schema).filter(|schema| *schema != "null"), payload)
         }
-        // A tombstone, which follows a deletion for Kafka's sake.
-        None | Some(Envelope { payload: Some(None), op: None, .. }) => Ok(None),
-        Some(envelope) => changes(envelope, None),
+        _ => (None, text),
+    })
+}
+
+/// A message about no row: a transaction's mark, a heartbeat, or a change of a definition.
+fn notice<'a>(Members(members): &Members<'a>) -> Result<Option<Transaction<'a>>> {
+    let member = |key: &str| members.iter().find(|(name, _)| name == key).map(|(_, json)| *json);
+    let is_heartbeat =
+        !members.is_empty() && members.iter().all(|(name, _)| name.starts_with("ts_"));
+    match (member("status"), member("id"), member("data_collections")) {
+        (Some(r#""BEGIN""#), Some(id), Some(_)) => Ok(Some(Transaction::Begins(id))),
+        (Some(r#""END""#), Some(id), Some(counts)) => Ok(Some(Transaction::Ends(id, counts))),
+        _ if is_heartbeat || member("tableChanges").is_some() => Ok(None),
+        _ => Err(anyhow!("it has no `op`, so it is not a Debezium event")),
     }
 }
 
@@ -106,31 +158,34 @@ fn payload_after<'a>(line: &'a [u8], schema: &str) -> Option<&'a [u8]> {
         .strip_suffix(b"}")
 }
 
-fn changes<'a>(envelope: Envelope<'a>, types: Option<&'a str>) -> Result<Option<Event<'a>>> {
-    let Envelope { op, before, after, source, .. } = envelope;
-    let Text(op) = op.context("it has no `op`, so it is not a Debezium event")?;
+fn changes<'a>(envelope: Envelope<'a>, types: Option<&'a str>) -> Option<Event<'a>> {
+    let Envelope { op, before, after, source, transaction, ts_us, key, .. } = envelope;
+    let Text(op) = op?;
     let after = || after.context("it has no row in `after`");
     let change = match &*op {
         "c" | "r" => after().map(Change::Insert),
         "u" => after().map(|after| Change::Update(before, after)),
         "d" => before.context("it has no row in `before`").map(Change::Delete),
-        "m" => return Ok(None),
-        "t" => Err(truncation()),
+        "m" => return None,
+        "t" => Ok(Change::Truncate),
         other => Err(anyhow!("`op` is {}, and not c, r, u or d", quoted(other))),
     };
-    let Source { connector, db, schema, table, lsn } = source;
-    Ok(Some(Event {
-        table: SourceTable([db, schema, table].map(|name| name.map(RawValue::get))),
+    let Source { connector, db, schema, table, lsn, ts_ms } = source;
+    Some(Event {
+        table: NamedTable([db, schema, table].map(|name| name.map(RawValue::get))),
         connector: match connector.map(|name| name.get().trim_matches('"')) {
             Some("postgresql") => Connector::Postgres,
             Some("mysql" | "mariadb" | "sqlserver") => Connector::LogsWholeRows,
             _ => Connector::Other,
         },
-        log_position: lsn.and_then(|lsn| lsn.get().parse().ok()),
+        log_position: number(lsn),
+        time: number(ts_ms),
+        order: ts_us.map(RawValue::get),
+        transaction: transaction.id.map(|id| Transaction::Has(id.get())),
         types,
-        key: None,
+        key: key.map(RawValue::get),
         changes: change.map(|change| vec![change]),
-    }))
+    })
 }
 
 #[derive(Deserialize)]

@@ -1,0 +1,262 @@
+//! Finds, creates and alters the tables of a chunk, and writes its rows.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+
+use super::decoder::{Decoded, Part};
+use super::follower::Follower;
+use super::metadata;
+use super::offsets::Offsets;
+use super::routes::{Routes, View, collection, prefix_of};
+use crate::events::convert::{Converted, Obstacle};
+use crate::events::rejects::{Place, Rejects};
+use crate::events::target::{Growth, Target, settle_keys};
+use crate::sync::{Lake, SourceName, TableId, ends_run, outage};
+
+const SHARED_TRUNCATION: &str = "it is a TRUNCATE of only one of the tables that are merged here";
+
+/// One id for each table of the lake that the job has committed to.
+pub(super) fn committed(lake: &Lake) -> BTreeSet<TableId> {
+    let known = lake.tables().into_iter().filter(|id| lake.position_of(*id).is_some());
+    known.map(|id| lake.first_shard(id)).collect()
+}
+
+impl Part {
+    fn growth(&self) -> Option<&Growth> {
+        match &self.steps.last()?.obstacle {
+            Some((_, Obstacle::Grows(growth, _))) => Some(growth),
+            _ => None,
+        }
+    }
+
+    fn needs_declaration(&self) -> bool {
+        let has_rows = || self.steps.iter().any(|step| !step.events.is_empty());
+        self.growth().is_some() || !self.view.is_declared && has_rows()
+    }
+}
+
+impl Follower<'_> {
+    pub(super) fn change_routes(&self, change: impl FnOnce(&mut Routes)) {
+        change(Arc::make_mut(&mut *self.routes.lock()));
+    }
+
+    /// Whether it was converted for the tables as they are, and needs no change to them.
+    pub(super) fn is_ready(&self, decoded: &Decoded) -> bool {
+        let (now, then) = (self.routes.lock(), &decoded.decoder.routes);
+        let is_fit = |part: &Part| {
+            let is_current = |view| Arc::ptr_eq(view, &part.view) && !part.needs_declaration();
+            now.views.get(&part.id).is_none_or(is_current)
+        };
+        let has_gap = || decoded.messages.iter().any(|message| message.follows_gap);
+        decoded.sources.iter().all(|(name, _)| then.sources.contains_key(name))
+            && decoded.parts.iter().all(is_fit)
+            && (now.own_topics.len() == then.own_topics.len() || !has_gap())
+    }
+
+    /// Changes the tables before any row of the chunk is written, since that may need a commit.
+    pub(super) async fn prepare(&mut self, mut decoded: Decoded) -> Result<Decoded> {
+        while !self.is_ready(&decoded) {
+            for (name, lane) in &decoded.sources {
+                if !self.routes.lock().sources.contains_key(name) {
+                    self.meet(name, *lane).await?;
+                }
+            }
+            for part in decoded.parts.iter().filter(|part| part.needs_declaration()) {
+                let view = self.routes.lock().views.get(&part.id).cloned();
+                if view.is_some_and(|view| Arc::ptr_eq(&view, &part.view)) {
+                    let declared = self.declare(part).await;
+                    self.stop_unless(part.id, declared)?;
+                }
+            }
+            decoded = self.decode(decoded.decoder, decoded.messages).await?;
+        }
+        Ok(decoded)
+    }
+
+    fn stop_unless(&mut self, id: TableId, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(error) if ends_run(&error) => return Err(error),
+            Err(error) => self.lake.stop(id, format!("{error:#}")),
+            Ok(()) => {}
+        }
+        if !self.lake.is_following(id) {
+            self.change_routes(|routes| _ = routes.views.remove(&id));
+        }
+        Ok(())
+    }
+
+    async fn meet(&mut self, name: &SourceName, lane: usize) -> Result<()> {
+        let own = self.lake.table(name);
+        let id = own.map(|own| self.lake.first_shard(own));
+        self.change_routes(|routes| _ = routes.sources.insert(name.clone(), id));
+        let Some((own, id)) = own.zip(id) else { return Ok(()) };
+        let topic = &self.lanes[lane].topic;
+        if prefix_of(topic, &collection(name)).is_some() {
+            self.change_routes(|routes| _ = routes.own_topics.insert(topic.clone(), name.clone()));
+            self.notes.push((own, topic.clone()));
+        }
+        let is_new = !self.routes.lock().views.contains_key(&id) && self.lake.is_following(id);
+        let looked = if is_new { self.look(id, None).await.map(drop) } else { Ok(()) };
+        self.stop_unless(id, looked)
+    }
+
+    /// Makes the view of a table as it is now. It is about to be declared if `key`, the source's,
+    /// is given.
+    async fn look(&mut self, id: TableId, key: Option<&[String]>) -> Result<Arc<Target>> {
+        let (table, request) = (self.lake.find(id).await?, &self.request);
+        let target = table.map(|table| Target::of(table.schema(), |name| request.origin_of(name)));
+        let mut target = target.transpose()?.unwrap_or_default();
+        (target.mappings, target.spells_fine_times) = (request.type_mapping.clone(), true);
+        let mut fields = target.schema.fields.iter().zip(&target.in_key);
+        let narrower = key.filter(|key| {
+            !key.is_empty() && fields.any(|(field, in_key)| *in_key && !key.contains(&field.name))
+        });
+        target.narrower_key = narrower.map(<[_]>::to_vec);
+        let target = Arc::new(target);
+        let view =
+            View { target: target.clone(), lacks: self.lacks(id)?, is_declared: key.is_some() };
+        self.change_routes(|routes| _ = routes.views.insert(id, Arc::new(view)));
+        Ok(target)
+    }
+
+    pub(super) fn lacks(&self, id: TableId) -> Result<Vec<i64>> {
+        let held =
+            self.lake.position_of(id).map(str::parse::<Offsets>).transpose()?.unwrap_or_default();
+        let topics = self.lanes.iter().map(|lane| (lane, held.topics.get(&lane.topic)));
+        let next = topics
+            .map(|(lane, topic)| topic.filter(|it| it.era == lane.era)?.next.get(lane.number));
+        Ok(next.map(|next| next.copied().unwrap_or(0)).collect())
+    }
+
+    async fn declare(&mut self, part: &Part) -> Result<()> {
+        let (id, before, request) = (part.id, &part.view.target, self.request.clone());
+        let (mut growth, key) = (part.growth().cloned().unwrap_or_default(), part.key.clone());
+        let takes_key =
+            request.primary_keys.is_empty() && request.sync_primary_keys_from_source_schema;
+        if before.schema.fields.is_empty() {
+            let unknown = || anyhow!("its events do not tell its primary key; give --primary_keys");
+            let own = if takes_key { key.as_deref().ok_or_else(unknown)? } else { &[] };
+            let asked = request.primary_keys.iter().chain(&request.partition_keys);
+            let asked = Vec::from_iter(asked.filter(|name| growth.iter().any(|it| it.0 == **name)));
+            settle_keys(&mut growth, own.iter().chain(asked))?;
+        }
+        let (grows, key) = (!growth.is_empty(), key.unwrap_or_default());
+        // A change needs a commit, and that would hold a part of the open transaction.
+        let must_restart = grows && self.is_inside && self.lake.has_rows(id);
+        if must_restart {
+            self.lake.discard(id);
+        }
+        self.tell(id, before, growth, &key).await?;
+        if must_restart {
+            return Err(outage(anyhow!(
+                "a large transaction has changed the columns of {}",
+                self.lake.name(id)
+            )));
+        }
+        if !self.lake.is_following(id) {
+            return Ok(());
+        }
+        let after = self.look(id, Some(&key)).await?;
+        if grows && after.schema.fields == before.schema.fields {
+            return Err(anyhow!("its columns cannot be changed to hold an event"));
+        }
+        self.tell(id, &after, Vec::new(), &key).await
+    }
+
+    async fn tell(
+        &mut self,
+        id: TableId,
+        target: &Target,
+        growth: Growth,
+        key: &[String],
+    ) -> Result<()> {
+        let mut table = target.declaration(growth, key.to_vec());
+        table.columns.extend(metadata::columns(&self.request));
+        table.note = self.lake.note(id).unwrap_or_default().into();
+        self.rejects.as_mut().map(Rejects::sync).transpose()?;
+        let position = self.position().to_string();
+        self.lake.declare(id, table, &position).await?;
+        self.lake.end_transaction(None);
+        Ok(())
+    }
+
+    /// The chunk must be ready, and its faults dealt with.
+    pub(super) async fn write(&mut self, mut decoded: Decoded) -> Result<()> {
+        for Part { id, steps, .. } in std::mem::take(&mut decoded.parts) {
+            for step in steps {
+                if self.lake.is_following(id) {
+                    let fault = self.write_step(id, step, &decoded).await?;
+                    self.stop_unless(id, fault.map_or(Ok(()), Err))?;
+                }
+            }
+        }
+        // Only a table that exists can store a note.
+        for (id, topic) in std::mem::take(&mut self.notes) {
+            match self.tables.contains(&self.lake.first_shard(id)) {
+                true => self.lake.set_note(id, topic),
+                false => self.notes.push((id, topic)),
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the fault that stops the table.
+    async fn write_step(
+        &mut self,
+        id: TableId,
+        step: Converted,
+        decoded: &Decoded,
+    ) -> Result<Option<anyhow::Error>> {
+        let Converted { target, rows, events, obstacle } = step;
+        let (rejects, mut stop) = (&mut self.rejects, None);
+        let mut refuse = |place, fault| {
+            stop = reject(rejects, decoded, place, fault)?;
+            Ok(stop.is_none())
+        };
+        let mut rows = rows?;
+        rows.columns.extend(metadata::arrays(&self.request, decoded, &events));
+        self.feeds.entry(id).or_default().write(self.lake, id, &rows, &events, &mut refuse).await?;
+        if !events.is_empty() {
+            self.tables.insert(id);
+        }
+        let fault = match obstacle.filter(|_| stop.is_none()) {
+            Some((place, Obstacle::Bad(fault))) => (place, fault),
+            Some((place, Obstacle::Truncates)) if self.lake.shards(id).len() > 1 => {
+                (place, anyhow!(SHARED_TRUNCATION))
+            }
+            Some((_, Obstacle::Truncates)) => return self.lake.truncate(id).await.map(|()| None),
+            _ => return Ok(stop),
+        };
+        let stop = reject(&mut self.rejects, decoded, fault.0, fault.1)?;
+        Ok(stop.map(|fault| match target.schema.primary_keys.is_empty() {
+            true => {
+                anyhow!("{fault:#}; once it is dropped, --primary_keys can make it anew with a key")
+            }
+            false => fault,
+        }))
+    }
+}
+
+/// Sets a bad event aside, or else gives its fault with its place in Kafka.
+pub(super) fn reject(
+    rejects: &mut Option<Rejects>,
+    decoded: &Decoded,
+    place: usize,
+    fault: anyhow::Error,
+) -> Result<Option<anyhow::Error>> {
+    let message = &decoded.messages[place];
+    let (lane, offset) = (&decoded.decoder.lanes[message.lane], message.record.offset);
+    let (topic, partition) = (lane.topic.clone(), lane.number);
+    let Some(rejects) = rejects else {
+        return Ok(Some(anyhow!(
+            "topic {topic}, partition {partition}, offset {offset}: {fault:#}; --rejects FILE sets such events aside"
+        )));
+    };
+    if rejects.count == 0 {
+        tracing::warn!("bad events go to the file of --rejects, such as this one: {fault:#}");
+    }
+    let place = Place::Kafka { topic, partition, offset };
+    rejects.add(place, format!("{fault:#}"), &decoded.decoder.shown(message)).map(|()| None)
+}
