@@ -104,6 +104,7 @@ class Kafka:
             "num.network.threads": 1,
             "num.io.threads": 2,
             "broker.heartbeat.interval.ms": 300,
+            "broker.session.timeout.ms": 3000,
             "log.retention.ms": -1,
             "log.cleaner.backoff.ms": 200,
             "log.cleaner.dedupe.buffer.size": 4 << 20,

@@ -62,7 +62,7 @@ enum Command {
     Import(import::Arguments),
     /// Keep a database in step with PostgreSQL, MySQL or Kafka
     Sync(Box<sync::Arguments>),
-    /// Apply a stream of Debezium or Canal changes
+    /// Apply a stream of Debezium, Canal or Maxwell changes
     Ingest(ingest::Arguments),
     /// Print a table's rows, and then its changes as they are committed
     Tail(tail::Arguments),

@@ -18,6 +18,7 @@ const AZURITE: &str = "azurite@3.37.0";
 
 pub(crate) fn install_servers(workspace: &Workspace) -> Result<()> {
     SERVERS.into_iter().chain(OLD_RELEASES).try_for_each(|name| jars(workspace, name))?;
+    from_maven(workspace, "kafka", "kafka/pom.xml", &[])?;
     let folder = |name: &str| workspace.target.join("tools/peers").join(name);
     install(&folder("postgres"), "PostgreSQL", "postgresql", || {
         tools::from_conda_forge("postgresql", &folder("postgres"))
@@ -76,16 +77,18 @@ fn python(workspace: &Workspace) -> Result<Command> {
 
 /// `name` is a profile of the POM, or a release of Java Paimon.
 fn jars(workspace: &Workspace, name: &str) -> Result<()> {
-    let (pom, folder) = (
-        workspace.root.join(FOLDER).join("pom.xml"),
-        workspace.target.join("tools/peers").join(name),
-    );
+    let profile = if OLD_RELEASES.contains(&name) { "release" } else { name };
+    from_maven(workspace, name, "pom.xml", &[format!("-P{profile}"), format!("-Drelease={name}")])
+}
+
+fn from_maven(workspace: &Workspace, name: &str, pom: &str, arguments: &[String]) -> Result<()> {
+    let (pom, folder) =
+        (workspace.root.join(FOLDER).join(pom), workspace.target.join("tools/peers").join(name));
     install(&folder, &format!("the jars of {name}"), &fs::read_to_string(&pom)?, || {
-        let profile = if OLD_RELEASES.contains(&name) { "release" } else { name };
         run(Command::new(require("mvn", "install Maven 3.6.3 or later")?)
             .args(["--quiet", "--batch-mode", "dependency:copy-dependencies", "--file"])
             .arg(&pom)
-            .args([format!("-P{profile}"), format!("-Drelease={name}")])
+            .args(arguments)
             .arg(format!("-DoutputDirectory={}", folder.display()))
             .env("MAVEN_OPTS", "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"))
     })

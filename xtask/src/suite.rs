@@ -21,6 +21,7 @@ const PYTHON_SOURCES: &[&str] = &[
     "integration-tests/installs",
     "integration-tests/peers/engines.py",
     "integration-tests/peers/expressions.py",
+    "integration-tests/peers/kafka_cluster.py",
     "integration-tests/peers/mock_store.py",
     "integration-tests/peers/postgres_source.py",
     "integration-tests/peers/row_model.py",

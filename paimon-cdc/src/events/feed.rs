@@ -36,8 +36,11 @@ impl Feed {
                     let middle = stretch.start + some.len() / 2;
                     stretches.extend([middle..stretch.end, stretch.start..middle]);
                 }
-                Err(fault) if refuse(events[stretch.start].place, fault)? => {}
-                Err(_) => break,
+                Err(fault) => {
+                    if !refuse(events[stretch.start].place, fault)? {
+                        break;
+                    }
+                }
             }
         }
         Ok(())

@@ -99,7 +99,9 @@ impl Settings {
             other => bail!("the format {other} is not supported; it can be {FORMATS}"),
         };
         let discovery = conf.take("scan.topic-partition-discovery.interval");
-        let discovery = discovery.as_deref().map(paimon_core::parse_duration).transpose()?;
+        let discovery = discovery.as_deref().map(paimon_core::parse_duration);
+        let fault = "'scan.topic-partition-discovery.interval' must be a time, such as 10s";
+        let discovery = discovery.map(|time| time.context(fault)).transpose()?;
         let (tls, login) = security::of_brokers(&mut conf)?;
         let client_id = conf.take("client.id").unwrap_or_else(|| "paimon-sync".into());
         let timeout = Duration::from_millis(conf.number("request.timeout.ms")?.unwrap_or(30_000));

@@ -311,7 +311,7 @@ impl Copies<'_> {
         while let Some((member, changes)) = receiver.recv().await.transpose()? {
             let rows = changes.kinds.len() as u64;
             if rows > 0 {
-                target.write(setting, member, changes, self.writers).await?;
+                target.write(setting, member, (changes, 0), self.writers).await?;
             }
             setting.meter.lock().progress.copy.iter_mut().for_each(|copy| copy.rows += rows);
         }

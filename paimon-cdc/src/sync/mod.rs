@@ -33,5 +33,7 @@ pub(crate) use lake::{Lake, TableId};
 pub use progress::{CopyProgress, SyncProgress};
 pub use request::{SyncRequest, TypeMapping};
 pub(crate) use rows::{Changes, Rows};
-pub(crate) use source::{Outage, Source, SourceColumn, SourceName, SourceTable, Traits, ends_run, is_outage, outage};
+pub(crate) use source::{
+    Outage, Source, SourceColumn, SourceName, SourceTable, Traits, ends_run, is_outage, outage,
+};
 pub(crate) use table::{LakeTable, Step};
