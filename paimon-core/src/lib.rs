@@ -47,9 +47,10 @@ mod write;
 
 pub use address::{TableAddress, WriteRequest};
 pub use arrow;
-pub use catalog::{Catalog, Identifier, View, open_catalog};
+pub use catalog::{Catalog, Functions, Identifier, Replacement, View, open_catalog};
 pub use commit::CommitMessage;
 pub use error::{Error, ErrorKind, Result, suggestion};
+pub use folder_table::{FolderFile, TextDialect, files_in};
 pub use merge::{Accumulation, Deletion, MergeRules};
 pub use metadata::{CompactionRunner, Controls, Pins};
 pub use options::{check_option_key, parse_duration, parse_size};

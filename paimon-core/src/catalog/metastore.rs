@@ -30,6 +30,11 @@ pub(super) trait Metastore: Send + Sync + fmt::Debug {
     /// Any folder that the catalog's storage options reach.
     fn warehouse(&self) -> &Storage;
 
+    /// Whether [`Self::warehouse`] is the folder of its databases.
+    fn has_warehouse(&self) -> bool {
+        true
+    }
+
     async fn databases(&self) -> Result<Vec<String>>;
 
     async fn create_database(&self, name: &str) -> Result<()>;

@@ -4,6 +4,7 @@ mod alter;
 mod create;
 mod evolution;
 mod filesystem;
+mod functions;
 mod given;
 #[cfg(feature = "hive")]
 mod hive;
@@ -18,6 +19,7 @@ mod properties;
 #[cfg(feature = "rest")]
 mod rest;
 mod settings;
+mod swap;
 mod system;
 mod table_folder;
 mod view;
@@ -29,8 +31,10 @@ use std::sync::Arc;
 pub(crate) use alter::alter;
 use async_trait::async_trait;
 pub(crate) use create::first_schema;
+pub use functions::Functions;
 use metastore::Metastore;
 use settings::Settings;
+pub use swap::Replacement;
 pub use view::View;
 
 use crate::error::{Error, ErrorKind, Result};
@@ -144,6 +148,9 @@ pub trait Catalog: sealed::Sealed + Send + Sync + fmt::Debug {
 
     /// Drops a view.
     async fn drop_view(&self, name: &Identifier) -> Result<()>;
+
+    /// A database's SQL functions. `None` in a REST catalog, which has no folder to keep them in.
+    async fn functions(&self, database: &str) -> Result<Option<Functions>>;
 }
 
 /// Opens a catalog from Java Paimon's catalog options.

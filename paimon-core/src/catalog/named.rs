@@ -10,7 +10,7 @@ use super::create::{asks_for_external, checked_definition, first_schema, is_as_d
 use super::metastore::{DEFAULT_DATABASE, Entry, Metastore, Properties, taken};
 use super::system::{self, ShownOptions};
 use super::table_folder::check_no_rows;
-use super::{Catalog, Identifier, SchemaChange, View, view};
+use super::{Catalog, Functions, Identifier, SchemaChange, View, view};
 use crate::draft::{Home, Progress, Registration, is_unfilled};
 use crate::error::{Error, ErrorKind, Result, suggestion};
 use crate::metadata::Controls;
@@ -189,13 +189,24 @@ impl Catalog for NamedTables {
 
     async fn drop_database(&self, name: &str, cascade: bool) -> Result<()> {
         let (tables, views) = (self.list_tables(name).await?, self.list_views(name).await?);
-        let first = tables.first().map(|t| ("table", t)).or(views.first().map(|v| ("view", v)));
+        let functions = self.functions(name).await?;
+        let function_names = match &functions {
+            Some(functions) => functions.names().await?,
+            None => Vec::new(),
+        };
+        let kinds = [("table", &tables), ("view", &views), ("function", &function_names)];
+        let first = kinds.into_iter().find_map(|(kind, names)| Some((kind, names.first()?)));
         if let Some((kind, first)) = first.filter(|_| !cascade) {
             return Err(Error::invalid(format!(
                 "database {name} still has {kind} {first}; drop its {kind}s first, or use CASCADE"
             )));
         }
         self.metastore.check_droppable(name, cascade).await?;
+        if let Some(functions) = functions {
+            for function in function_names {
+                functions.remove(&function).await?;
+            }
+        }
         for view in views {
             self.metastore.drop_view(&Identifier::new(name, view)).await?;
         }
@@ -293,6 +304,12 @@ impl Catalog for NamedTables {
         self.view(name).await?;
         self.metastore.drop_view(name).await
     }
+
+    async fn functions(&self, database: &str) -> Result<Option<Functions>> {
+        self.require_database(database).await?;
+        let warehouse = self.metastore.has_warehouse().then(|| self.metastore.warehouse());
+        Ok(warehouse.map(|warehouse| Functions::of(warehouse, database)))
+    }
 }
 
 /// A table that its first write is to create.
@@ -325,7 +342,7 @@ fn check_names(name: &Identifier) -> Result<&Identifier> {
 }
 
 /// A name becomes a folder, or a part of a URL's path.
-fn check_name(name: &str) -> Result<&str> {
+pub(super) fn check_name(name: &str) -> Result<&str> {
     if matches!(name.trim(), "" | "." | "..") || name.contains(|c: char| c == '/' || c.is_control())
     {
         return Err(Error::invalid(format!("{name:?} cannot name a database or a table")));

@@ -5,6 +5,7 @@ use std::fmt::Display;
 
 use arrow::array::{Array, StringArray, StringViewBuilder};
 
+use super::TextDialect;
 use super::read::BATCH_ROWS;
 use super::text::{BATCH_BYTES, Text, TextBatches, from_text, to_text};
 use crate::error::{Error, Result};
@@ -20,7 +21,9 @@ pub(super) struct Csv {
     delimiter: u8,
     quote: u8,
     escape: u8,
-    null: String,
+    /// Without one, a null is an empty field, and text is never read as null.
+    null: Option<String>,
+    dialect: TextDialect,
     has_header: bool,
 }
 
@@ -57,11 +60,17 @@ impl Csv {
         };
         let has_header =
             option("include-header").map_or(Ok(false), |text| text.to_lowercase().parse());
+        let dialect = TextDialect::of(options);
+        let quote = byte("quote-character", b'"')?;
+        // Flink doubles a quote, and takes a backslash as it is.
+        let escape = if dialect == TextDialect::Flink { quote } else { b'\\' };
+        let null = option("null-literal").cloned();
         Ok(Self {
+            dialect,
             delimiter: byte("field-delimiter", b',')?,
-            quote: byte("quote-character", b'"')?,
-            escape: byte("escape-character", b'\\')?,
-            null: option("null-literal").cloned().unwrap_or_default(),
+            quote,
+            escape: byte("escape-character", escape)?,
+            null: null.or((dialect == TextDialect::Paimon).then(String::new)),
             has_header: has_header
                 .map_err(|_| Error::invalid("'csv.include-header' must be true or false"))?,
         })
@@ -91,6 +100,9 @@ impl Csv {
                 }
                 for (column, position) in columns.iter_mut().zip(&wanted) {
                     let (cell, is_quoted) = reader.field(*position);
+                    if !is_quoted && csv.escapes_everywhere() && cell.contains(csv.escape as char) {
+                        return Err(fault(&"has the escape character outside of quotes"));
+                    }
                     let is_null = csv.is_null(
                         cell,
                         is_quoted && (found > 1 || !cell.is_empty()),
@@ -102,7 +114,7 @@ impl Csv {
             }
             let typed = columns.iter_mut().zip(&wanted).map(|(column, position)| {
                 let field = &fields[*position];
-                from_text(column.finish(), &field.data_type)
+                from_text(column.finish(), &field.data_type, csv.dialect)
                     .map_err(|e| e.within(format_args!("column `{}`", field.name)))
             });
             Ok((rows > 0).then_some(Batch::new(typed.collect::<Result<_>>()?, rows)))
@@ -110,13 +122,18 @@ impl Csv {
         Box::new(std::iter::from_fn(move || next().transpose()))
     }
 
-    /// Quotes make the null literal text. The `""` that is all of a row does not count, since it
-    /// is there to keep the line from being empty.
+    /// Quotes make the null literal text, except to Flink. The `""` that is all of a row does not
+    /// count, since it is there to keep the line from being empty.
     fn is_null(&self, cell: &str, is_quoted: bool, field: &Field) -> bool {
+        let is_literal = self.null.as_deref() == Some(cell);
         match field.kind().is_text() || field.kind().is_binary() {
-            true => cell == self.null && !is_quoted,
-            false => cell == self.null || cell.is_empty(),
+            true => is_literal && (!is_quoted || self.dialect == TextDialect::Flink),
+            false => is_literal || cell.is_empty(),
         }
+    }
+
+    fn escapes_everywhere(&self) -> bool {
+        self.dialect == TextDialect::Flink && self.escape != self.quote
     }
 
     pub(super) fn header(&self, fields: &[Field]) -> Result<Vec<u8>> {
@@ -126,13 +143,15 @@ impl Csv {
 
     pub(super) fn write(&self, batch: &Batch, fields: &[Field]) -> Result<Vec<u8>> {
         let texts = batch.columns.iter().zip(fields).map(|(column, field)| {
-            let texts = to_text(column, &field.data_type)?;
+            let texts = to_text(column, &field.data_type, self.dialect)?;
             // Java takes it for null even in quotes.
-            if texts.iter().flatten().any(|text| text == self.null) {
+            if let Some(null) =
+                texts.iter().flatten().find(|text| self.null.as_deref() == Some(text))
+            {
                 return Err(Error::invalid(format!(
-                    "column `{}`: the value '{}' would be read as NULL; give the table another \
+                    "column `{}`: the value '{null}' would be read as NULL; give the table another \
                      'csv.null-literal'",
-                    field.name, self.null
+                    field.name
                 )));
             }
             Ok(texts)
@@ -145,15 +164,19 @@ impl Csv {
         let mut text = Vec::new();
         for row in 0..rows {
             for column in columns {
-                let cell = if column.is_null(row) { &self.null } else { column.value(row) };
-                if cell.contains(['\n', '\r']) {
+                let null = self.null.as_deref().unwrap_or_default();
+                let cell = if column.is_null(row) { null } else { column.value(row) };
+                let has_break = cell.contains(['\n', '\r']);
+                if has_break && self.dialect == TextDialect::Paimon {
                     return Err(Error::invalid(format!(
                         "Java and Hive end a CSV row at the line break in {cell:?}"
                     )));
                 }
                 let is_special = |byte: &u8| [self.quote, self.escape].contains(byte);
                 let is_quoted = column.is_valid(row)
-                    && cell.bytes().any(|b| is_special(&b) || b == self.delimiter)
+                    && (has_break
+                        || cell.is_empty() && self.dialect != TextDialect::Paimon
+                        || cell.bytes().any(|b| is_special(&b) || b == self.delimiter))
                     || columns.len() == 1 && cell.trim().is_empty() && self.quote != NO_QUOTE;
                 if is_quoted && self.quote == NO_QUOTE {
                     return Err(Error::invalid(format!(

@@ -1,5 +1,6 @@
 //! How a format table's rows lie in folders and files.
 
+use super::TextDialect;
 use super::csv::Csv;
 use super::text::{CODECS, is_compact_date};
 use crate::error::{Error, Result};
@@ -24,7 +25,7 @@ const ONLY_VALUES: &str = "format-table.partition-path-only-value";
 pub(super) enum Encoding {
     Columnar(Format),
     Csv(Csv),
-    Json,
+    Json(TextDialect),
 }
 
 impl Encoding {
@@ -32,7 +33,7 @@ impl Encoding {
         match self {
             Self::Columnar(format) => format.name(),
             Self::Csv(_) => "csv",
-            Self::Json => "json",
+            Self::Json(_) => "json",
         }
     }
 }
@@ -61,7 +62,7 @@ impl Files {
         let format = options.get("file.format").map_or("parquet", String::as_str);
         let encoding = match format.to_ascii_lowercase().as_str() {
             "csv" => Encoding::Csv(Csv::new(options)?),
-            "json" => Encoding::Json,
+            "json" => Encoding::Json(TextDialect::of(options)),
             "orc" => Encoding::Columnar(Format::Orc),
             "parquet" => Encoding::Columnar(Format::Parquet),
             _ => {
@@ -141,7 +142,7 @@ impl Files {
             Encoding::Columnar(Format::Orc) => &["orc"],
             Encoding::Columnar(_) => &["parquet", "parq", "pq"],
             Encoding::Csv(_) => &["csv", "tsv"],
-            Encoding::Json => &["json", "jsonl", "ndjson"],
+            Encoding::Json(_) => &["json", "jsonl", "ndjson"],
         };
         match name.rsplit_once('.') {
             Some((_, ending)) => endings.contains(&ending),

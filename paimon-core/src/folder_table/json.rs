@@ -1,14 +1,19 @@
 //! Files of one JSON object to a line.
 
 use std::borrow::Cow;
+use std::io::Cursor;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType as ArrowType;
+use serde_json::value::RawValue;
 
+use super::TextDialect;
 use super::read::BATCH_ROWS;
 use super::text::{BATCH_BYTES, Text, TextBatches, from_text, to_text};
 use crate::error::{Error, Result};
-use crate::foreign::{Column, JsonDialect, JsonLines, Misfit, Value, by_field};
+use crate::foreign::{
+    Column, JsonDialect, JsonLines, Misfit, Value, by_field, json_elements, json_fault,
+};
 use crate::types::columns::{Batch, map_leaves, retyped_leaves};
 use crate::types::{DataType, Field, TypeKind};
 
@@ -28,8 +33,28 @@ impl JsonDialect for AsText {
     }
 }
 
+/// Text of objects that may span lines, or of arrays of them, with one object to a line.
+pub(super) fn as_lines(text: Text) -> Result<Text> {
+    let text = std::io::read_to_string(text).map_err(|error| Error::corrupt(error.to_string()))?;
+    let fault = |error| Error::corrupt(format!("it is not JSON: {}", json_fault(&error)));
+    let mut lines = String::with_capacity(text.len());
+    for value in serde_json::Deserializer::from_str(&text).into_iter::<&RawValue>() {
+        let value = value.map_err(fault)?.get();
+        let is_array = value.starts_with('[');
+        for object in if is_array { json_elements(value).map_err(fault)? } else { vec![value] } {
+            lines.extend(object.split(['\n', '\r']).chain(["\n"]));
+        }
+    }
+    Ok(Box::new(Cursor::new(lines)))
+}
+
 /// The `wanted` ones of a file's `fields`.
-pub(super) fn read(text: Text, fields: Vec<Field>, wanted: Vec<usize>) -> TextBatches {
+pub(super) fn read(
+    text: Text,
+    fields: Vec<Field>,
+    wanted: Vec<usize>,
+    dialect: TextDialect,
+) -> TextBatches {
     let mut lines = JsonLines::new(text);
     let mut next = move || {
         let of_texts = |at: &usize| {
@@ -55,7 +80,7 @@ pub(super) fn read(text: Text, fields: Vec<Field>, wanted: Vec<usize>) -> TextBa
         }
         let typed = columns.iter_mut().map(|(at, column)| {
             let cast = |texts: &ArrayRef, kind: &TypeKind| {
-                from_text(texts.as_string_view().clone(), &DataType::new(kind.clone()))
+                from_text(texts.as_string_view().clone(), &DataType::new(kind.clone()), dialect)
             };
             map_leaves(&column.finish()?, fields[*at].kind(), &cast)
                 .map_err(|error| error.within(format_args!("column `{}`", fields[*at].name)))
@@ -65,16 +90,21 @@ pub(super) fn read(text: Text, fields: Vec<Field>, wanted: Vec<usize>) -> TextBa
     Box::new(std::iter::from_fn(move || next().transpose()))
 }
 
-pub(super) fn write(batch: &Batch, fields: &[Field]) -> Result<Vec<u8>> {
-    Ok(objects(&batch.columns, fields, batch.rows)?
+pub(super) fn write(batch: &Batch, fields: &[Field], dialect: TextDialect) -> Result<Vec<u8>> {
+    Ok(objects(&batch.columns, fields, batch.rows, dialect)?
         .iter()
         .flat_map(|row| row.bytes().chain([b'\n']))
         .collect())
 }
 
-fn objects(columns: &[ArrayRef], fields: &[Field], rows: usize) -> Result<Vec<String>> {
+fn objects(
+    columns: &[ArrayRef],
+    fields: &[Field],
+    rows: usize,
+    dialect: TextDialect,
+) -> Result<Vec<String>> {
     let named = |(column, field): (&ArrayRef, &Field)| {
-        Ok((quoted(&field.name), texts(column, &field.data_type)?))
+        Ok((quoted(&field.name), texts(column, &field.data_type, dialect)?))
     };
     let columns = columns.iter().zip(fields).map(named).collect::<Result<Vec<_>>>()?;
     let members = |row: usize| {
@@ -84,7 +114,7 @@ fn objects(columns: &[ArrayRef], fields: &[Field], rows: usize) -> Result<Vec<St
 }
 
 /// Each value as JSON.
-fn texts(values: &ArrayRef, data_type: &DataType) -> Result<Vec<String>> {
+fn texts(values: &ArrayRef, data_type: &DataType, dialect: TextDialect) -> Result<Vec<String>> {
     let grouped = |items: Vec<String>, offsets: &[i32], [open, close]: [char; 2]| {
         let group = |span: &[i32]| {
             format!("{open}{}{close}", items[span[0] as usize..span[1] as usize].join(","))
@@ -93,7 +123,8 @@ fn texts(values: &ArrayRef, data_type: &DataType) -> Result<Vec<String>> {
     };
     let map = |key: &DataType, value: &DataType| {
         let map = values.as_map();
-        let (keys, items) = (to_text(map.keys(), key)?, texts(map.values(), value)?);
+        let (keys, items) =
+            (to_text(map.keys(), key, dialect)?, texts(map.values(), value, dialect)?);
         let pairs = keys
             .iter()
             .zip(items)
@@ -101,21 +132,24 @@ fn texts(values: &ArrayRef, data_type: &DataType) -> Result<Vec<String>> {
         Ok::<_, Error>(grouped(pairs.collect(), map.offsets(), ['{', '}']))
     };
     let mut all = match &data_type.kind {
-        TypeKind::Row(fields) => objects(values.as_struct().columns(), fields, values.len())?,
+        TypeKind::Row(fields) => {
+            objects(values.as_struct().columns(), fields, values.len(), dialect)?
+        }
         TypeKind::Array(element) => {
             let lists = values.as_list::<i32>();
-            grouped(texts(lists.values(), element)?, lists.offsets(), ['[', ']'])
+            grouped(texts(lists.values(), element, dialect)?, lists.offsets(), ['[', ']'])
         }
         TypeKind::Map(key, value) => map(key, value)?,
         TypeKind::Multiset(key) => map(key, &DataType::new(TypeKind::Int))?,
         kind => {
             // Java reads a number with a fraction as a double, which a decimal may not fit.
+            let is_number = matches!(kind, TypeKind::Decimal(..)) && dialect != TextDialect::Paimon;
             let is_bare = |text: &str| {
-                (kind.is_integer() || kind.is_float() || *kind == TypeKind::Boolean)
+                (is_number || kind.is_integer() || kind.is_float() || *kind == TypeKind::Boolean)
                     && !text.ends_with(['N', 'y'])
             };
             let spell = |text: &str| if is_bare(text) { text.to_owned() } else { quoted(text) };
-            to_text(values, &data_type.clone().with_nullable(true))?
+            to_text(values, &data_type.clone().with_nullable(true), dialect)?
                 .iter()
                 .map(|text| spell(text.unwrap_or_default()))
                 .collect()

@@ -1,9 +1,11 @@
 //! Tables over a plain folder: of data files (format tables), or of any files (object tables).
 
 mod csv;
+mod dialect;
 mod files;
 mod json;
 pub(crate) mod objects;
+pub(crate) mod partitions;
 mod read;
 mod text;
 mod write;
@@ -11,6 +13,7 @@ mod write;
 use std::collections::BTreeMap;
 use std::hash::Hasher;
 
+pub use dialect::TextDialect;
 pub(crate) use read::scan;
 pub(crate) use write::FolderWriter;
 
@@ -20,6 +23,7 @@ pub(crate) use csv::NO_QUOTE;
 use crate::error::{Error, Result};
 use crate::metadata::Context;
 use crate::options::{OBJECT_LOCATION, TableKind};
+use crate::spec::partition::PartitionNaming;
 use crate::storage::{DatedFile, Storage};
 use crate::types::Schema;
 use crate::validate;
@@ -68,10 +72,19 @@ async fn list(context: &Context) -> Result<(Storage, Vec<DatedFile>)> {
     Ok((folder, files))
 }
 
-fn folder(context: &Context) -> Result<Storage> {
+pub(crate) fn folder(context: &Context) -> Result<Storage> {
     match context.schema.options.get("path") {
         Some(path) => context.storage.at(path),
         None => Ok(context.storage.clone()),
+    }
+}
+
+/// Hive spells a date as a date.
+pub(crate) fn naming(context: &Context) -> PartitionNaming {
+    let is_asked = context.schema.options.contains_key("partition.legacy-name");
+    PartitionNaming {
+        is_legacy: is_asked && context.partitions.is_legacy,
+        ..context.partitions.clone()
     }
 }
 
@@ -82,4 +95,43 @@ pub(crate) async fn fingerprint(context: &Context) -> Result<String> {
         hash.write(format!("{path}\n{size}\n{modified}\n").as_bytes());
     }
     Ok(format!("{:x}", hash.finish()))
+}
+
+/// A file that [`files_in`] found.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct FolderFile {
+    /// Its name in the folder.
+    pub name: String,
+    /// Its whole path or URL.
+    pub location: String,
+    /// Differs once the file has been changed or moved.
+    pub fingerprint: u64,
+}
+
+/// The files with data directly in a folder, sorted, or the one file of that name. Names that start
+/// with `.` or `_` are passed over. `storage` is as for [`Table::open`](crate::Table::open).
+pub async fn files_in(
+    location: &str,
+    storage: &BTreeMap<String, String>,
+) -> Result<Vec<FolderFile>> {
+    let place = Storage::connect(location, storage)?;
+    let (folder, mut files) = match place.as_file().await? {
+        Some((parent, file)) => (parent, vec![file]),
+        None => (place.clone(), place.list_dated("").await?),
+    };
+    if files.is_empty() && !folder.is_folder().await? {
+        return Err(Error::not_found(format!("there is no file or folder {folder:?}")));
+    }
+    files.retain(|file| {
+        file.size > 0 && !file.path.contains('/') && !file.path.starts_with(['.', '_'])
+    });
+    files.sort_by(|left, right| left.path.cmp(&right.path));
+    let found = files.into_iter().map(|DatedFile { path, size, modified }| {
+        let location = folder.locate(&path);
+        let facts = format!("{location}\n{size}\n{modified}");
+        let fingerprint = twox_hash::XxHash64::oneshot(0, facts.as_bytes());
+        FolderFile { name: path, location, fingerprint }
+    });
+    Ok(found.collect())
 }

@@ -7,7 +7,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::files::{Encoding, Files};
 use super::text::decompressed;
-use super::{json, objects};
+use super::{TextDialect, json, objects};
 use crate::error::{Error, ErrorKind, Result};
 use crate::foreign::{ColumnarFile, position_of, selected};
 use crate::format::Format;
@@ -131,8 +131,12 @@ impl Reading {
             Encoding::Csv(csv) => {
                 stream::iter(csv.read(text().await?, stored, self.wanted.clone())).boxed()
             }
-            Encoding::Json => {
-                stream::iter(json::read(text().await?, stored, self.wanted.clone())).boxed()
+            Encoding::Json(dialect) => {
+                let text = match dialect {
+                    TextDialect::SparkMultiLine => json::as_lines(text().await?)?,
+                    _ => text().await?,
+                };
+                stream::iter(json::read(text, stored, self.wanted.clone(), *dialect)).boxed()
             }
         })
     }

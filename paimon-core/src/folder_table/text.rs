@@ -12,6 +12,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use bytes::Bytes;
 
+use super::TextDialect;
 use crate::error::{Error, Result};
 use crate::types::columns::{Batch, as_binary};
 use crate::types::convert::{Digits, for_writing, from_file, lost_from_text, misfit};
@@ -49,7 +50,11 @@ pub(super) fn decompressed(path: &str, bytes: Bytes) -> Result<Text> {
 }
 
 /// Bytes are in Base64, and all else is spelled as for Java. What does not fit exactly is refused.
-pub(super) fn from_text(texts: StringViewArray, target: &DataType) -> Result<ArrayRef> {
+pub(super) fn from_text(
+    texts: StringViewArray,
+    target: &DataType,
+    dialect: TextDialect,
+) -> Result<ArrayRef> {
     // Fields of a null row are null whatever their type says.
     let target = &target.clone().with_nullable(true);
     let values: ArrayRef = match &target.kind {
@@ -68,6 +73,14 @@ pub(super) fn from_text(texts: StringViewArray, target: &DataType) -> Result<Arr
             ))
         }
         kind if kind.is_integer() || kind.is_float() || kind.is_text() => Arc::new(texts),
+        TypeKind::TimestampLtz(_) if dialect != TextDialect::Paimon => Arc::new(texts),
+        // Flink reads `1` and `yes` as false, where Java Paimon has true.
+        TypeKind::Boolean
+            if dialect == TextDialect::Flink
+                && let Some(text) = texts.iter().flatten().find(|text| !is_true_or_false(text)) =>
+        {
+            return Err(Error::invalid(format!("the value '{text}' is neither true nor false")));
+        }
         TypeKind::Date
             if let Some(text) = texts.iter().flatten().find(|text| is_compact_date(text)) =>
         {
@@ -99,6 +112,10 @@ fn cast_as_java(texts: StringViewArray, kind: &TypeKind) -> Result<ArrayRef> {
     }
 }
 
+fn is_true_or_false(text: &str) -> bool {
+    ["true", "false"].iter().any(|word| word.eq_ignore_ascii_case(text))
+}
+
 fn without_zero_fraction(number: &str) -> &str {
     number.trim_end_matches('0').strip_suffix('.').unwrap_or(number)
 }
@@ -108,7 +125,11 @@ pub(super) fn is_compact_date(text: &str) -> bool {
     text.len() >= 8 && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-pub(super) fn to_text(values: &ArrayRef, data_type: &DataType) -> Result<StringArray> {
+pub(super) fn to_text(
+    values: &ArrayRef,
+    data_type: &DataType,
+    dialect: TextDialect,
+) -> Result<StringArray> {
     if data_type.kind.is_binary() {
         return Ok(as_binary(values)
             .iter()
@@ -122,5 +143,11 @@ pub(super) fn to_text(values: &ArrayRef, data_type: &DataType) -> Result<StringA
     let data_type =
         if values.as_primitive_opt().is_some_and(has_fraction) { &millis } else { data_type };
     let texts = from_file(values, data_type, &DataType::new(TypeKind::STRING))?;
-    Ok(cast(&texts, &ArrowType::Utf8)?.as_string().clone())
+    let texts: StringArray = cast(&texts, &ArrowType::Utf8)?.as_string().clone();
+    Ok(match data_type.kind {
+        TypeKind::TimestampLtz(_) if dialect != TextDialect::Paimon => {
+            texts.iter().map(|text| Some(format!("{}Z", text?))).collect()
+        }
+        _ => texts,
+    })
 }

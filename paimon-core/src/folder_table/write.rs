@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::files::{Encoding, Files};
-use super::json;
 use super::read::passes;
+use super::{TextDialect, json};
 use crate::commit::Replace;
 use crate::error::{Error, Result};
 use crate::format::FileLayout;
@@ -65,11 +65,8 @@ impl FolderWriter {
                 None => None,
             },
         };
-        // Hive spells a date as a date.
-        let is_legacy =
-            schema.options.contains_key("partition.legacy-name") && context.partitions.is_legacy;
         Ok(Self {
-            naming: PartitionNaming { is_legacy, ..context.partitions.clone() },
+            naming: super::naming(context),
             scratch: Scratch::new(&folder),
             context: context.clone(),
             buffered: BTreeMap::new(),
@@ -129,13 +126,26 @@ impl FolderWriter {
             Encoding::Csv(csv) => {
                 [csv.header(&self.fields)?, csv.write(&rows, &self.fields)?].concat()
             }
-            _ => json::write(&rows, &self.fields)?,
+            _ => json::write(&rows, &self.fields, TextDialect::of(&self.context.schema.options))?,
         };
         upload.write(text.into()).await?;
         upload.finish().await?.await
     }
 
-    fn path(&self, partition: &[Datum], name: &str) -> Result<String> {
+    /// Tells a catalog that lists partitions.
+    pub(super) async fn register(&self, partitions: Vec<&Vec<Datum>>) -> Result<()> {
+        let describe = |partition: &Vec<Datum>| {
+            let values = partition.iter().zip(&self.naming.fields);
+            let texts = values.map(|(value, field)| self.naming.text(value, field));
+            let folder = self.path(partition, "")?.trim_end_matches('/').to_owned();
+            Ok((texts.collect::<Result<_>>()?, folder))
+        };
+        let partitions = partitions.into_iter().filter(|values| !values.is_empty()).map(describe);
+        let partitions = partitions.collect::<Result<_>>()?;
+        self.context.publisher.add_partitions(partitions).await
+    }
+
+    pub(super) fn path(&self, partition: &[Datum], name: &str) -> Result<String> {
         let path = self.naming.path(partition)?;
         let mut parts: Vec<_> = path.split('/').filter(|folder| !folder.is_empty()).collect();
         for folder in parts.iter_mut().filter(|_| self.files.has_only_values) {
@@ -160,18 +170,7 @@ impl FolderWriter {
         Box::pin(async move {
             self.flush().await?;
             let replaced = self.replaced(replace, filter).await?;
-            let describe = |partition: &Vec<Datum>| {
-                let texts = partition
-                    .iter()
-                    .zip(&self.naming.fields)
-                    .map(|(value, field)| self.naming.text(value, field));
-                Ok((
-                    texts.collect::<Result<_>>()?,
-                    self.path(partition, "")?.trim_end_matches('/').to_owned(),
-                ))
-            };
-            let partitions = self.written.keys().filter(|values| !values.is_empty()).map(describe);
-            self.context.publisher.add_partitions(partitions.collect::<Result<_>>()?).await?;
+            self.register(self.written.keys().collect()).await?;
             let renamed = async {
                 for (partition, names) in &self.written {
                     for name in names {
@@ -226,7 +225,7 @@ impl FolderWriter {
     }
 
     /// A folder's name is all that keeps its values, and blank text has the name of null.
-    fn check_partition(&self, partition: &[Datum]) -> Result<()> {
+    pub(super) fn check_partition(&self, partition: &[Datum]) -> Result<()> {
         let (path, null) = (self.path(partition, "file")?, &self.naming.default_name);
         let read = self.files.partition_of(&path, &self.context.schema, null)?.unwrap_or_default();
         match (0..partition.len()).find(|at| read.get(*at) != partition.get(*at)) {

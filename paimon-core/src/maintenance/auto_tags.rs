@@ -4,20 +4,19 @@
 
 use arrow::array::timezone::Tz;
 use chrono::DateTime;
-use chrono::format::{Parsed, StrftimeItems, parse};
 
 use super::holders::Holders;
 use super::tagging::{create_tag, delete_tags};
 use crate::error::{ErrorKind, Result};
 use crate::metadata::{Context, history, snapshots, tags};
-use crate::options::{TableOptions, TagCreation, TagFormat, TagPeriod};
+use crate::options::{TableOptions, TagCreation, TagNames};
 use crate::spec::SnapshotFile;
 use crate::types::clock::wall_clock;
 
 struct Calendar {
     period: i64,
     delay: i64,
-    format: &'static str,
+    names: TagNames,
     by_watermark: bool,
     /// `None` for the machine's.
     zone: Option<Tz>,
@@ -31,7 +30,8 @@ pub(crate) async fn create_due_tags(context: &Context) -> Result<()> {
     loop {
         let names = tags::names(table).await?;
         // The names of periods sort as their times do.
-        let newest = names.iter().rev().find_map(|name| Some((calendar.period_named(name)?, name)));
+        let newest =
+            names.iter().rev().find_map(|name| Some((calendar.names.period_named(name)?, name)));
         let next = newest.map(|(start, _)| start + calendar.period);
         if !calendar.is_due(next, &latest) {
             return Ok(());
@@ -45,7 +45,7 @@ pub(crate) async fn create_due_tags(context: &Context) -> Result<()> {
         let Some(snapshot) = history::first_where(context, is_first).await? else { return Ok(()) };
         let period = next.filter(|_| options.tag_automatic_completion());
         let period = period.or_else(|| calendar.last_ended(&snapshot));
-        let Some(name) = period.and_then(|start| calendar.name(start)) else { return Ok(()) };
+        let Some(name) = period.and_then(|start| calendar.names.name(start)) else { return Ok(()) };
         match create_tag(context, &name, snapshot, None).await {
             // Another writer is at it.
             Err(error) if error.kind() == ErrorKind::AlreadyExists => return Ok(()),
@@ -55,7 +55,7 @@ pub(crate) async fn create_due_tags(context: &Context) -> Result<()> {
             let summary = Holders::tags(context).summary().await?;
             let names = summary.chain().into_iter().filter_map(|file| tags::name_of(file));
             let mut automatic: Vec<String> = names
-                .filter(|name| calendar.period_named(name).is_some())
+                .filter(|name| calendar.names.period_named(name).is_some())
                 .map(Into::into)
                 .collect();
             automatic.truncate(automatic.len().saturating_sub(most as usize));
@@ -71,19 +71,11 @@ impl Calendar {
             TagCreation::ProcessTime => (false, options.sink_process_time_zone()),
             TagCreation::Watermark => (true, Some(options.sink_watermark_time_zone())),
         };
-        let format = match (options.tag_creation_period(), options.tag_period_formatter()) {
-            _ if options.tag_creation_period_duration().is_some() => "%Y%m%d%H%M",
-            (TagPeriod::Daily, TagFormat::WithDashes) => "%Y-%m-%d",
-            (TagPeriod::Daily, _) => "%Y%m%d",
-            (TagPeriod::TwoHours, _) | (_, TagFormat::WithDashes) => "%Y-%m-%d %H",
-            (_, TagFormat::WithoutDashes) => "%Y%m%d %H",
-            (_, TagFormat::WithoutDashesAndSpaces) => "%Y%m%d%H",
-        };
         Ok(Some(Self {
             period: options.tag_period().as_millis() as i64,
             delay: options.tag_creation_delay().as_millis() as i64,
             zone: zone.map(str::parse).transpose()?,
-            format,
+            names: TagNames::of(options),
             by_watermark,
         }))
     }
@@ -105,20 +97,5 @@ impl Calendar {
 
     fn last_ended(&self, snapshot: &SnapshotFile) -> Option<i64> {
         Some((self.time_of(snapshot)?.div_euclid(self.period) - 1) * self.period)
-    }
-
-    fn name(&self, start: i64) -> Option<String> {
-        Some(DateTime::from_timestamp_millis(start)?.format(self.format).to_string())
-    }
-
-    fn period_named(&self, name: &str) -> Option<i64> {
-        let mut parsed = Parsed::new();
-        parse(&mut parsed, name, StrftimeItems::new(self.format)).ok()?;
-        let hour = parsed.hour_div_12().unwrap_or(0) * 12 + parsed.hour_mod_12().unwrap_or(0);
-        let time =
-            parsed.to_naive_date().ok()?.and_hms_opt(hour, parsed.minute().unwrap_or(0), 0)?;
-        let start = time.and_utc().timestamp_millis();
-        // The parser also takes numbers that lack their leading zeros.
-        (self.name(start)? == name).then_some(start)
     }
 }

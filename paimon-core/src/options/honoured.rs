@@ -335,6 +335,8 @@ declare! {
     incremental_between: Option<String> = "incremental-between";
     /// Read the changes after one time and up to another, each in milliseconds or as a local time.
     incremental_between_timestamp: Option<String> = "incremental-between-timestamp";
+    /// Read the changes up to this automatic tag from the one before it. There are none if either is missing.
+    incremental_to_auto_tag: Option<String> = "incremental-to-auto-tag";
     /// Between two tags, read the commits instead of comparing the tags' rows.
     incremental_between_tag_to_snapshot: bool =
         "incremental-between-tag-to-snapshot", default "false";

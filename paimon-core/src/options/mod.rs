@@ -10,6 +10,7 @@ mod manual;
 mod others;
 mod reading;
 mod table_kind;
+mod tag_names;
 #[cfg(test)]
 mod tests;
 mod time_format;
@@ -25,6 +26,7 @@ pub(crate) use given::{Lifetime, check_given};
 use honoured::{ColumnSettings, TableSettings};
 pub(crate) use reading::{Ends, Reading};
 pub(crate) use table_kind::{OBJECT_LOCATION, TableKind};
+pub(crate) use tag_names::TagNames;
 pub(crate) use time_format::TimeFormat;
 pub use value::{duration as parse_duration, size as parse_size};
 

@@ -81,10 +81,7 @@ pub(super) const REFUSED: &[Refusal] = &[
         "chain tables",
         "chain-table.enabled=false scan.fallback-snapshot-branch scan.fallback-delta-branch",
     ),
-    reading(
-        "reads that find or make their own tags",
-        "incremental-to-auto-tag scan.plan-auto-tag-for-read.time-retained",
-    ),
+    reading("reads that make their own tags", "scan.plan-auto-tag-for-read.time-retained"),
     reading(
         "this way of choosing what to read",
         "scan.file-creation-time-millis \
@@ -185,7 +182,7 @@ pub(super) const REFUSED: &[Refusal] = &[
     ),
     giving("a connector to another system", "connector=paimon streaming-read-mode=file"),
     giving(
-        "writes that add or widen columns, in place of ALTER TABLE",
+        "writes that add or widen columns without SQL's SET or hint",
         "write.merge-schema=false write.merge-schema.explicit-cast=false \
             write.merge-schema.type-widening=false",
     ),

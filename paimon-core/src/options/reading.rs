@@ -29,6 +29,8 @@ pub(crate) enum Ends {
     /// Two tags or, failing that, two snapshots' numbers.
     Named(String, String),
     Times(i64, i64),
+    /// An automatic tag, and the last one before it.
+    AutoTag(String),
 }
 
 const SNAPSHOT: &str = "scan.snapshot-id";
@@ -39,6 +41,7 @@ const WATERMARK: &str = "scan.watermark";
 const VERSION: &str = "scan.version";
 const BETWEEN: &str = "incremental-between";
 const BETWEEN_TIMES: &str = "incremental-between-timestamp";
+const TO_AUTO_TAG: &str = "incremental-to-auto-tag";
 
 impl Reading {
     /// The option that asks for the same, as messages name it.
@@ -51,6 +54,7 @@ impl Reading {
             Self::Watermark(_) => WATERMARK,
             Self::Named(_) => VERSION,
             Self::Changes(Ends::Times(..)) => BETWEEN_TIMES,
+            Self::Changes(Ends::AutoTag(_)) => TO_AUTO_TAG,
             Self::Changes(_) => BETWEEN,
         }
     }
@@ -78,7 +82,7 @@ impl TableOptions {
                 &[SNAPSHOT, TAG, WATERMARK, VERSION]
             }
             ScanMode::FromTimestamp => &[MILLIS, TIMESTAMP],
-            ScanMode::Incremental => &[BETWEEN, BETWEEN_TIMES],
+            ScanMode::Incremental => &[BETWEEN, BETWEEN_TIMES, TO_AUTO_TAG],
             _ => &[],
         };
         Err(Error::invalid(match (&self.readings[..], suited) {
@@ -99,9 +103,11 @@ impl TableOptions {
         let times = |text| ends(text).and_then(|(a, b)| Ok(Ends::Times(millis(a)?, millis(b)?)));
         let between = self.incremental_between().map(names);
         let between_times = self.incremental_between_timestamp().map(times);
+        let to_tag = self.incremental_to_auto_tag().map(|name| Ends::AutoTag(name.into()));
         let all = [
             (BETWEEN, between.map(|ends| ends.map(Reading::Changes))),
             (BETWEEN_TIMES, between_times.map(|ends| ends.map(Reading::Changes))),
+            (TO_AUTO_TAG, to_tag.map(Reading::Changes).map(Ok)),
             (SNAPSHOT, self.scan_snapshot_id().map(Reading::Snapshot).map(Ok)),
             (MILLIS, self.scan_timestamp_millis().map(Reading::Time).map(Ok)),
             (TIMESTAMP, self.scan_timestamp().map(|text| parse_instant(text).map(Reading::Time))),

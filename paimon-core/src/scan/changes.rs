@@ -12,7 +12,7 @@ use crate::error::{Error, Result};
 use crate::metadata::{
     Context, FileStats, LiveBucket, Selection, history, manifests, net_entries, snapshots, tags,
 };
-use crate::options::{ChangelogProducer, Ends, IncrementalMode, Reading};
+use crate::options::{ChangelogProducer, Ends, IncrementalMode, Reading, TagNames};
 use crate::predicate::Filter;
 use crate::read::{Section, row_id_groups};
 use crate::runtime::in_waves;
@@ -48,6 +48,7 @@ pub(super) async fn plan_changes(
     let range = match ends {
         Ends::Snapshots(start, end) => between_snapshots(context, *start, *end).await,
         Ends::Named(start, end) => between_names(context, start, end).await,
+        Ends::AutoTag(end) => up_to_auto_tag(context, end).await,
         Ends::Times(start, end) => between_times(context, *start, *end).await,
     };
     let blame = |error: Error| match context.chosen {
@@ -161,6 +162,22 @@ async fn between_names(context: &Context, start: &str, end: &str) -> Result<Rang
         })?,
     };
     between_snapshots(context, start, end).await
+}
+
+async fn up_to_auto_tag(context: &Context, end: &str) -> Result<Range> {
+    let (periods, table) = (TagNames::of(&context.options), &context.storage);
+    if periods.period_named(end).is_none() {
+        return Err(Error::invalid(format!("'{end}' is not named as the automatic tags are")));
+    }
+    let names = tags::names(table).await?;
+    let is_earlier = |name: &&String| name.as_str() < end && periods.period_named(name).is_some();
+    Ok(match (names.iter().filter(is_earlier).max(), tags::find(table, end).await?) {
+        (Some(start), Some(end)) => {
+            let start = tags::read(table, start).await?;
+            Range::States(Some(start.snapshot.into()), end.snapshot.into())
+        }
+        _ => NOTHING,
+    })
 }
 
 async fn between_snapshots(context: &Context, start: i64, end: i64) -> Result<Range> {

@@ -9,6 +9,7 @@ mod overwrite;
 mod plan;
 mod query;
 mod read_ahead;
+mod sections;
 mod splits;
 pub(crate) mod stream;
 mod top;

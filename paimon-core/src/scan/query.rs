@@ -77,7 +77,7 @@ impl Query {
     }
 
     /// For sections that were chosen by the filter's partition conjuncts.
-    pub(super) fn reader(&self, context: &Arc<Context>) -> SectionReader {
+    pub(crate) fn reader(&self, context: &Arc<Context>) -> SectionReader {
         SectionReader {
             output: self.output.clone(),
             filter: self.filter.split(&context.layout.partition).1,

@@ -5,6 +5,7 @@ mod definitions;
 mod files;
 mod history;
 mod listing;
+mod origins;
 mod row_tracking;
 mod text;
 mod totals;
@@ -25,15 +26,17 @@ enum Kind {
     AuditLog,
     Binlog,
     RowTracking,
+    Origins,
     Listing(&'static Listing),
     Catalog(Arc<dyn CatalogListing>),
 }
 
-const VIEWS: [(&str, Kind); 4] = [
+const VIEWS: [(&str, Kind); 5] = [
     ("ro", Kind::ReadOptimized),
     ("audit_log", Kind::AuditLog),
     ("binlog", Kind::Binlog),
     ("row_tracking", Kind::RowTracking),
+    ("origins", Kind::Origins),
 ];
 const LISTINGS: [&[Listing]; 4] =
     [definitions::LISTINGS, files::LISTINGS, history::LISTINGS, totals::LISTINGS];
@@ -61,6 +64,7 @@ impl SystemTable {
             Kind::AuditLog => changelog::schema(context, false),
             Kind::Binlog => changelog::schema(context, true),
             Kind::RowTracking => row_tracking::schema(context)?,
+            Kind::Origins => origins::schema(context),
             Kind::Listing(listing) => Schema::of_columns(listing.columns)?,
             Kind::Catalog(listing) => Schema::of_columns(listing.columns())?,
         };
@@ -93,6 +97,7 @@ impl SystemTable {
                 Query { top_level_only: true, ..Query::bind(context, request)? }.plan(context).await
             }
             Kind::RowTracking => row_tracking::scan(context, &self.schema, request).await,
+            Kind::Origins => origins::scan(context, &self.schema, request).await,
             Kind::AuditLog => changelog::scan(context, &self.schema, request, false).await,
             Kind::Binlog => changelog::scan(context, &self.schema, request, true).await,
             Kind::Listing(listing) => {

@@ -7,6 +7,7 @@ use futures::StreamExt;
 use crate::error::{Error, Result};
 use crate::merge::Column;
 use crate::metadata::Context;
+use crate::predicate::Filter;
 use crate::read::{ROW_ID_COLUMN, SEQUENCE_COLUMN};
 use crate::scan::{Batches, Query, Scan, ScanRequest};
 use crate::types::columns::Batch;
@@ -37,7 +38,18 @@ pub(super) async fn scan(
     let (output, target_splits) = (read.iter().map(column).collect(), request.target_splits);
     let scan =
         Query { output, filter: pushed, target_splits, ..Query::default() }.plan(context).await?;
-    let shown = Arc::new(schema.to_arrow().project(&columns)?);
+    Ok(shown(scan, schema, &columns, read, filter)?.thinned(request.limit))
+}
+
+/// Takes a scan of the columns `read`, which start with the wanted `columns`, and applies `filter`.
+pub(super) fn shown(
+    scan: Scan,
+    schema: &Schema,
+    columns: &[usize],
+    read: Vec<usize>,
+    filter: Filter,
+) -> Result<Scan> {
+    let shown = Arc::new(schema.to_arrow().project(columns)?);
     let (fields, width) = (schema.fields.clone(), columns.len());
     let show = Arc::new(move |batch: Batch| {
         let tested = |column| {
@@ -51,5 +63,5 @@ pub(super) async fn scan(
         let show = show.clone();
         batches.map(move |batch| show(batch?)).boxed()
     };
-    Ok(scan.through(step).with_schema(shown).thinned(request.limit))
+    Ok(scan.through(step).with_schema(shown))
 }

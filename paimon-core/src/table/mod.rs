@@ -1,5 +1,6 @@
 //! The public handles to a table. They delegate, and hold no logic of their own.
 
+mod folders;
 mod lookup;
 mod name;
 mod pending;
@@ -176,6 +177,9 @@ impl Table {
 
     /// Those of [`Table::partitions`] that have these values.
     pub async fn partitions_with(&self, values: &[(String, Literal)]) -> Result<Vec<String>> {
+        if self.is_format_table() {
+            return self.folder_partitions(values).await.map_err(|error| self.context.blame(error));
+        }
         let context = self.data()?;
         let names = async {
             if context.layout.partition.is_empty() {

@@ -303,6 +303,10 @@ impl Field {
 pub(crate) fn default_value(field: &Field) -> Result<Option<ArrayRef>> {
     let Some(text) = &field.default_value else { return Ok(None) };
     let text = text.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\'')).unwrap_or(text);
+    if field.kind().is_nested() {
+        let value = super::nested_default::parse(text, field);
+        return value.map(Some).map_err(|error| error.within("the default value"));
+    }
     let value = Literal::String(text.to_owned()).converted(field, Fit::Assignment);
     value.map_err(|error| error.within("the default value"))?.to_array(field.kind(), 1).map(Some)
 }

@@ -12,6 +12,7 @@ mod homes;
 mod input;
 mod key_deletes;
 mod missing_columns;
+mod nested_default;
 mod renumber;
 mod rolling;
 mod router;

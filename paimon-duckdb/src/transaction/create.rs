@@ -1,8 +1,8 @@
 //! `CREATE [OR REPLACE] TABLE [AS]`.
 
-use paimon_core::{ErrorKind, Identifier, Result, Schema, Table, Write, WriteMode};
+use paimon_core::{ErrorKind, Identifier, Replacement, Result, Schema, Table, Write, WriteMode};
 
-use super::work::{New, Rows, spare_name};
+use super::work::{New, Rows};
 use super::{Opening, Stored, Transaction, open};
 use crate::bridge::ffi::IfExists;
 use crate::lake::{Lake, taken};
@@ -48,7 +48,7 @@ impl Transaction {
         }
         // Until the commit, the old table has the name and the folder.
         let is_free = existing.is_none() && matches!(self.stored(lake, name).await, Stored::As(_));
-        let stored_as = if is_free { name.clone() } else { spare_name(name, "new") };
+        let stored_as = if is_free { name.clone() } else { Replacement::of(name).stored_as };
         let draft = self.pinned(&lake.catalog.draft_table(&stored_as, schema.clone()).await?)?;
         if is_free && !self.is_explicit {
             return draft.begin_write(WriteMode::Append).await.map(Some);

@@ -4,7 +4,9 @@
 use std::fmt::Display;
 use std::sync::Arc;
 
-use paimon_core::{Catalog, Error, Identifier, Pending, Result, SchemaChange, Table, TableAddress};
+use paimon_core::{
+    Catalog, Error, Identifier, Pending, Replacement, Result, SchemaChange, Table, TableAddress,
+};
 
 use crate::lake::Lake;
 use crate::unsupported;
@@ -113,12 +115,6 @@ impl Opening {
             None => Ok(()),
         }
     }
-}
-
-/// One that no other table has.
-pub(super) fn spare_name(name: &Identifier, role: &str) -> Identifier {
-    let unique = uuid::Uuid::new_v4().as_fields().0;
-    Identifier::new(&name.database, format!("{}__{role}_{unique:08x}", name.table))
 }
 
 impl Work {
@@ -290,41 +286,18 @@ impl Work {
     }
 }
 
-/// The new table is whole by now, and the old one is not dropped until the new has its name.
+/// The new table is whole by now.
 async fn put_in_place(catalog: &dyn Catalog, new: New, old: Option<Old>) -> Result<()> {
-    let aside = old.map(|Old { name, fate }| match fate {
-        Fate::Renamed(to) => (name, to, false),
-        _ => (name.clone(), spare_name(&name, "old"), true),
-    });
-    let swapped = async {
-        if !new.comments.is_empty() {
-            catalog.alter_table(&new.stored_as, &new.comments).await?;
-        }
-        if let Some((name, to, _)) = &aside {
-            catalog.rename_table(name, to).await?;
-        }
-        if new.stored_as == new.name {
-            return Ok(());
-        }
-        let renamed = catalog.rename_table(&new.stored_as, &new.name).await;
-        if let (Err(error), Some((name, to, _))) = (&renamed, &aside) {
-            let stranded =
-                |_| Error::new(error.kind(), format!("{error}; the old table is now {to}"));
-            catalog.rename_table(to, name).await.map_err(stranded)?;
-        }
-        renamed
-    };
-    let swapped = swapped.await;
-    let spare = match (&swapped, aside) {
-        (Ok(()), Some((_, old, true))) => Some(old),
-        // After a failure of storage, a rename may be half done.
-        (Err(error), _) if error.kind() != paimon_core::ErrorKind::Storage => Some(new.stored_as),
+    let replacement = Replacement { name: new.name, stored_as: new.stored_as };
+    if !new.comments.is_empty()
+        && let Err(error) = catalog.alter_table(&replacement.stored_as, &new.comments).await
+    {
+        replacement.abandon(catalog).await;
+        return Err(error);
+    }
+    let kept_as = match &old {
+        Some(Old { fate: Fate::Renamed(to), .. }) => Some(to),
         _ => None,
     };
-    if let Some(name) = spare
-        && let Err(error) = catalog.drop_table(&name).await
-    {
-        tracing::warn!("table {name} is no longer needed, but stays: {error}");
-    }
-    swapped
+    replacement.finish(catalog, old.as_ref().map(|old| &old.name), kept_as).await
 }

@@ -119,6 +119,10 @@ impl Metastore for Rest {
         &self.storage
     }
 
+    fn has_warehouse(&self) -> bool {
+        false
+    }
+
     async fn databases(&self) -> Result<Vec<String>> {
         self.api.names(&["databases"]).await
     }
