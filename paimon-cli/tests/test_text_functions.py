@@ -74,7 +74,7 @@ def test_a_call_gives_its_documented_value(paimon, expression, expected):
         (r"'a' RLIKE '\p{InGreek}'", r"has `\p{InGreek}`, which is not supported"),
         (f"'a' RLIKE '{'(' * 1000}'", "is nested too deeply"),
         ("'a' RLIKE '((a{999}){999}){999}'", "is too large"),
-        ("REPEAT('a', 60) RLIKE '(a|aa)+(?=b)'", "too many ways to match"),
+        ("REPEAT('a', 60) RLIKE '(a|aa)+\\1b'", "too many ways to match"),
         (
             "REGEXP_REPLACE('a', 'a', 'b', 'g')",
             "REGEXP_REPLACE(text, pattern, replacement) does not",

@@ -4,7 +4,9 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use datafusion::arrow::array::Array;
-use datafusion::arrow::array::{ArrayRef, ArrowPrimitiveType, AsArray, Int64Array, PrimitiveArray};
+use datafusion::arrow::array::{
+    ArrayRef, ArrowPrimitiveType, AsArray, Decimal128Array, Int64Array, PrimitiveArray,
+};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
@@ -115,6 +117,9 @@ fn round(call: &Call, rounding: Rounding) -> Result<ArrayRef> {
     let too_large = || overflow("a rounded number", &call.result);
     if let Some(((_, from), (precision, to))) = shape(numbers.data_type()).zip(shape(&call.result))
     {
+        if let Some(rounded) = round_short(numbers.as_primitive(), call, rounding, to) {
+            return Ok(Arc::new(rounded.with_data_type(call.result.clone())));
+        }
         let rounded = each(numbers.as_primitive::<Decimal128Type>(), call, |number, digits| {
             let rounded = round_exact(number, from.into(), digits, to.into(), rounding);
             rounded.filter(|rounded| fits(*rounded, precision))
@@ -139,6 +144,35 @@ fn round(call: &Call, rounding: Rounding) -> Result<ArrayRef> {
         _ => each(numbers, call, |number, digits| round_real(number, digits, rounding, &mut text))?,
     };
     Ok(cast(&rounded.ok_or_else(too_large)?, &call.result)?)
+}
+
+/// The usual `ROUND`: of decimals that fit 64 bits, to the constant scale `to` of the result.
+fn round_short(
+    numbers: &Decimal128Array,
+    call: &Call,
+    rounding: Rounding,
+    to: i8,
+) -> Option<Decimal128Array> {
+    /// Without a branch, and with a divisor that the compiler turns into a multiplication.
+    fn by<const DIVISOR: u64>(numbers: &Decimal128Array) -> Decimal128Array {
+        numbers.unary(|number| {
+            let number = number as i64;
+            let size = (number.unsigned_abs() + DIVISOR / 2) / DIVISOR;
+            (size as i64 * number.signum()).into()
+        })
+    }
+    let has_those_digits =
+        call.arguments.len() == 1 || call.constant(1) == Some(&ScalarValue::Int64(Some(to.into())));
+    if rounding != Rounding::HalfUp || numbers.precision() > 18 || !has_those_digits {
+        return None;
+    }
+    Some(match numbers.scale() - to {
+        1 => by::<10>(numbers),
+        2 => by::<100>(numbers),
+        3 => by::<1_000>(numbers),
+        4 => by::<10_000>(numbers),
+        _ => return None,
+    })
 }
 
 /// Rounds each number to its row's digits. `None` if one overflows.

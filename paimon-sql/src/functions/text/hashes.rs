@@ -8,6 +8,7 @@ use datafusion::arrow::datatypes::DataType;
 use datafusion::common::exec_err;
 use datafusion::error::Result;
 use datafusion::functions::crypto;
+use sha1::{Digest, Sha1};
 
 use super::encodings::{LOWER_DIGITS, push_hex};
 use super::rows::Kind::{Bytes, Integer};
@@ -117,51 +118,16 @@ fn sha2(call: &Call, default_bits: i64) -> Result<ArrayRef> {
     })
 }
 
-/// DataFusion has no SHA-1. This follows FIPS 180-4.
 fn sha1(call: &Call) -> Result<ArrayRef> {
-    let (values, mut tail) = (bytes(call, 0)?, Vec::new());
+    let values = bytes(call, 0)?;
     written(call, |row, out| {
-        let message = values.get(row)?;
-        let (blocks, rest) = message.as_chunks::<64>();
-        tail.clear();
-        tail.extend(rest.iter().chain(&[0x80]));
-        tail.resize((tail.len() + 8).next_multiple_of(64) - 8, 0);
-        tail.extend((message.len() as u64 * 8).to_be_bytes());
-        let start = [0x6745_2301, 0xefcd_ab89, 0x98ba_dcfe, 0x1032_5476, 0xc3d2_e1f0];
-        let state = blocks.iter().chain(tail.as_chunks().0).fold(start, sha1_block);
-        push_hex(out, state.map(u32::to_be_bytes).as_flattened(), LOWER_DIGITS);
-        Ok(())
+        values.get(row).map(|value| push_hex(out, &Sha1::digest(value), LOWER_DIGITS))
     })
 }
 
-fn sha1_block(state: [u32; 5], block: &[u8; 64]) -> [u32; 5] {
-    let mut words = [0; 80];
-    for (word, bytes) in words.iter_mut().zip(block.as_chunks().0) {
-        *word = u32::from_be_bytes(*bytes);
-    }
-    for at in 16..80 {
-        words[at] =
-            (words[at - 3] ^ words[at - 8] ^ words[at - 14] ^ words[at - 16]).rotate_left(1);
-    }
-    let mixed = words.into_iter().enumerate().fold(state, |[a, b, c, d, e], (round, word)| {
-        let (choice, constant) = match round / 20 {
-            0 => (b & c | !b & d, 0x5a82_7999),
-            1 => (b ^ c ^ d, 0x6ed9_eba1),
-            2 => (b & c | b & d | c & d, 0x8f1b_bcdc),
-            _ => (b ^ c ^ d, 0xca62_c1d6),
-        };
-        let sum = [choice, e, constant, word].into_iter().fold(a.rotate_left(5), u32::wrapping_add);
-        [sum, a, b.rotate_left(30), c, d]
-    });
-    std::array::from_fn(|at| state[at].wrapping_add(mixed[at]))
-}
-
 fn crc32(call: &Call) -> Result<ArrayRef> {
-    let shift = |sum: u32, _| (sum >> 1) ^ ((sum & 1) * 0xedb8_8320);
-    let table: [u32; 256] = std::array::from_fn(|byte| (0..8).fold(byte as u32, shift));
-    let add = |sum: u32, byte: &u8| (sum >> 8) ^ table[usize::from(sum as u8 ^ byte)];
     let values = bytes(call, 0)?;
-    collected::<Int64Array, _>(call, |row| Ok(i64::from(!values.get(row)?.iter().fold(!0, add))))
+    collected::<Int64Array, _>(call, |row| Ok(i64::from(crc32fast::hash(values.get(row)?))))
 }
 
 fn hash_code(call: &Call) -> Result<ArrayRef> {

@@ -1,5 +1,6 @@
 //! Functions of text, patterns, hashes and JSON.
 
+mod case;
 mod cutting;
 mod encodings;
 mod hashes;

@@ -42,21 +42,13 @@ pub(super) const FUNCTIONS: &[Declaration] = &[
         names: &["upper", "ucase"],
         usage: "UPPER(text)",
         about: "The text in upper case.",
-        body: Body::scalar(
-            |given| kinds(given, &[Text], 1),
-            gives_text,
-            |call| through(call, &string::upper()),
-        ),
+        body: Body::scalar(super::case::takes, gives_text, super::case::upper),
     },
     Declaration {
         names: &["lower", "lcase"],
         usage: "LOWER(text)",
         about: "The text in lower case.",
-        body: Body::scalar(
-            |given| kinds(given, &[Text], 1),
-            gives_text,
-            |call| through(call, &string::lower()),
-        ),
+        body: Body::scalar(super::case::takes, gives_text, super::case::lower),
     },
     Declaration {
         names: &["trim"],

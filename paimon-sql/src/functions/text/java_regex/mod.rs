@@ -1,12 +1,12 @@
 //! Java's regular expressions. The `regex` crate runs those that it can give the same meaning, in
-//! linear time. The others, such as look-around and back-references, need backtracking.
+//! linear time. The others, such as look-around and back-references, need `fancy-regex`.
 
-mod backtrack;
 mod classes;
 mod parse;
+mod spelling;
 mod tree;
 
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
@@ -14,11 +14,13 @@ use std::rc::Rc;
 use regex::{CaptureLocations, Regex};
 
 use super::rows::{Row, failure};
-use backtrack::Program;
+use spelling::Engine;
 use tree::{Anchor, Node, is_line_break};
 
 /// How many compiled patterns a thread keeps from one batch to the next.
 const KEPT: usize = 64;
+/// How often one search may go back to try another choice.
+const MOST_BACKTRACKS: usize = 10_000_000;
 
 thread_local! {
     static COMPILED: RefCell<HashMap<String, Rc<Pattern>>> = RefCell::default();
@@ -52,7 +54,9 @@ pub(super) struct Pattern {
     source: String,
     groups: usize,
     linear: Option<(Regex, RefCell<CaptureLocations>)>,
-    program: Program,
+    tree: Node,
+    /// Compiled when first used, since most patterns never come to it.
+    backtracking: OnceCell<fancy_regex::Regex>,
     /// Java's `$` also matches before a last line break.
     has_dollar: bool,
     /// Java's `\b` counts all letters, though its `\w` is ASCII.
@@ -69,18 +73,42 @@ impl Pattern {
     fn new(source: &str) -> Row<Self> {
         let fault = |fault: String| failure(format!("the pattern '{source}' {fault}"));
         let (tree, groups) = parse::parse(source).map_err(fault)?;
-        let linear = tree.linear().and_then(|linear| Regex::new(&linear).ok()).map(|regex| {
-            let locations = RefCell::new(regex.capture_locations());
-            (regex, locations)
-        });
-        Ok(Self {
+        let linear = tree.is_linear().then(|| tree.spelled(Engine::Linear)).transpose();
+        let linear =
+            linear.map_err(fault)?.and_then(|linear| Regex::new(&linear).ok()).map(|regex| {
+                let locations = RefCell::new(regex.capture_locations());
+                (regex, locations)
+            });
+        if tree.has(&|node| matches!(node, Node::Reference { group, .. } if *group > groups)) {
+            return Err(fault("refers to a group that it does not have".into()));
+        }
+        let pattern = Self {
             source: source.to_owned(),
             groups,
             linear,
-            program: Program::new(&tree, groups).map_err(fault)?,
+            backtracking: OnceCell::new(),
             has_dollar: tree.has(&|node| matches!(node, Node::Anchor(Anchor::LastLineEnd))),
             has_boundary: tree.has(&|node| matches!(node, Node::Anchor(Anchor::Boundary(_)))),
-        })
+            tree,
+        };
+        if pattern.linear.is_none() {
+            pattern.backtracking()?;
+        }
+        Ok(pattern)
+    }
+
+    fn backtracking(&self) -> Row<&fancy_regex::Regex> {
+        if let Some(compiled) = self.backtracking.get() {
+            return Ok(compiled);
+        }
+        let fault = |fault: &str| failure(format!("the pattern '{}' {fault}", self.source));
+        let spelled = self.tree.spelled(Engine::Backtracking).map_err(|why| fault(&why))?;
+        let compiled = fancy_regex::RegexBuilder::new(&spelled)
+            .backtrack_limit(MOST_BACKTRACKS)
+            .backref_fold(Some(|c| c.to_ascii_lowercase()))
+            .build();
+        let compiled = compiled.map_err(|_| fault("is too large or too intricate"))?;
+        Ok(self.backtracking.get_or_init(|| compiled))
     }
 
     /// The number of a group, if the pattern has it. 0 is the whole match.
@@ -102,12 +130,16 @@ impl Pattern {
     }
 
     fn backtrack(&self, text: &str, from: usize, group: usize) -> Row<Option<Match>> {
-        self.program.find(text, from, group).map_err(|_| {
+        let found = self.backtracking()?.captures_from_pos(text, from).map_err(|_| {
             let source = &self.source;
             failure(format!(
                 "the pattern '{source}' has too many ways to match a text; simplify it"
             ))
-        })
+        })?;
+        Ok(found.and_then(|groups| {
+            let range = |group| groups.get(group).map(|found| found.range());
+            Some(Match { whole: range(0)?, group: range(group) })
+        }))
     }
 
     /// As in Java, an empty match may directly follow another match.

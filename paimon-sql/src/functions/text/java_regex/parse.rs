@@ -173,7 +173,7 @@ impl<'a> Reader<'a> {
         let name = if self.eat("?<") { self.until('>')? } else { "" };
         if !name.is_empty() || !self.eat("?") {
             self.groups.push(name);
-            return Ok(Node::Group(self.groups.len(), body(self)?));
+            return Ok(Node::Group(body(self)?));
         }
         let mut is_on = true;
         loop {

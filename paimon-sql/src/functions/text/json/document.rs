@@ -24,6 +24,12 @@ impl<'a> Json<'a> {
         Some(Self(values.next()?.ok()?.get()))
     }
 
+    /// The value of a key, if the text is a plainly spelled object that has it.
+    #[inline]
+    pub(super) fn member_of(text: &'a str, key: &str) -> Option<Self> {
+        super::member::find(text, key).map(Self)
+    }
+
     pub(super) fn text(self) -> &'a str {
         self.0
     }
@@ -70,7 +76,11 @@ impl<'a> Json<'a> {
 
     pub(super) fn string(self) -> Option<Cow<'a, str>> {
         let inner = self.0.strip_prefix('"')?.strip_suffix('"')?;
-        Some(if inner.contains('\\') { unescaped(inner).into() } else { inner.into() })
+        Some(if inner.bytes().any(|byte| byte == b'\\') {
+            unescaped(inner).into()
+        } else {
+            inner.into()
+        })
     }
 
     /// Writes a string without its quotes, and any other value as JSON.

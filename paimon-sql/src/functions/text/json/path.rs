@@ -72,13 +72,20 @@ impl<'a> Path<'a> {
 
     pub(super) fn find<'j>(&self, text: &'j str) -> Found<'j> {
         let missing = |fault| if self.is_lax { Found::Empty } else { Found::Fault(fault) };
-        let Some(root) = Json::parse(text) else { return missing("the text is not JSON") };
-        if root.is_null() {
-            return Found::Fault("the document is null");
-        }
-        let single = self.steps.iter().take_while(|step| step.is_single()).count();
-        let (single, spreading) = self.steps.split_at(single);
-        let mut value = root;
+        let member = match self.steps.first() {
+            Some(Step::Key(key)) => Json::member_of(text, key),
+            _ => None,
+        };
+        let (mut value, steps) = match member {
+            Some(member) => (member, &self.steps[1..]),
+            None => match Json::parse(text) {
+                Some(root) if root.is_null() => return Found::Fault("the document is null"),
+                Some(root) => (root, &self.steps[..]),
+                None => return missing("the text is not JSON"),
+            },
+        };
+        let (single, spreading) =
+            steps.split_at(steps.iter().take_while(|step| step.is_single()).count());
         for step in single {
             value = match step.one(value) {
                 Some(child) => child,

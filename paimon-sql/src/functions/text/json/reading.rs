@@ -1,9 +1,10 @@
 //! Reads values out of JSON. `syntax::text` turns the clauses of these functions into arguments.
 
+use std::borrow::Cow;
 use std::str::FromStr;
 
 use datafusion::arrow::array::{
-    Array, ArrayRef, BooleanArray, Float64Array, Int32Array, Int64Array,
+    Array, ArrayRef, BooleanArray, Float64Array, Int32Array, Int64Array, StringViewArray,
 };
 use datafusion::arrow::compute::kernels::zip::zip;
 use datafusion::arrow::datatypes::DataType;
@@ -138,7 +139,10 @@ fn value(call: &Call) -> Result<ArrayRef> {
         DataType::Int32 => typed::<Int32Array, i32>(call, scalar),
         DataType::Int64 => typed::<Int64Array, i64>(call, scalar),
         DataType::Float64 => typed::<Float64Array, f64>(call, scalar),
-        _ => written(call, |row, out| scalar(row)?.push_plain(out)),
+        _ => collected::<StringViewArray, Cow<str>>(call, |row| {
+            let (value, mut text) = (scalar(row)?, String::new());
+            value.string().map_or_else(|| value.push(&mut text).map(|()| text.into()), Ok)
+        }),
     }?;
     for on in [ON_EMPTY, ON_ERROR].into_iter().filter(|on| clause(call, *on) == "DEFAULT") {
         let holds = BooleanArray::from(Vec::from_iter(clauses.iter().map(|own| *own == on)));
