@@ -25,6 +25,7 @@ QUERIES = [
     "SELECT name, COUNT(*) FROM t JOIN 'parts.csv' p ON t.part = p.part GROUP BY name ORDER BY 1",
     "SELECT SUM(n) FROM (SELECT RANK() OVER (PARTITION BY part ORDER BY id) AS n FROM t)",
     "SET 'table.local-time-zone' = 'Asia/Tokyo'; SELECT MAX(FROM_UNIXTIME(id)) FROM t WHERE TO_TIMESTAMP_LTZ(id, 0) < NOW()",
+    "SELECT part, MAX(SQRT(amount - 5)), MIN(CAST(amount AS INT)), MIN(amount) FROM t GROUP BY part ORDER BY 1",
     "SELECT SUM(-id * 2), MIN(DATE_TRUNC('month', CAST(id AS DATE))) FROM t",
 ]
 
@@ -165,3 +166,29 @@ def test_an_executor_uses_its_own_keys_and_its_errors_reach_the_client(cluster):
 def test_a_wrong_url_is_named(paimon):
     assert "df://HOST:PORT" in paimon.error("sql", "--cluster=http://127.0.0.1:1", given="SELECT 1")
     assert "no scheduler answers" in paimon.error("compact", "--table=t", "--cluster=df://127.0.0.1:1")
+
+
+def test_copies_and_temporary_tables_give_the_results_of_one_process(cluster):
+    paimon = cluster.paimon
+    cluster.add_executor()
+
+    def script(folder):
+        return f"""CREATE TEMPORARY TABLE made (id BIGINT) WITH ('connector' = 'datagen',
+                'fields.id.kind' = 'sequence', 'fields.id.start' = '1', 'fields.id.end' = '100');
+            CREATE TABLE t AS SELECT id, id % 3 AS part FROM made;
+            CREATE TEMPORARY TABLE files (id BIGINT, part BIGINT) PARTITIONED BY (part)
+                WITH ('connector' = 'filesystem', 'path' = '{folder}/files', 'format' = 'csv');
+            CREATE TEMPORARY TABLE shown (id BIGINT) WITH ('connector' = 'print');
+            CREATE TEMPORARY TABLE gone (id BIGINT) WITH ('connector' = 'blackhole');
+            INSERT INTO files SELECT * FROM t;
+            INSERT INTO gone SELECT id FROM t;
+            INSERT INTO shown SELECT SUM(t.id) FROM t JOIN files USING (id);
+            COPY (SELECT * FROM t WHERE part = 1) TO '{folder}/one.parquet';
+            SELECT COUNT(*) FROM '{folder}/one.parquet';
+            COPY INTO '{folder}/all' FROM t FILE_FORMAT = (TYPE = JSON);
+            COPY INTO t FROM '{folder}/all' FILE_FORMAT = (TYPE = JSON);
+            SELECT COUNT(*), COUNT(DISTINCT __paimon_file_path) > 1 FROM t;"""
+
+    for folder, flags in [("here", ["--warehouse=alone"]), ("there", cluster.flags)]:
+        rows = paimon.rows(script(folder), *flags)
+        assert rows[:2] + rows[-1:] == [(5050,), (34,), (200, True)]

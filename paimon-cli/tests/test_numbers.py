@@ -120,3 +120,10 @@ def test_derived_types_hold_throughout_a_query(paimon):
 def test_a_long_sum_of_decimals_is_planned(paimon):
     paimon.rows("CREATE TABLE t (p DECIMAL(10, 2)); INSERT INTO t VALUES (0.01)")
     assert paimon.rows(f"SELECT p{' + p' * 900} FROM t") == [("9.01",)]
+
+
+def test_nan_is_the_greatest_float_of_a_group(paimon):
+    query = """SELECT CAST(MIN(LN(x)) AS STRING), CAST(MAX(LN(x)) AS STRING)
+        FROM (VALUES (1, 0E0), (2, -1E0), (2, 1E0), (3, 1E0), (3, -1E0)) AS t (g, x)
+        GROUP BY g ORDER BY g"""
+    assert paimon.rows(query) == [("-Infinity", "-Infinity"), ("0.0", "NaN"), ("0.0", "NaN")]

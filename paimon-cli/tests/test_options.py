@@ -7,7 +7,7 @@ import pytest
 KEYED = "CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, v INT, w INT)"
 WITHOUT_EFFECT = [
     ("connector", "kafka"),
-    ("write.merge-schema", "true"),
+    ("write.merge-schema.explicit-cast", "true"),
     ("read.allow.fullScan", "false"),
     ("scan.bounded", "true"),
     ("end-input.watermark", "5"),

@@ -147,3 +147,19 @@ def test_travel_to_a_commit_time_reads_that_snapshot(paimon, machine, setting):
         f"/*+ OPTIONS('scan.timestamp' = '{text}') */",
     ]:
         assert paimon.rows(f"{setting} SELECT COUNT(*) FROM t {clause}") == [(2,)], clause
+
+
+def test_a_value_and_its_cast_can_meet_in_one_query(paimon):
+    paimon.rows("""CREATE TABLE t (ts TIMESTAMP(3));
+        INSERT INTO t VALUES (TIMESTAMP '2026-01-02 00:00:00')""")
+    [(_, day)] = paimon.rows("SELECT MIN(ts), MIN(CAST(ts AS DATE)) FROM t")
+    assert day == "2026-01-02"
+    assert paimon.rows("SELECT ts IN (SELECT DATE '2026-01-02') FROM t") == [(True,)]
+
+
+def test_a_year_is_looked_for_as_a_range(paimon):
+    paimon.rows("""CREATE TABLE t (d DATE);
+        INSERT INTO t VALUES (DATE '2025-12-31'); INSERT INTO t VALUES (DATE '2026-01-01')""")
+    query = "SELECT d FROM t WHERE EXTRACT(YEAR FROM d) = 2026"
+    assert paimon.rows(query) == [("2026-01-01",)]
+    assert "2027-01-01" in str(paimon.rows("EXPLAIN " + query))

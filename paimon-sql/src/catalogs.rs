@@ -6,10 +6,10 @@ use std::sync::Arc;
 use datafusion::catalog::TableProvider;
 use paimon_core::{Catalog, Controls, ErrorKind, Identifier, Table, View, open_catalog};
 
-use super::Options;
 use super::error::{Failure, Result};
 use super::table_options::{Access, TableOptions};
 use super::temporary::Temporary;
+use super::{Options, merge_schema};
 
 const FIRST_CATALOG: &str = "paimon";
 const DEFAULT_DATABASE: &str = "default";
@@ -23,6 +23,8 @@ pub(super) struct Catalogs {
     /// What the program has registered. It hides the current database's table of that name.
     pub(super) registered: BTreeMap<String, Registered>,
     pub(super) table_options: TableOptions,
+    /// The texts of the temporary SQL functions, by their names.
+    pub(super) functions: BTreeMap<String, String>,
     /// Those of the statement that is running.
     controls: Controls,
 }
@@ -44,6 +46,7 @@ impl Catalogs {
             first_is_replaceable: true,
             registered: BTreeMap::new(),
             table_options: TableOptions::default(),
+            functions: BTreeMap::new(),
             controls: Controls::default(),
         }
     }
@@ -52,6 +55,10 @@ impl Catalogs {
     pub(super) fn control(&mut self, controls: Controls) {
         self.by_name.values_mut().for_each(|catalog| *catalog = catalog.with_controls(&controls));
         self.controls = controls;
+    }
+
+    pub(super) fn controls(&self) -> &Controls {
+        &self.controls
     }
 
     pub(super) fn names(&self) -> Vec<String> {
@@ -229,7 +236,9 @@ impl Catalogs {
         }
     }
 
-    pub(super) async fn table(&self, name: &[String], options: Options) -> Result<Table> {
+    pub(super) async fn table(&self, name: &[String], mut options: Options) -> Result<Table> {
+        // The statement has seen to these.
+        options.retain(|key, _| !merge_schema::OPTIONS.contains(&key.as_str()));
         let table = match self.registered(name) {
             Some(Registered::Table(table)) => {
                 table.refresh().await?.with_controls(&self.controls)?

@@ -1,9 +1,9 @@
 //! Runs the statements that change catalogs, databases and tables.
 
-use paimon_core::{Comparison, ErrorKind, Literal, Predicate, ScanRequest, Table};
+use paimon_core::ErrorKind;
 
 use super::error::{Failure, Result, tolerate};
-use super::syntax::{Alteration, Definition, PartitionSpec};
+use super::syntax::{Alteration, Definition};
 use super::{Options, SqlSession};
 
 impl SqlSession {
@@ -61,12 +61,16 @@ impl SqlSession {
             Definition::DropMaterialized { name, if_exists } => {
                 self.drop_materialized(&name, if_exists).await
             }
+            Definition::DropFunction { name, is_temporary, if_exists } => {
+                self.drop_function(&name, is_temporary, if_exists).await
+            }
+            Definition::RepairTable(name) => {
+                Ok(catalogs.table(&name, Options::new()).await?.register_partitions().await?)
+            }
             // Every statement opens its tables anew.
             Definition::RefreshTable(name) => catalogs.definition(&name).await.map(drop),
             Definition::SetRefreshing { name, is_on } => self.set_refreshing(&name, is_on).await,
-            Definition::Truncate { name, partition } => {
-                self.clear(&name, vec![partition], true).await
-            }
+            Definition::Truncate { name, partition } => self.truncate(&name, partition).await,
         }
     }
 
@@ -90,46 +94,11 @@ impl SqlSession {
                 Ok(catalog.rename_table(&table, &renamed).await?)
             }
             Alteration::DropPartitions { partitions, if_exists } => {
-                self.clear(name, partitions, if_exists).await
+                self.drop_partitions(name, partitions, if_exists).await
+            }
+            Alteration::AddPartitions { partitions, if_not_exists } => {
+                self.add_partitions(name, partitions, if_not_exists).await
             }
         }
     }
-
-    /// Empties all of the partitions or none. One with no values is the whole table.
-    async fn clear(
-        &self,
-        name: &[String],
-        specs: Vec<PartitionSpec>,
-        if_exists: bool,
-    ) -> Result<()> {
-        let table = &self.catalogs.table(name, Options::new()).await?;
-        let mut partitions = Vec::new();
-        for spec in specs {
-            let typed: Vec<_> =
-                spec.iter().map(|(name, value)| format!("{name} = {value}")).collect();
-            let values = self.partition_values(table, spec)?;
-            let partition =
-                values.iter().map(|value| value.literal()).collect::<Result<Vec<_>>>()?;
-            if partition.is_empty() || has_files(table, &partition).await? {
-                partitions.push(partition);
-            } else if !if_exists {
-                let message = format!("{} has no partition ({})", table.name(), typed.join(", "));
-                return Err(Failure::new(ErrorKind::NotFound, message));
-            }
-        }
-        if !partitions.is_empty() {
-            table.clear(&partitions).await?;
-        }
-        Ok(())
-    }
-}
-
-async fn has_files(table: &Table, partition: &[(String, Literal)]) -> Result<bool> {
-    let conjuncts = partition.iter().cloned().map(|(column, value)| match value {
-        Literal::Null => Predicate::IsNull(column),
-        value => Predicate::Compare(column, Comparison::Eq, value),
-    });
-    let mut request = ScanRequest::default();
-    request.filter = Some(Predicate::And(conjuncts.collect()));
-    Ok(!table.scan(request).await?.splits().is_empty())
 }

@@ -8,7 +8,10 @@ use datafusion::arrow::datatypes::UInt64Type;
 use datafusion::common::ScalarValue;
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::logical_expr::{DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, WriteOp, lit};
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{
+    DmlStatement, Expr, LogicalPlan, LogicalPlanBuilder, WriteOp, ident, lit,
+};
 use datafusion::sql::sqlparser::ast::{self, Query, SetExpr, Spanned};
 use futures::TryStreamExt;
 use paimon_core::{Field, Fit, Literal, Table, WriteMode};
@@ -73,15 +76,30 @@ impl SqlSession {
         } else {
             WriteMode::Append
         };
-        Ok((table, mode, LogicalPlanBuilder::from(source).project(columns)?.build()?))
+        let mut rows = LogicalPlanBuilder::from(source).project(columns)?;
+        if self.settings.drops_null_rows {
+            let is_required =
+                |field: &&Field| !field.data_type.nullable && field.default_value.is_none();
+            let required = table.schema().fields.iter().filter(is_required);
+            let given = required
+                .filter(|field| rows.schema().has_column_with_unqualified_name(&field.name));
+            if let Some(is_whole) = conjunction(given.map(|field| ident(&field.name).is_not_null()))
+            {
+                rows = rows.filter(is_whole)?;
+            }
+        }
+        Ok((table, mode, rows.build()?))
     }
 
     /// Plans a source whose columns go to the `targets` by position.
     pub(super) async fn plan_rows(
         &self,
-        query: Box<Query>,
+        mut query: Box<Query>,
         targets: &[Field],
     ) -> Result<LogicalPlan> {
+        if plain_values(&query).is_some() {
+            self.expand_functions(&mut query, &Default::default()).await?;
+        }
         let source = match plain_values(&query) {
             Some(values) => self.plan_values(values, targets)?,
             None => self.plan_source(query, targets, false).await?,
@@ -197,7 +215,7 @@ fn check_order(file: &LogicalPlan, targets: &[Field]) -> Result<()> {
 }
 
 /// The columns that the source fills, in its order.
-fn target_columns(
+pub(super) fn target_columns(
     table: &Table,
     listed: Option<Vec<String>>,
     fixed: &[PartitionValue],

@@ -1,7 +1,7 @@
 //! `CREATE OR REPLACE TABLE`. The old table is not touched until the new one is whole.
 
 use datafusion::logical_expr::LogicalPlan;
-use paimon_core::{Catalog, Error, ErrorKind, Identifier, Schema, Table, WriteMode};
+use paimon_core::{Replacement, Schema, Table, WriteMode};
 
 use super::error::{Failure, Result};
 use super::insert::write_plan;
@@ -16,13 +16,13 @@ impl SqlSession {
         rows: Option<LogicalPlan>,
     ) -> Result<Outcome> {
         let (catalog, name) = self.catalogs.locate(name)?;
-        let spare = spare_name(&name, "new");
+        let spare = Replacement::of(&name);
         let new = match rows {
-            Some(_) => catalog.draft_table(&spare, schema).await?,
-            None => catalog.create_table(&spare, schema).await?,
+            Some(_) => catalog.draft_table(&spare.stored_as, schema).await?,
+            None => catalog.create_table(&spare.stored_as, schema).await?,
         };
         if new.schema() == old.schema() {
-            discard(catalog, &spare).await;
+            spare.abandon(catalog).await;
             return self.refill(old, rows).await;
         }
         let filled = async {
@@ -38,20 +38,11 @@ impl SqlSession {
         let outcome = match filled.await {
             Ok(outcome) => outcome,
             Err(failure) => {
-                discard(catalog, &spare).await;
+                spare.abandon(catalog).await;
                 return Err(failure);
             }
         };
-        let aside = spare_name(&name, "old");
-        match swap(catalog, &name, &spare, &aside).await {
-            Ok(()) => discard(catalog, &aside).await,
-            // After a failure of storage, a rename may be half done.
-            Err(error) if error.kind() == ErrorKind::Storage => return Err(error.into()),
-            Err(error) => {
-                discard(catalog, &spare).await;
-                return Err(error.into());
-            }
-        }
+        spare.finish(catalog, Some(&name), None).await?;
         Ok(outcome)
     }
 
@@ -66,40 +57,4 @@ impl SqlSession {
         let mode = WriteMode::Overwrite { partition: Vec::new() };
         self.run_write(&write_plan(table, mode, rows)).await.map(Outcome::Written)
     }
-}
-
-async fn swap(
-    catalog: &dyn Catalog,
-    name: &Identifier,
-    new: &Identifier,
-    aside: &Identifier,
-) -> paimon_core::Result<()> {
-    catalog.rename_table(name, aside).await?;
-    let renamed = async {
-        // Java's REST server moves a renamed table's folder, and goes on giving out the old path.
-        catalog.table(aside).await.map_err(|error| {
-            let message =
-                "the catalog loses track of a renamed table, so drop this one and create it anew";
-            Error::new(ErrorKind::Unsupported, format!("{message}: {error}"))
-        })?;
-        catalog.rename_table(new, name).await
-    };
-    let Err(error) = renamed.await else { return Ok(()) };
-    match catalog.rename_table(aside, name).await {
-        Ok(()) => Err(error),
-        Err(_) => Err(Error::new(error.kind(), format!("{error}; the old table is now {aside}"))),
-    }
-}
-
-async fn discard(catalog: &dyn Catalog, name: &Identifier) {
-    if let Err(error) = catalog.drop_table(name).await
-        && error.kind() != ErrorKind::NotFound
-    {
-        tracing::warn!("table {name} is no longer needed, but stays: {error}");
-    }
-}
-
-fn spare_name(name: &Identifier, role: &str) -> Identifier {
-    let unique: u32 = rand::random();
-    Identifier::new(&name.database, format!("{}__{role}_{unique:08x}", name.table))
 }

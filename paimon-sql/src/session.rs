@@ -133,12 +133,29 @@ impl SqlSession {
                 Outcome::Rows(self.stream(&plan).await?)
             }
             Command::Insert(insert) => {
+                self.merge_schema_of_insert(&insert).await?;
                 let (sink, rows) = self.plan_sink(insert).await?;
                 self.drain(sink, rows).await?
             }
-            Command::InsertAll(inserts) => self.insert_all(inserts).await?,
+            Command::InsertAll(inserts) => {
+                for insert in &inserts {
+                    self.merge_schema_of_insert(insert).await?;
+                }
+                self.insert_all(inserts).await?
+            }
+            Command::Load(load) => Outcome::Report(self.load(*load).await?),
+            Command::Unload(unload) => Outcome::Report(self.unload(*unload).await?),
+            Command::CreateFunction(function) => {
+                self.create_function(*function).await.map(|()| Outcome::Done)?
+            }
+            Command::Measure { name, partition, counts_rows } => {
+                Outcome::Rows(self.measure(&name, partition, counts_rows).await?.into())
+            }
             Command::Export(export) => Outcome::Written(self.export(export).await?),
-            Command::Mutate(mutation) => Outcome::Written(self.mutate(&mutation).await?),
+            Command::Mutate(mut mutation) => {
+                self.merge_schema_of_merge(&mut mutation).await?;
+                Outcome::Written(self.mutate(&mutation).await?)
+            }
             Command::Call { procedure, arguments } => {
                 Outcome::Report(self.call(&procedure, arguments).await?)
             }

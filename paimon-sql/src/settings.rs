@@ -7,6 +7,7 @@ use super::error::{Failure, Result};
 
 const MODE: &str = "execution.runtime-mode";
 const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
+const NOT_NULL_ENFORCER: &str = "table.exec.sink.not-null-enforcer";
 const TIME_ZONES: [&str; 3] =
     ["table.local-time-zone", "spark.sql.session.timeZone", "datafusion.execution.time_zone"];
 /// A session has catalogs, a parser and a printer of its own, which do not look at these.
@@ -31,6 +32,8 @@ pub(super) struct Settings {
     pub is_streaming: bool,
     /// In place of each table's `dynamic-partition-overwrite`.
     pub overwrites_dynamically: Option<bool>,
+    /// Whether `INSERT` leaves out the rows that have a null for a `NOT NULL` column.
+    pub drops_null_rows: bool,
 }
 
 impl SqlSession {
@@ -54,6 +57,9 @@ impl SqlSession {
             OVERWRITE_MODE => {
                 self.settings.overwrites_dynamically = is_second("static", "dynamic")?
             }
+            NOT_NULL_ENFORCER => {
+                self.settings.drops_null_rows = is_second("ERROR", "DROP")?.unwrap_or(false)
+            }
             _ if TIME_ZONES.contains(&key) => self.set_time_zone(value)?,
             _ if INERT.contains(&key) => {}
             _ if key.strip_prefix("datafusion.").is_some_and(is_used) => {
@@ -67,7 +73,10 @@ impl SqlSession {
             }
             _ if self.catalogs.table_options.set(key, value)? => {}
             _ => {
-                let known = [MODE, OVERWRITE_MODE].into_iter().chain(TIME_ZONES).chain(INERT);
+                let known = [MODE, OVERWRITE_MODE, NOT_NULL_ENFORCER]
+                    .into_iter()
+                    .chain(TIME_ZONES)
+                    .chain(INERT);
                 let refusal = Failure::unsupported(format_args!("SET '{key}'"));
                 return Err(refusal.followed_by(&suggestion(key, known)));
             }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use datafusion::arrow::array::{Array, ArrayRef, BooleanArray, RecordBatch, StringArray};
+use datafusion::arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, StringArray};
 use datafusion::arrow::compute::{filter, like, not, or};
 use paimon_core::{DataType, Field, Identifier, Schema, TypeKind, masked_value, procedures};
 
@@ -16,7 +16,7 @@ use super::{Options, SqlSession, unquoted};
 impl SqlSession {
     pub(super) async fn show(&self, show: Show, like: Option<NamePattern>) -> Result<RecordBatch> {
         let catalogs = &self.catalogs;
-        let (heading, mut lines) = match show {
+        let (heading, lines) = match show {
             Show::Catalogs => ("catalog name", catalogs.names()),
             Show::CurrentCatalog => ("current catalog name", vec![catalogs.current.clone()]),
             Show::Databases => ("database name", catalogs.database(&[])?.0.list_databases().await?),
@@ -38,17 +38,27 @@ impl SqlSession {
             Show::Views(database) => {
                 ("view name", self.view_names(database.as_deref().unwrap_or(&[])).await?)
             }
-            Show::Functions => ("function name", Vec::from_iter(callable_names(&self.state))),
+            Show::Functions { of_system, of_users } => {
+                let mut names =
+                    if of_users { self.function_names().await? } else { Default::default() };
+                names.extend(callable_names(&self.state).into_iter().filter(|_| of_system));
+                ("function name", Vec::from_iter(names))
+            }
+            Show::Function(name) => ("result", vec![self.function_description(&name).await?]),
+            Show::Details(name) => return self.describe_extended(&name).await,
+            Show::TableDetails(database, spec) => {
+                let (catalog, name) = catalogs.database(&database)?;
+                let names = chosen(catalog.list_tables(name).await?, like)?;
+                let names = names.as_string::<i32>().iter().flatten().map(str::to_owned).collect();
+                return self.show_extended(&database, names, spec).await;
+            }
             Show::Procedures => {
                 ("procedure name", procedures().iter().map(|own| own.name.to_owned()).collect())
             }
             Show::CreateView(name) => ("result", vec![self.view_statement(&name).await?]),
             Show::Partitions(name, spec) => {
                 let table = catalogs.table(&name, Options::new()).await?;
-                let values = self.partition_values(&table, spec)?;
-                let values =
-                    values.iter().map(|value| value.literal()).collect::<Result<Vec<_>>>()?;
-                ("partition name", table.partitions_with(&values).await?)
+                ("partition name", table.partitions_with(&self.partition(&table, spec)?).await?)
             }
             Show::Options(name) => return options(&catalogs.definition(&name).await?),
             Show::Tags(name) => ("tag", self.tag_names(&name).await?),
@@ -72,14 +82,18 @@ impl SqlSession {
                 };
             }
         };
-        lines.sort();
-        let lines = StringArray::from(lines);
-        let lines = match like {
-            Some(pattern) => filter(&lines, &matching(&lines, &pattern)?)?,
-            None => Arc::new(lines),
-        };
-        Ok(RecordBatch::try_from_iter([(heading, lines)])?)
+        Ok(RecordBatch::try_from_iter([(heading, chosen(lines, like)?)])?)
     }
+}
+
+/// Sorted.
+fn chosen(mut names: Vec<String>, like: Option<NamePattern>) -> Result<ArrayRef> {
+    names.sort();
+    let names = StringArray::from(names);
+    Ok(match like {
+        Some(pattern) => filter(&names, &matching(&names, &pattern)?)?,
+        None => Arc::new(names),
+    })
 }
 
 /// `%` and `_` are Flink's wildcards; `*`, and `|` between choices, are Spark's.
@@ -97,7 +111,7 @@ fn options(schema: &Schema) -> Result<RecordBatch> {
     Ok(RecordBatch::try_from_iter([("key", column(keys)), ("value", column(values))])?)
 }
 
-fn shown_options(schema: &Schema) -> impl Iterator<Item = (&str, &str)> {
+pub(super) fn shown_options(schema: &Schema) -> impl Iterator<Item = (&str, &str)> {
     let options =
         schema.options.iter().filter(|(key, _)| *key != "path" || is_over_a_folder(schema));
     options.map(|(key, value)| (key.as_str(), masked_value(key, value)))

@@ -20,6 +20,7 @@ use super::plan::tables_in;
 use super::syntax::{Action, Mutation, Name};
 use apply::Applier;
 use query::Choice;
+pub(super) use scope::Side;
 
 /// How often a statement is planned anew because the table's definition has changed under it.
 const MOST_DEFINITIONS: usize = 10;

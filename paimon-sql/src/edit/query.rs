@@ -116,7 +116,7 @@ impl SqlSession {
         Ok(Choice { plan, layout, follows_source_order: is_ordered, is_by_key })
     }
 
-    async fn source_rows(&self, source: &MergeSource) -> Result<LogicalPlan> {
+    pub(crate) async fn source_rows(&self, source: &MergeSource) -> Result<LogicalPlan> {
         let query = select(vec![wildcard()], source.relation.clone(), Vec::new(), None)?;
         let mut rows = LogicalPlanBuilder::from(self.plan_query(query).await?);
         if rows.schema().iter().any(|(table, _)| table.is_none()) {

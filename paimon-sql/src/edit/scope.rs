@@ -10,7 +10,7 @@ use crate::error::{Failure, Result, no_such_column};
 use crate::syntax::{Action, Clause};
 
 /// The target or the source.
-pub(super) struct Side {
+pub(crate) struct Side {
     role: &'static str,
     pub rows: LogicalPlan,
     /// Each with the name of its table.
@@ -21,7 +21,7 @@ pub(super) struct Side {
 
 impl Side {
     /// Every column of the `rows` must be of a table.
-    pub(super) fn of(rows: LogicalPlan, role: &'static str) -> Self {
+    pub(crate) fn of(rows: LogicalPlan, role: &'static str) -> Self {
         let (mut columns, mut positions) = (Vec::new(), HashMap::<_, Vec<_>>::new());
         for (table, field) in rows.schema().iter() {
             positions.entry(field.name().clone()).or_default().push(columns.len());
@@ -42,7 +42,7 @@ impl Side {
     }
 
     /// As in Spark, another case will do if no column has exactly this name.
-    pub(super) fn column(&self, name: &str) -> Result<Expr> {
+    pub(crate) fn column(&self, name: &str) -> Result<Expr> {
         let alike = || self.columns.iter().find(|(_, known)| known.eq_ignore_ascii_case(name));
         match self.find(name).or_else(alike) {
             Some((table, column)) => Ok(Expr::CompoundIdentifier(

@@ -8,8 +8,10 @@ use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Int64Type};
 use datafusion::common::{ScalarValue, internal_err, not_impl_err, plan_datafusion_err};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
+use datafusion::logical_expr::preimage::PreimageResult;
+use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{
-    ColumnarValue, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    ColumnarValue, Expr, ReturnFieldArgs, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     Volatility,
 };
 
@@ -149,6 +151,16 @@ impl ScalarUDFImpl for Declared {
             plan_datafusion_err!("{usage} does not take ({shown})")
         })?;
         Ok(Arc::new(Field::new(self.name, (scalar.gives)((&types, call.scalar_arguments))?, true)))
+    }
+
+    fn preimage(
+        &self,
+        arguments: &[Expr],
+        result: &Expr,
+        context: &SimplifyContext,
+    ) -> Result<PreimageResult> {
+        Ok(super::time::year_range(self.name, arguments, result, context)
+            .unwrap_or(PreimageResult::None))
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {

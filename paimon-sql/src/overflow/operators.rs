@@ -20,7 +20,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::AnalyzerRule;
 use datafusion::physical_expr_common::datum::apply;
 
-use super::{fits_its_digits, overflow};
+use super::{fits_its_digits, overflow, with_plain_nans};
 use crate::plan::under_its_name;
 
 type Kernel = fn(&dyn Datum, &dyn Datum) -> Result<ArrayRef, ArrowError>;
@@ -59,7 +59,7 @@ impl AnalyzerRule for CheckOverflow {
 pub(crate) fn check_operators(expr: Expr, schema: &DFSchema) -> Result<Transformed<Expr>> {
     // From the top, since the type of an operator is quicker to find than that of a function.
     expr.transform_down(|mut expr| {
-        if !can_overflow(&expr, schema)? {
+        if !needs_check(&expr, schema)? {
             return Ok(Transformed::no(expr));
         }
         let length =
@@ -85,25 +85,26 @@ pub(crate) fn check_operators(expr: Expr, schema: &DFSchema) -> Result<Transform
     })
 }
 
-fn can_overflow(expr: &Expr, schema: &DFSchema) -> Result<bool> {
+fn needs_check(expr: &Expr, schema: &DFSchema) -> Result<bool> {
     let Some(BinaryExpr { op, .. }) = step(expr, schema) else {
-        return Ok(matches!(expr, Expr::Negative(_)) && expr.get_type(schema)?.is_integer());
+        let is_checked = |own: DataType| own.is_integer() || own.is_floating();
+        return Ok(matches!(expr, Expr::Negative(_)) && is_checked(expr.get_type(schema)?));
     };
     Ok(match expr.get_type(schema)? {
         // Any other decimal has been given all the digits that its value can need.
         DataType::Decimal128(38, _) | DataType::Decimal256(76, _) => true,
+        DataType::Float32 | DataType::Float64 => true,
         // DataFusion checks a division itself.
         other => other.is_integer() && !matches!(op, Operator::Divide | Operator::Modulo),
     })
 }
 
-/// The expression, if it is arithmetic on integers or decimals.
+/// The expression, if it is arithmetic on numbers.
 fn step<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<&'a BinaryExpr> {
     let Expr::BinaryExpr(binary) = expr else { return None };
-    let is_exact = |it: DataType| it.is_integer() || it.is_decimal();
     (OPERATORS.iter().any(|(_, operator, _)| *operator == binary.op)
-        && binary.right.get_type(schema).is_ok_and(is_exact)
-        && binary.left.get_type(schema).is_ok_and(is_exact))
+        && binary.right.get_type(schema).is_ok_and(|it| it.is_numeric())
+        && binary.left.get_type(schema).is_ok_and(|it| it.is_numeric()))
     .then_some(binary)
 }
 
@@ -169,7 +170,13 @@ impl ScalarUDFImpl for Checked {
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
         let (first, data_type) = (&call.args[0], call.return_field.data_type());
         if self.steps.is_empty() {
-            return checked(&ScalarValue::new_zero(data_type)?.into(), numeric::sub, first);
+            // A product keeps the sign of a float's zero.
+            return match data_type.is_floating() {
+                true => {
+                    checked(&ScalarValue::new_negative_one(data_type)?.into(), numeric::mul, first)
+                }
+                false => checked(&ScalarValue::new_zero(data_type)?.into(), numeric::sub, first),
+            };
         }
         let mut steps = self.steps(&call.args);
         steps.try_fold(first.clone(), |left, (_, kernel, right)| checked(&left, kernel, right))
@@ -177,6 +184,7 @@ impl ScalarUDFImpl for Checked {
 }
 
 fn checked(left: &ColumnarValue, kernel: Kernel, right: &ColumnarValue) -> Result<ColumnarValue> {
+    let kernel = |left: &dyn Datum, right: &dyn Datum| kernel(left, right).map(with_plain_nans);
     let result = apply(left, right, kernel).map_err(|error| explained(error, &left.data_type()))?;
     let fits = match &result {
         ColumnarValue::Array(array) => fits_its_digits(array),

@@ -97,6 +97,14 @@ pub(super) fn on_decimals(binary: &mut BinaryExpr, schema: &DFSchema) -> Result<
         .map(Some)
 }
 
+/// A remainder of integers has its divisor's type. `None` where DataFusion gives it that.
+pub(super) fn type_of_remainder(binary: &BinaryExpr, schema: &DFSchema) -> Option<DataType> {
+    let integer =
+        |operand: &Expr| operand.get_type(schema).ok().filter(DataType::is_signed_integer);
+    let divisor = (binary.op == Operator::Modulo).then(|| integer(&binary.right))??;
+    (integer(&binary.left)?.primitive_width() > divisor.primitive_width()).then_some(divisor)
+}
+
 fn calls_in_chain(last: &Expr) -> usize {
     let chain = std::iter::successors(Some(last), |step| match step {
         Expr::BinaryExpr(binary) => Some(&*binary.left),

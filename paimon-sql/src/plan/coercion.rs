@@ -16,7 +16,9 @@ use datafusion::logical_expr::{
     Expr, ExprSchemable, LogicalPlan, LogicalPlanBuilder, Operator, Projection, Union, cast, lit,
 };
 
-use super::arithmetic::{merge_numbers, null_if, on_decimals, restore_operator, settle_call};
+use super::arithmetic::{
+    merge_numbers, null_if, on_decimals, restore_operator, settle_call, type_of_remainder,
+};
 use super::calls::adapt_call;
 use super::casts::flink_cast;
 use super::decimals::widen_compared;
@@ -98,6 +100,8 @@ pub(super) fn adapt_expr(expr: Expr, schema: &DFSchema) -> Result<Transformed<Ex
                 unify([&mut *binary.left, &mut *binary.right], meeting, schema);
                 if let Some(exact) = on_decimals(binary, schema)? {
                     expr = exact;
+                } else if let Some(narrower) = type_of_remainder(binary, schema) {
+                    expr = cast(expr, narrower);
                 }
             }
             Expr::BinaryExpr(binary) if binary.op == Operator::StringConcat => {

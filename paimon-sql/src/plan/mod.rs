@@ -7,9 +7,11 @@ mod casts;
 mod coercion;
 mod decimals;
 mod digits;
+mod float_extremes;
 mod intervals;
 mod join_sides;
 mod last_partition;
+mod origins;
 pub(crate) mod period;
 mod planners;
 mod relations;
@@ -87,6 +89,7 @@ pub(super) fn flink_state() -> SessionState {
     expr_planners.push(Arc::new(intervals::TimeOperators));
     let mut analyzer_rules = Analyzer::new().rules;
     analyzer_rules.push(Arc::new(CheckOverflow));
+    analyzer_rules.push(Arc::new(float_extremes::FloatExtremes));
     // DataFusion's functions would keep the zone that they are built with.
     let mut config = flink_config();
     let zone = config.options_mut().execution.time_zone.take();
@@ -144,15 +147,20 @@ impl SqlSession {
         scope: &Scope,
         plans: Vec<LogicalPlan>,
     ) -> Result<LogicalPlan> {
+        Box::pin(self.expand_functions(&mut query, scope)).await?;
+        origins::reveal(&mut query);
         Box::pin(self.resolve_last_partitions(&mut query, scope)).await?;
         let relations = self.resolve_relations(&mut query, scope, plans).await?;
         let mut state = self.state.clone();
         state.register_relation_planner(Arc::new(relations))?;
-        let has_star = star::take_out(&mut query);
+        let columns = star::take_out(&mut query);
         let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
         let plan = state.statement_to_plan(statement).await?;
         let plan = time_casts::around_plan(plan, coercion::adapt_plan)?;
-        Ok(if has_star { star::put_back(plan)? } else { plan })
+        Ok(match columns {
+            Some(columns) => star::put_back(plan, &columns)?,
+            None => plan,
+        })
     }
 
     /// The value of an expression that reads no table.

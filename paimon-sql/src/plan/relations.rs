@@ -319,10 +319,11 @@ impl RelationPlanner for Relations {
             return Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(rows, alias))));
         }
         if let TableFactor::Derived { lateral: false, subquery, alias, .. } = &mut relation
-            && star::take_out(subquery)
+            && let Some(columns) = star::take_out(subquery)
         {
             let alias = alias.take();
-            let planned = PlannedRelation::new(star::put_back(context.plan(relation)?)?, alias);
+            let planned =
+                PlannedRelation::new(star::put_back(context.plan(relation)?, &columns)?, alias);
             return Ok(RelationPlanning::Planned(Box::new(planned)));
         }
         if let TableFactor::Table { name, alias, with_hints, version, .. } = &relation {

@@ -38,8 +38,8 @@ impl OptimizerRule for SubqueriesAnywhere {
         let has_test = |expr: &Expr| expr.exists(|part| Ok(is_test(part))).unwrap_or(false);
         Ok(Transformed::yes(match &plan {
             LogicalPlan::Filter(filter) if has_test(&filter.predicate) => {
-                let predicate =
-                    as_condition(filter.predicate.clone(), filter.input.schema(), true)?;
+                let predicate = with_qualified_lists(filter.predicate.clone())?;
+                let predicate = as_condition(predicate, filter.input.schema(), true)?;
                 LogicalPlan::Filter(Filter::try_new(predicate, filter.input.clone())?)
             }
             LogicalPlan::Projection(Projection { expr, input, .. })
@@ -48,7 +48,8 @@ impl OptimizerRule for SubqueriesAnywhere {
                 let (names, mut inputs) = (NamePreserver::new(&plan), [input.as_ref().clone()]);
                 let mut columns = Vec::new();
                 for column in expr {
-                    let value = three_valued(column.clone(), input.schema())?;
+                    let value =
+                        three_valued(with_qualified_lists(column.clone())?, input.schema())?;
                     columns.push(names.save(column).restore(marked(value, &mut inputs, config)?));
                 }
                 let [input] = inputs;
@@ -56,7 +57,10 @@ impl OptimizerRule for SubqueriesAnywhere {
             }
             LogicalPlan::Join(join @ Join { filter: Some(on), .. }) if has_test(on) => {
                 let mut inputs = [join.left.as_ref().clone(), join.right.as_ref().clone()];
-                let on = three_valued(on.clone(), &join.left.schema().join(join.right.schema())?)?;
+                let on = three_valued(
+                    with_qualified_lists(on.clone())?,
+                    &join.left.schema().join(join.right.schema())?,
+                )?;
                 let filter = Some(marked(on, &mut inputs, config)?);
                 let [left, right] = inputs.map(Arc::new);
                 let marked = LogicalPlan::Join(Join { left, right, filter, ..join.clone() });
@@ -70,6 +74,20 @@ impl OptimizerRule for SubqueriesAnywhere {
 
 fn is_test(expr: &Expr) -> bool {
     matches!(expr, Expr::Exists(_) | Expr::InSubquery(_))
+}
+
+/// DataFusion's join would take a listed column of no table for two columns of one name.
+fn with_qualified_lists(expr: Expr) -> Result<Expr> {
+    let qualified = expr.transform_up(|mut expr| {
+        let Expr::InSubquery(test) = &mut expr else { return Ok(Transformed::no(expr)) };
+        let listed = &mut test.subquery.subquery;
+        let is_bare = |value: Expr| value.column_refs().iter().any(|it| it.relation.is_none());
+        if listed.head_output_expr()?.is_some_and(is_bare) {
+            *listed = Arc::new(LogicalPlanBuilder::from(listed.clone()).alias("listed")?.build()?);
+        }
+        Ok(Transformed::yes(expr))
+    });
+    Ok(qualified?.data)
 }
 
 /// Where unknown counts as false, `IN` can stay, and so can a whole `NOT IN` that is not correlated.

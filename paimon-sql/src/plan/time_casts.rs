@@ -10,7 +10,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, cast, lit, try_
 
 use super::digits::declared_digits;
 use super::under_its_name;
-use crate::functions::numbers::casts::differs;
+use crate::functions::numbers::casts::{NAMED_CAST, differs};
 use crate::functions::scalar::{TEXT, shown_type};
 use crate::functions::time::{
     call, cast_call, digits_of, folded_text, has_time, is_instant, is_time,
@@ -56,6 +56,12 @@ fn adapt_expr(expr: Expr, schema: &DFSchema, inputs: &[LogicalPlan]) -> Result<T
         let (value, target, is_try) = match &expr {
             Expr::Cast(cast) => (&*cast.expr, cast.field.data_type(), false),
             Expr::TryCast(cast) => (&*cast.expr, cast.field.data_type(), true),
+            Expr::ScalarFunction(call)
+                if call.name() == NAMED_CAST
+                    && let Some(cast) = call.args.first() =>
+            {
+                return Ok(Transformed::yes(cast.clone()));
+            }
             _ => return Ok(Transformed::no(expr)),
         };
         let value = match value {

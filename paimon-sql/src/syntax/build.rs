@@ -2,12 +2,13 @@
 
 use datafusion::sql::sqlparser::ast::helpers::attached_token::AttachedToken;
 use datafusion::sql::sqlparser::ast::{
-    CaseWhen, Expr, Ident, Join, ObjectName, Query, SelectItem, SetExpr, TableFactor,
+    CaseWhen, CastKind, Expr, Ident, Join, ObjectName, Query, SelectItem, SetExpr, TableFactor,
     TableWithJoins, Value,
 };
 use datafusion::sql::sqlparser::parser::Parser;
+use paimon_core::TypeKind;
 
-use super::dialect::FlinkDialect;
+use super::dialect::{FlinkDialect, syntax_type};
 use crate::error::Result;
 
 /// `SELECT items FROM relation joins WHERE condition`
@@ -17,12 +18,18 @@ pub(crate) fn select(
     joins: Vec<Join>,
     condition: Option<Expr>,
 ) -> Result<Box<Query>> {
+    select_from(items, vec![TableWithJoins { relation, joins }], condition)
+}
+
+pub(crate) fn select_from(
+    items: Vec<SelectItem>,
+    from: Vec<TableWithJoins>,
+    condition: Option<Expr>,
+) -> Result<Box<Query>> {
     // The parser knows the neutral value of each of a query's thirty clauses.
     let mut query = Parser::new(&FlinkDialect).try_with_sql("SELECT 1")?.parse_query()?;
     if let SetExpr::Select(select) = query.body.as_mut() {
-        select.projection = items;
-        select.from = vec![TableWithJoins { relation, joins }];
-        select.selection = condition;
+        (select.projection, select.from, select.selection) = (items, from, condition);
     }
     Ok(query)
 }
@@ -68,4 +75,9 @@ pub(crate) fn case(branches: Vec<(Expr, Expr)>, otherwise: Option<Expr>) -> Expr
         conditions: branches.into_iter().map(branch).collect(),
         else_result: otherwise.map(Box::new),
     }
+}
+
+pub(crate) fn cast(expr: Expr, kind: &TypeKind) -> Expr {
+    let (expr, data_type) = (Box::new(expr), syntax_type(kind));
+    Expr::Cast { kind: CastKind::Cast, expr, data_type, array: false, format: None }
 }

@@ -3,7 +3,7 @@
 use datafusion::sql::sqlparser::tokenizer::Token;
 use paimon_core::{ColumnPosition, Field, Schema, SchemaChange};
 
-use super::ddl::default_text;
+use super::defaults::default_text;
 use super::words::Words;
 use super::{ColumnChange, Grammar, Name, types};
 use crate::computed::Watermark;

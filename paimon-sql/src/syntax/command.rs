@@ -2,7 +2,7 @@
 
 use datafusion::sql::sqlparser::ast::{Expr, Query, TableFactor};
 use datafusion::sql::sqlparser::tokenizer::{Location, TokenWithSpan};
-use paimon_core::{ColumnPosition, Schema, SchemaChange};
+use paimon_core::{ColumnPosition, DataType, Schema, SchemaChange};
 
 use crate::Options;
 use crate::computed::{Column, Watermark};
@@ -19,6 +19,15 @@ pub(crate) enum Command {
     /// A statement set.
     InsertAll(Vec<Insert>),
     Export(Export),
+    Load(Box<Load>),
+    Unload(Box<Unload>),
+    CreateFunction(Box<CreateFunction>),
+    /// `ANALYZE TABLE` of some partitions.
+    Measure {
+        name: Name,
+        partition: PartitionSpec,
+        counts_rows: bool,
+    },
     Explain {
         analyze: bool,
         verbose: bool,
@@ -50,7 +59,7 @@ impl Command {
         match self {
             Self::Insert(insert) if insert.overwrite => Some("INSERT OVERWRITE"),
             Self::InsertAll(all) if all.iter().any(|it| it.overwrite) => Some("INSERT OVERWRITE"),
-            Self::Export(_) => Some("COPY"),
+            Self::Export(_) | Self::Load(_) | Self::Unload(_) => Some("COPY"),
             Self::Explain { analyze: true, .. } => Some("EXPLAIN ANALYZE"),
             Self::Mutate(mutation) => Some(match (&mutation.source, mutation.clauses.first()) {
                 (None, Some(Clause { action: Action::Delete, .. })) => "DELETE",
@@ -85,6 +94,58 @@ pub(crate) struct Export {
     pub(crate) location: String,
     pub(crate) format: Option<paimon_files::Format>,
     pub(crate) delimiter: Option<char>,
+}
+
+/// The `FILE_FORMAT` of `COPY INTO`.
+#[derive(Default)]
+pub(crate) struct FileFormat {
+    /// Those of a format table over such files.
+    pub(crate) options: Options,
+    pub(crate) is_multi_line: bool,
+    /// Texts that are read as null.
+    pub(crate) nulls: Vec<String>,
+}
+
+/// `COPY INTO table`
+pub(crate) struct Load {
+    pub(crate) table: Name,
+    pub(crate) columns: Option<Vec<String>>,
+    pub(crate) location: String,
+    pub(crate) format: FileFormat,
+    pub(crate) pattern: Option<String>,
+    pub(crate) is_forced: bool,
+}
+
+/// `COPY INTO 'folder'`
+pub(crate) struct Unload {
+    pub(crate) location: String,
+    pub(crate) query: Box<Query>,
+    pub(crate) format: FileFormat,
+    pub(crate) overwrites: bool,
+}
+
+pub(crate) struct CreateFunction {
+    pub(crate) name: Name,
+    pub(crate) is_temporary: bool,
+    pub(crate) replaces: bool,
+    pub(crate) if_not_exists: bool,
+    pub(crate) function: SqlFunction,
+    /// All that follows the name.
+    pub(crate) tokens: Vec<TokenWithSpan>,
+}
+
+#[derive(Clone)]
+pub(crate) struct SqlFunction {
+    pub(crate) parameters: Vec<Parameter>,
+    pub(crate) result: Option<DataType>,
+    pub(crate) body: Expr,
+}
+
+#[derive(Clone)]
+pub(crate) struct Parameter {
+    pub(crate) name: String,
+    pub(crate) data_type: DataType,
+    pub(crate) default: Option<Expr>,
 }
 
 /// `MERGE`. `UPDATE` and `DELETE` have no source, and one clause.
@@ -190,7 +251,9 @@ pub(crate) enum Definition {
     AlterTable { name: Name, if_exists: bool, change: Alteration },
     DropView { name: Name, is_temporary: bool, if_exists: bool },
     DropMaterialized { name: Name, if_exists: bool },
+    DropFunction { name: Name, is_temporary: bool, if_exists: bool },
     RefreshTable(Name),
+    RepairTable(Name),
     SetRefreshing { name: Name, is_on: bool },
     Truncate { name: Name, partition: PartitionSpec },
 }
@@ -200,6 +263,7 @@ pub(crate) enum Alteration {
     Columns(Vec<ColumnChange>),
     Tag(TagChange),
     Rename(Name),
+    AddPartitions { partitions: Vec<PartitionSpec>, if_not_exists: bool },
     DropPartitions { partitions: Vec<PartitionSpec>, if_exists: bool },
 }
 
@@ -241,7 +305,11 @@ pub(crate) enum Show {
     CurrentDatabase,
     Tables(Option<Name>),
     Views(Option<Name>),
-    Functions,
+    Functions {
+        of_system: bool,
+        of_users: bool,
+    },
+    Function(Name),
     Procedures,
     CreateView(Name),
     Partitions(Name, PartitionSpec),
@@ -249,4 +317,8 @@ pub(crate) enum Show {
     Tags(Name),
     CreateTable(Name),
     Columns(Name),
+    /// `DESCRIBE EXTENDED`
+    Details(Name),
+    /// `SHOW TABLE EXTENDED`, in a database.
+    TableDetails(Name, PartitionSpec),
 }

@@ -2,13 +2,13 @@
 //! other expressions.
 
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, CastKind, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator,
+    BinaryOperator, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, UnaryOperator,
 };
 use datafusion::sql::sqlparser::parser::Parser;
 use paimon_core::TypeKind;
 
-use super::build::{case, number};
-use super::dialect::{function, syntax_type};
+use super::build::{case, cast, number};
+use super::dialect::function;
 use super::words::{Parsed, Words};
 use crate::error::{Failure, Result};
 use crate::functions::declarations;
@@ -157,9 +157,4 @@ fn nested(expr: Expr) -> Expr {
 
 fn binary(left: Expr, op: BinaryOperator, right: Expr) -> Expr {
     nested(Expr::BinaryOp { left: Box::new(left), op, right: Box::new(right) })
-}
-
-fn cast(expr: Expr, kind: &TypeKind) -> Expr {
-    let (expr, data_type) = (Box::new(expr), syntax_type(kind));
-    Expr::Cast { kind: CastKind::Cast, expr, data_type, array: false, format: None }
 }

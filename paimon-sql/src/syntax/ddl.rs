@@ -1,9 +1,9 @@
 //! Parses the statements about catalogs, databases and tables.
 
-use datafusion::sql::sqlparser::ast::{Expr, UnaryOperator, Value};
 use datafusion::sql::sqlparser::tokenizer::Token;
 use paimon_core::{Field, Schema, SchemaChange};
 
+use super::defaults::default_text;
 use super::words::Words;
 use super::{Alteration, Command, CreateTable, Definition, Grammar, Like, types};
 use crate::computed::Outline;
@@ -22,6 +22,9 @@ impl Grammar {
         }
         if let Some(view) = self.create_view()? {
             return Ok(view);
+        }
+        if let Some(function) = self.create_function()? {
+            return Ok(function);
         }
         let definition = if self.parser.words("CATALOG") {
             let if_not_exists = self.parser.words("IF NOT EXISTS");
@@ -82,9 +85,11 @@ impl Grammar {
                     table.schema.options.remove("comment").or(table.schema.comment);
             } else if table.like.is_none() && self.parser.words("LIKE") {
                 table.like = Some(self.like()?);
+            } else if self.parser.words("LOCATION") {
+                table.schema.options.insert("path".into(), self.parser.string()?);
             } else if matches!(
                 self.parser.peek_word().as_str(),
-                "CLUSTERED" | "DISTRIBUTED" | "LOCATION" | "STORED"
+                "CLUSTERED" | "DISTRIBUTED" | "STORED"
             ) {
                 return self.refuse("CREATE TABLE ...");
             } else if !self.parser.words("USING") {
@@ -214,6 +219,9 @@ impl Grammar {
         if let Some(command) = self.drop_stored_query()? {
             return Ok(command);
         }
+        if let Some(command) = self.drop_function()? {
+            return Ok(command);
+        }
         if self.parser.words("TEMPORARY TABLE") {
             let (if_exists, name) = (self.parser.words("IF EXISTS"), self.name()?);
             return Ok(Command::Define(Definition::DropTemporaryTable { name, if_exists }));
@@ -296,6 +304,15 @@ impl Grammar {
         if self.parser.words("RENAME TO") {
             return self.name().map(Alteration::Rename);
         }
+        let if_not_exists = self.parser.words("ADD IF NOT EXISTS PARTITION");
+        if if_not_exists || self.parser.words("ADD PARTITION") {
+            self.parser.prev_token();
+            let mut partitions = Vec::new();
+            while self.parser.peek_word() == "PARTITION" {
+                partitions.extend(self.list(Self::partition_spec)?);
+            }
+            return Ok(Alteration::AddPartitions { partitions, if_not_exists });
+        }
         let if_exists = self.parser.words("DROP IF EXISTS PARTITION");
         if if_exists || self.parser.words("DROP PARTITION") {
             self.parser.prev_token();
@@ -325,28 +342,20 @@ impl Grammar {
         Ok(Command::Define(Definition::RefreshTable(self.name()?)))
     }
 
+    pub(super) fn repair(&mut self) -> Result<Command> {
+        self.parser.words("REPAIR");
+        self.parser.expect_words("TABLE")?;
+        let name = self.name()?;
+        if matches!(self.parser.peek_word().as_str(), "DROP" | "SYNC") {
+            return self.refuse("REPAIR TABLE ...");
+        }
+        self.parser.words("ADD PARTITIONS");
+        Ok(Command::Define(Definition::RepairTable(name)))
+    }
+
     pub(super) fn truncate(&mut self) -> Result<Command> {
         self.parser.words("TABLE");
         let (name, partition) = (self.name()?, self.optional_partition()?);
         Ok(Command::Define(Definition::Truncate { name, partition }))
-    }
-}
-
-/// A default as a schema file holds it: the text of a constant.
-pub(super) fn default_text(default: &Expr) -> Result<Option<String>> {
-    let value = match default {
-        Expr::Value(value) => &value.value,
-        Expr::TypedString(typed) => &typed.value.value,
-        Expr::UnaryOp { op: UnaryOperator::Minus, expr } if matches!(**expr, Expr::Value(_)) => {
-            return Ok(Some(default.to_string()));
-        }
-        _ => return Err(Failure::unsupported("a DEFAULT that is not a literal")),
-    };
-    match value {
-        Value::Null => Ok(None),
-        // Readers of the schema strip one pair of quotes, and unescape nothing.
-        Value::SingleQuotedString(text) => Ok(Some(format!("'{text}'"))),
-        Value::Number(..) | Value::Boolean(_) => Ok(Some(value.to_string())),
-        _ => Err(Failure::unsupported(format_args!("DEFAULT {value}"))),
     }
 }

@@ -6,6 +6,7 @@ use datafusion::sql::sqlparser::tokenizer::Token;
 use super::words::Words;
 use super::{Action, Clause, Command, Grammar, MergeSource, Mutation, Name, When, hinted_options};
 use crate::error::{Failure, Result};
+use crate::merge_schema::MERGE_SCHEMA;
 
 impl Grammar {
     pub(super) fn update(&mut self) -> Result<Command> {
@@ -29,11 +30,10 @@ impl Grammar {
     }
 
     pub(super) fn merge(&mut self) -> Result<Command> {
-        if self.parser.words("WITH SCHEMA EVOLUTION") {
-            return Err(Failure::unsupported("MERGE WITH SCHEMA EVOLUTION"));
-        }
+        let evolves = self.parser.words("WITH SCHEMA EVOLUTION");
         self.parser.expect_words("INTO")?;
         let mut mutation = self.target()?;
+        mutation.options.extend(evolves.then(|| (MERGE_SCHEMA.to_owned(), "true".to_owned())));
         self.parser.expect_words("USING")?;
         let relation = self.relation()?;
         self.parser.expect_words("ON")?;

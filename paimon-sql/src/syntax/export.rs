@@ -1,5 +1,6 @@
 //! Parses `COPY ... TO 'file'`.
 
+use datafusion::sql::sqlparser::ast::Query;
 use datafusion::sql::sqlparser::tokenizer::Token;
 use paimon_files::Format;
 
@@ -10,14 +11,10 @@ use crate::error::{Failure, Result};
 
 impl Grammar {
     pub(super) fn copy(&mut self) -> Result<Command> {
-        let query = if self.parser.consume_token(&Token::LParen) {
-            let query = self.query()?;
-            self.parser.expect_token(&Token::RParen)?;
-            query
-        } else {
-            let name = self.parser.parse_object_name(false)?;
-            self.adapt(select(vec![wildcard()], super::build::table(name), Vec::new(), None)?)?
-        };
+        if self.parser.words("INTO") {
+            return self.copy_into();
+        }
+        let query = self.copied_rows()?;
         if self.parser.peek_word() == "FROM" {
             let refusal = Failure::unsupported("COPY ... FROM");
             return Err(refusal.followed_by("; write INSERT INTO ... SELECT * FROM 'file'"));
@@ -29,6 +26,22 @@ impl Grammar {
             self.parenthesized(|this| this.export_option(&mut export))?;
         }
         Ok(Command::Export(export))
+    }
+
+    /// A table, or a query in parentheses.
+    pub(super) fn copied_rows(&mut self) -> Result<Box<Query>> {
+        if !self.parser.consume_token(&Token::LParen) {
+            let name = self.parser.parse_object_name(false)?;
+            return self.adapt(select(
+                vec![wildcard()],
+                super::build::table(name),
+                Vec::new(),
+                None,
+            )?);
+        }
+        let query = self.query()?;
+        self.parser.expect_token(&Token::RParen)?;
+        Ok(query)
     }
 
     fn export_option(&mut self, export: &mut Export) -> Result<()> {

@@ -5,7 +5,7 @@ use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::words::Words;
 use super::{Command, Grammar};
-use crate::error::{Failure, Result};
+use crate::error::Result;
 
 /// `sqlparser` takes only a number after `VERSION AS OF`, but never looks at its digits.
 pub(super) fn admit_tags_as_versions(tokens: &mut [TokenWithSpan]) {
@@ -30,10 +30,12 @@ impl Grammar {
     pub(super) fn analyze(&mut self) -> Result<Command> {
         self.parser.expect_words("TABLE")?;
         let mut procedure = self.name()?;
-        if self.parser.words("PARTITION") {
-            return Err(Failure::unsupported("ANALYZE TABLE of some partitions"));
-        }
+        let partition = self.optional_partition()?;
         self.parser.expect_words("COMPUTE STATISTICS")?;
+        let counts_rows = !self.parser.words("NOSCAN");
+        if !partition.is_empty() {
+            return Ok(Command::Measure { name: procedure, partition, counts_rows });
+        }
         let columns = if self.parser.words("FOR ALL COLUMNS") {
             "*".to_owned()
         } else if self.parser.words("FOR COLUMNS") {

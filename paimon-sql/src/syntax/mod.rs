@@ -2,16 +2,20 @@
 
 pub(super) mod aggregates;
 pub(super) mod build;
+mod cast_names;
 mod columns;
 mod command;
 mod computed;
 mod conditions;
+mod copy_into;
 mod ddl;
+mod defaults;
 mod dialect;
 mod dml;
 mod edit;
 mod export;
 mod fields;
+mod functions;
 mod hints;
 mod history;
 pub(super) mod incremental;
@@ -90,6 +94,19 @@ impl Script {
     }
 }
 
+impl Script {
+    /// `EXIT` and `QUIT` end the script, as in Flink's client.
+    fn statement(&mut self, tokens: Vec<TokenWithSpan>) -> Option<paimon_core::Result<Statement>> {
+        let mut words = tokens.iter().filter(|it| !matches!(it.token, Token::Whitespace(_)));
+        let (first, has_more) = (words.next()?.to_string().to_uppercase(), words.next().is_some());
+        if matches!(first.as_str(), "EXIT" | "QUIT") && !has_more {
+            *self = Self::new("");
+            return None;
+        }
+        Some(parse(tokens).map_err(Into::into))
+    }
+}
+
 impl Iterator for Script {
     type Item = paimon_core::Result<Statement>;
 
@@ -99,7 +116,7 @@ impl Iterator for Script {
             match token.token {
                 Token::SemiColon | Token::Whitespace(_) if tokens.is_empty() => {}
                 Token::SemiColon if !statement_set::is_open(&tokens) => {
-                    return Some(parse(tokens).map_err(Into::into));
+                    return self.statement(tokens);
                 }
                 _ => tokens.extend(for_grammar(token)),
             }
@@ -107,7 +124,7 @@ impl Iterator for Script {
         if let Some(error) = self.cut_short.take() {
             return Some(Err(error.into()));
         }
-        (!tokens.is_empty()).then(|| parse(tokens).map_err(Into::into))
+        self.statement(tokens)
     }
 }
 
@@ -201,8 +218,9 @@ impl Grammar {
             "BEGIN" => Self::begin,
             "REPLACE" => Self::replace,
             "REFRESH" => Self::refresh,
-            "MSCK" | "START" | "COMMIT" | "ROLLBACK" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE"
-            | "GRANT" | "REVOKE" => {
+            "MSCK" | "REPAIR" => Self::repair,
+            "START" | "COMMIT" | "ROLLBACK" | "LOAD" | "UNLOAD" | "ADD" | "REMOVE" | "GRANT"
+            | "REVOKE" => {
                 return Err(
                     Failure::unsupported(format_args!("the {first} statement")).at(self.place())
                 );

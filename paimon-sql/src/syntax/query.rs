@@ -4,14 +4,14 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    self, CastKind, Expr, OrderByKind, Query, Select, SelectItem, SetExpr, Spanned, TableFactor,
-    Value, VisitMut, VisitorMut,
+    self, Expr, OrderByKind, Query, Select, SelectItem, SetExpr, Spanned, TableFactor, Value,
+    Visit, VisitMut, VisitorMut,
 };
 use paimon_core::TypeKind;
 
 use super::Grammar;
-use super::build::aliased;
-use super::dialect::{function, planned_type, syntax_type};
+use super::build::{aliased, cast};
+use super::dialect::{function, planned_type};
 use super::hints::{Hints, as_table_hints};
 use crate::error::{Failure, Result};
 
@@ -26,9 +26,12 @@ impl Grammar {
         self.adapt(expr)
     }
 
-    pub(super) fn adapt<T: VisitMut>(&mut self, mut tree: T) -> Result<T> {
-        match tree.visit(&mut Adapter { hints: &mut self.hints }) {
-            ControlFlow::Continue(()) => Ok(tree),
+    pub(super) fn adapt<T: Visit + VisitMut>(&mut self, mut tree: T) -> Result<T> {
+        match VisitMut::visit(&mut tree, &mut Adapter { hints: &mut self.hints }) {
+            ControlFlow::Continue(()) => {
+                super::cast_names::tell_apart(&mut tree);
+                Ok(tree)
+            }
             ControlFlow::Break(failure) => Err(failure),
         }
     }
@@ -167,11 +170,7 @@ fn widen_to_double(values: &mut ast::Values) {
 }
 
 fn typed_text(text: String, kind: &TypeKind) -> Expr {
-    cast(Expr::value(Value::SingleQuotedString(text)), syntax_type(kind))
-}
-
-fn cast(expr: Expr, data_type: ast::DataType) -> Expr {
-    Expr::Cast { kind: CastKind::Cast, expr: Box::new(expr), data_type, array: false, format: None }
+    cast(Expr::value(Value::SingleQuotedString(text)), kind)
 }
 
 /// Applies the length of a cast's type, which its Arrow type does not carry.

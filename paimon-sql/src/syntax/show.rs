@@ -24,8 +24,18 @@ impl Grammar {
             Show::Views(Some(self.name()?))
         } else if self.parser.words("VIEWS") {
             Show::Views(None)
-        } else if self.one_of(&["FUNCTIONS", "SYSTEM FUNCTIONS", "ALL FUNCTIONS"]) {
-            Show::Functions
+        } else if self.one_of(&["FUNCTIONS", "ALL FUNCTIONS"]) {
+            Show::Functions { of_system: true, of_users: true }
+        } else if self.parser.words("SYSTEM FUNCTIONS") {
+            Show::Functions { of_system: true, of_users: false }
+        } else if self.parser.words("USER FUNCTIONS") {
+            Show::Functions { of_system: false, of_users: true }
+        } else if self.parser.words("TABLE EXTENDED") {
+            let database = self.one_of(&["FROM", "IN"]).then(|| self.name()).transpose()?;
+            self.parser.expect_words("LIKE")?;
+            let like = NamePattern { text: self.parser.string()?, negated: false };
+            let show = Show::TableDetails(database.unwrap_or_default(), self.optional_partition()?);
+            return Ok(Command::Show(show, Some(like)));
         } else if self.parser.words("PROCEDURES") {
             if self.one_of(&["FROM", "IN"]) && self.name()?.last().is_none_or(|name| name != "sys")
             {
@@ -51,7 +61,7 @@ impl Grammar {
         };
         let lists_names =
             matches!(show, Show::Catalogs | Show::Databases | Show::Tables(_) | Show::Views(_))
-                || matches!(show, Show::Functions | Show::Procedures);
+                || matches!(show, Show::Functions { .. } | Show::Procedures);
         let negated = lists_names && self.parser.words("NOT LIKE");
         let like = match negated || lists_names && self.parser.words("LIKE") {
             true => Some(NamePattern { text: self.parser.string()?, negated }),
@@ -61,11 +71,21 @@ impl Grammar {
     }
 
     pub(super) fn describe(&mut self) -> Result<Command> {
+        // The last word is a name, even if it is one of these.
+        let has_more =
+            |this: &Self| matches!(this.parser.peek_nth_token_ref(1).token, Token::Word(_));
+        let is_function = has_more(self) && self.parser.words("FUNCTION");
         self.parser.words("TABLE");
-        if matches!(self.parser.peek_nth_token_ref(1).token, Token::Word(_)) {
+        let is_extended = has_more(self) && self.one_of(&["EXTENDED", "FORMATTED"]);
+        if has_more(self) {
             return self.refuse("DESCRIBE");
         }
-        Ok(Command::Show(Show::Columns(self.name()?), None))
+        let show = match (is_function, is_extended) {
+            (true, _) => Show::Function,
+            (_, true) => Show::Details,
+            _ => Show::Columns,
+        };
+        Ok(Command::Show(show(self.name()?), None))
     }
 
     pub(super) fn use_name(&mut self) -> Result<Command> {

@@ -1,13 +1,13 @@
 //! Turns the syntax of dates, times and intervals into calls.
 
 use datafusion::sql::sqlparser::ast::{
-    self, BinaryOperator, CastKind, CeilFloorKind, DateTimeField, Expr, FunctionArg,
-    FunctionArgExpr, FunctionArguments, TimezoneInfo, Value,
+    self, BinaryOperator, CeilFloorKind, DateTimeField, Expr, FunctionArg, FunctionArgExpr,
+    FunctionArguments, TimezoneInfo, Value,
 };
 use paimon_core::TypeKind;
 
-use super::build::{case, number};
-use super::dialect::{function, planned_type, syntax_type};
+use super::build::{case, cast, number};
+use super::dialect::{function, planned_type};
 use crate::error::{Failure, Result};
 use crate::functions::time::KEEP_DIGITS;
 
@@ -98,11 +98,6 @@ fn argument(given: &FunctionArg) -> Option<&Expr> {
 
 fn text(text: impl ToString) -> Expr {
     Expr::value(Value::SingleQuotedString(text.to_string()))
-}
-
-fn cast(expr: Expr, kind: &TypeKind) -> Expr {
-    let (expr, data_type) = (Box::new(expr), syntax_type(kind));
-    Expr::Cast { kind: CastKind::Cast, expr, data_type, array: false, format: None }
 }
 
 /// Applies a precision that no Arrow type carries.

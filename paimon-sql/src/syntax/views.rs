@@ -1,6 +1,6 @@
 //! Parses the statements about views and materialized tables, which store a query's text.
 
-use datafusion::sql::sqlparser::tokenizer::Token;
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::words::Words;
 use super::{Command, CreateMaterialized, CreateTable, CreateView, Definition, Grammar, QueryText};
@@ -91,10 +91,12 @@ impl Grammar {
         self.parser.expect_words("AS")?;
         let start = self.parser.index();
         let query = self.query()?;
+        Ok(QueryText { query, tokens: self.tokens_from(start) })
+    }
+
+    /// Those from an index of the parser's to the end of the statement.
+    pub(super) fn tokens_from(&self, start: usize) -> Vec<TokenWithSpan> {
         let rest = (start..).map(|index| self.parser.token_at(index).clone());
-        Ok(QueryText {
-            query,
-            tokens: rest.take_while(|token| token.token != Token::EOF).collect(),
-        })
+        rest.take_while(|token| token.token != Token::EOF).collect()
     }
 }

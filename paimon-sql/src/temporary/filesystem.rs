@@ -1,13 +1,10 @@
 //! Flink's `filesystem` connector: a format table that no catalog knows.
 
-use paimon_core::{Schema, Table};
+use paimon_core::{Schema, Table, TextDialect};
 
 use crate::Options;
 use crate::error::{Failure, Result};
 
-/// An option that tells these tables from the format tables of a catalog.
-const MARK: &str = "of-filesystem-connector";
-const NULL_LITERAL: &str = "csv.null-literal";
 /// The options that mean the same to a format table.
 const SHARED: [&str; 6] = [
     "path",
@@ -15,7 +12,7 @@ const SHARED: [&str; 6] = [
     "csv.field-delimiter",
     "csv.quote-character",
     "csv.escape-character",
-    NULL_LITERAL,
+    "csv.null-literal",
 ];
 /// Flink's defaults, which is how a format table behaves.
 const INERT: [(&str, &str); 7] = [
@@ -28,47 +25,29 @@ const INERT: [(&str, &str); 7] = [
     ("json.timestamp-format.standard", "sql"),
 ];
 
-pub(super) struct Files {
-    pub read: Table,
-    pub written: Table,
-}
-
-impl Files {
-    /// Takes the `options` that it honours.
-    pub(super) fn new(
-        name: &str,
-        definition: &Schema,
-        options: &mut Options,
-        storage: &Options,
-    ) -> Result<Self> {
-        let format = options.remove("format");
-        let format = format.ok_or_else(|| Failure::invalid("the option 'format' is missing"))?;
-        if !matches!(format.as_str(), "csv" | "json" | "orc" | "parquet") {
-            let refusal = Failure::unsupported(format_args!("the format '{format}'"));
-            return Err(refusal.followed_by("; there are csv, json, orc and parquet"));
-        }
-        options.retain(|key, value| {
-            !INERT.iter().any(|(known, only)| known == key && only.eq_ignore_ascii_case(value))
-        });
-        let mut schema = Schema::new(definition.fields.clone())
-            .with_partition_keys(&definition.partition_keys)
-            .with_option(MARK, "true")
-            .with_option("file.format", &format);
-        schema.options.extend(SHARED.iter().filter_map(|key| options.remove_entry(*key)));
-        if format == "csv" {
-            // Flink doubles a quote, and takes a backslash as it is.
-            let quote = schema.options.get("csv.quote-character").cloned().unwrap_or("\"".into());
-            schema.options.entry("csv.escape-character".into()).or_insert(quote);
-        }
-        let written = Table::over_files(name, schema.clone(), storage)?;
-        if format == "csv" {
-            // Without a null literal, Flink reads an empty field of text as empty text.
-            schema.options.entry(NULL_LITERAL.into()).or_insert_with(|| "\0".into());
-        }
-        Ok(Self { read: Table::over_files(name, schema, storage)?, written })
+/// Takes the `options` that it honours.
+pub(super) fn table(
+    name: &str,
+    definition: &Schema,
+    options: &mut Options,
+    storage: &Options,
+) -> Result<Table> {
+    let format = options.remove("format");
+    let format = format.ok_or_else(|| Failure::invalid("the option 'format' is missing"))?;
+    if !matches!(format.as_str(), "csv" | "json" | "orc" | "parquet") {
+        let refusal = Failure::unsupported(format_args!("the format '{format}'"));
+        return Err(refusal.followed_by("; there are csv, json, orc and parquet"));
     }
+    options.retain(|key, value| {
+        !INERT.iter().any(|(known, only)| known == key && only.eq_ignore_ascii_case(value))
+    });
+    let mut schema = Schema::new(definition.fields.clone())
+        .with_partition_keys(&definition.partition_keys)
+        .with_option("file.format", &format);
+    schema.options.extend(SHARED.iter().filter_map(|key| options.remove_entry(*key)));
+    Ok(Table::over_files(name, TextDialect::Flink.given_to(schema), storage)?)
 }
 
 pub(super) fn is_of_connector(table: &Table) -> bool {
-    table.schema().options.contains_key(MARK)
+    TextDialect::of(&table.schema().options) == TextDialect::Flink
 }

@@ -9,7 +9,6 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 use datagen::Generator;
-use filesystem::Files;
 use paimon_core::{Controls, ErrorKind, Field, Schema, Table, masked_value};
 use paimon_datafusion::PaimonTableProvider;
 
@@ -30,7 +29,7 @@ pub(crate) struct Temporary {
 }
 
 enum Connector {
-    Files(Files),
+    Files(Table),
     Datagen(Arc<Generator>),
     Print,
     Blackhole,
@@ -57,7 +56,7 @@ impl Temporary {
         })?;
         let connector = match kind.as_str() {
             "filesystem" => {
-                Connector::Files(Files::new(&name, &definition, &mut options, storage)?)
+                Connector::Files(filesystem::table(&name, &definition, &mut options, storage)?)
             }
             "datagen" => Connector::Datagen(Arc::new(Generator::new(&definition, &mut options)?)),
             "print" => Connector::Print,
@@ -80,7 +79,7 @@ impl Temporary {
 
     pub(crate) fn source(&self) -> Result<Arc<dyn TableProvider>> {
         match &self.connector {
-            Connector::Files(files) => Ok(Arc::new(PaimonTableProvider::new(files.read.clone()))),
+            Connector::Files(files) => Ok(Arc::new(PaimonTableProvider::new(files.clone()))),
             Connector::Datagen(generator) => generator.table().map_err(|e| e.within(&self.name)),
             _ => Err(self.misuse("takes INSERT only")),
         }
@@ -89,7 +88,7 @@ impl Temporary {
     /// The table that writes go to.
     pub(crate) fn table(&self, controls: &Controls) -> Result<Table> {
         match &self.connector {
-            Connector::Files(files) => Ok(files.written.with_controls(controls)?),
+            Connector::Files(files) => Ok(files.with_controls(controls)?),
             Connector::Datagen(_) => Err(self.misuse("can only be read")),
             _ => Err(self.misuse("takes INSERT only")),
         }

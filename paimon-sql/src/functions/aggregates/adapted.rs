@@ -3,8 +3,8 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use datafusion::arrow::array::{ArrayRef, BooleanArray};
-use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Schema};
+use datafusion::arrow::array::{ArrayRef, AsArray, BooleanArray};
+use datafusion::arrow::datatypes::{DataType, Field, FieldRef, Float64Type, Schema};
 use datafusion::common::{ScalarValue, plan_datafusion_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
@@ -239,7 +239,10 @@ impl Accumulator for Converting<Box<dyn Accumulator>> {
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
-        let value = self.inner.evaluate()?;
+        let value = match self.inner.evaluate()? {
+            ScalarValue::Float64(square) if self.recipe.takes_root => square.map(f64::sqrt).into(),
+            value => value,
+        };
         // A window asks once for each row, which is too often to go through an array.
         if !value.is_null() && self.types.computed == self.types.result {
             return Ok(value);
@@ -281,7 +284,12 @@ impl GroupsAccumulator for Converting<Box<dyn GroupsAccumulator>> {
     }
 
     fn evaluate(&mut self, emit_to: EmitTo) -> Result<ArrayRef> {
-        (self.recipe.finish)(&self.inner.evaluate(emit_to)?, &self.types.result)
+        let mut values = self.inner.evaluate(emit_to)?;
+        if self.recipe.takes_root {
+            values =
+                Arc::new(values.as_primitive::<Float64Type>().unary::<_, Float64Type>(f64::sqrt));
+        }
+        (self.recipe.finish)(&values, &self.types.result)
     }
 
     fn state(&mut self, emit_to: EmitTo) -> Result<Vec<ArrayRef>> {

@@ -55,6 +55,18 @@ const AGGREGATES: &[Declaration] = &[
         body: Body::Stock("max"),
     },
     Declaration {
+        names: &["_float_min"],
+        usage: "MIN(value)",
+        about: "The least float of a group.",
+        body: Body::Aggregate(|name| Adapted::function(name, &recipes::FLOAT_MIN)),
+    },
+    Declaration {
+        names: &["_float_max"],
+        usage: "MAX(value)",
+        about: "The greatest float of a group.",
+        body: Body::Aggregate(|name| Adapted::function(name, &recipes::FLOAT_MAX)),
+    },
+    Declaration {
         names: &["min_by", "max_by"],
         usage: "MAX_BY(value, order)",
         about: "The value of a row whose second argument is the greatest, or the least.",

@@ -4,20 +4,20 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::{Array, ArrayRef, AsArray, make_array, new_null_array};
 use datafusion::arrow::compute::{CastOptions, cast_with_options, not, nullif};
-use datafusion::arrow::datatypes::DataType;
+use datafusion::arrow::datatypes::{DataType, Float64Type, Int64Type};
 use datafusion::common::exec_datafusion_err;
 use datafusion::error::Result;
 use datafusion::functions_aggregate::array_agg::array_agg_udaf;
 use datafusion::functions_aggregate::average::avg_udaf;
 use datafusion::functions_aggregate::count::count_udaf;
-use datafusion::functions_aggregate::stddev::{stddev_pop_udaf, stddev_udaf};
+use datafusion::functions_aggregate::min_max::{max_udaf, min_udaf};
 use datafusion::functions_aggregate::string_agg::string_agg_udaf;
 use datafusion::functions_aggregate::variance::{var_pop_udaf, var_samp_udaf};
 use datafusion::logical_expr::AggregateUDF;
 
 use crate::functions::collections::{array_type, list_of, multiset_type, multisets};
 use crate::functions::scalar::{TEXT, shown_type};
-use crate::overflow::CheckedSum;
+use crate::overflow::{CheckedSum, plain_nan};
 
 type Conversion = fn(&ArrayRef, &DataType) -> Result<ArrayRef>;
 
@@ -29,6 +29,8 @@ pub(super) struct Recipe {
     /// How many arguments of text follow the first.
     pub texts: usize,
     pub is_distinct: bool,
+    /// Whether the result is the square root of the stock function's.
+    pub takes_root: bool,
     pub feed: Conversion,
     pub finish: Conversion,
 }
@@ -60,15 +62,33 @@ impl Types {
 }
 
 const fn recipe(stock: fn() -> Arc<AggregateUDF>, types: fn(&DataType) -> Option<Types>) -> Recipe {
-    Recipe { stock, types, texts: 0, is_distinct: false, feed: converted, finish: converted }
+    Recipe {
+        stock,
+        types,
+        texts: 0,
+        is_distinct: false,
+        takes_root: false,
+        feed: converted,
+        finish: converted,
+    }
 }
 
 pub(super) const SUM: Recipe = recipe(CheckedSum::function, sum_types);
 pub(super) const AVG: Recipe = recipe(avg_udaf, average_types);
 pub(super) const VAR_SAMP: Recipe = recipe(var_samp_udaf, spread_types);
 pub(super) const VAR_POP: Recipe = recipe(var_pop_udaf, spread_types);
-pub(super) const STDDEV_SAMP: Recipe = recipe(stddev_udaf, spread_types);
-pub(super) const STDDEV_POP: Recipe = recipe(stddev_pop_udaf, spread_types);
+pub(super) const STDDEV_SAMP: Recipe = Recipe { takes_root: true, ..VAR_SAMP };
+pub(super) const STDDEV_POP: Recipe = Recipe { takes_root: true, ..VAR_POP };
+
+/// Within groups, DataFusion's own would lose an infinity, and keep a NaN or not by the rows' order.
+pub(super) const FLOAT_MIN: Recipe = Recipe {
+    feed: ranks_of_floats,
+    finish: floats_of_ranks,
+    ..recipe(min_udaf, |given| {
+        Some(Types { fed: DataType::Int64, ..Types::new(given, DataType::Int64, given.clone()) })
+    })
+};
+pub(super) const FLOAT_MAX: Recipe = Recipe { stock: max_udaf, ..FLOAT_MIN };
 
 pub(super) const COUNT_DISTINCT: Recipe = Recipe {
     is_distinct: true,
@@ -163,6 +183,24 @@ fn converted(values: &ArrayRef, target: &DataType) -> Result<ArrayRef> {
     cast_with_options(values, target, &strict).map_err(|_| {
         exec_datafusion_err!("an aggregate overflows {}; cast to DOUBLE first", shown_type(target))
     })
+}
+
+/// Turns the bits of a double into an integer of the same order, and back.
+fn ranked(bits: i64) -> i64 {
+    if bits < 0 { bits ^ i64::MAX } else { bits }
+}
+
+fn ranks_of_floats(floats: &ArrayRef, _: &DataType) -> Result<ArrayRef> {
+    let doubles = converted(floats, &DataType::Float64)?;
+    let rank = |double: f64| ranked(plain_nan(double).to_bits().cast_signed());
+    Ok(Arc::new(doubles.as_primitive::<Float64Type>().unary::<_, Int64Type>(rank)))
+}
+
+fn floats_of_ranks(ranks: &ArrayRef, result: &DataType) -> Result<ArrayRef> {
+    let double = |rank: i64| f64::from_bits(ranked(rank).cast_unsigned());
+    let doubles: ArrayRef =
+        Arc::new(ranks.as_primitive::<Int64Type>().unary::<_, Float64Type>(double));
+    converted(&doubles, result)
 }
 
 /// Makes an empty array of a null, which has no elements here.

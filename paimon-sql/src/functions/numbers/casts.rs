@@ -22,6 +22,9 @@ use super::{Body, Declaration, declare};
 use crate::functions::scalar::{Planned, TEXT, shown_type};
 use crate::functions::time::{cast_times, is_time};
 
+/// Stands for its first argument, and is taken out once the query is planned.
+pub(crate) const NAMED_CAST: &str = "_named_cast";
+
 pub(super) const FUNCTIONS: &[Declaration] = &[
     declare(
         &["cast"],
@@ -48,6 +51,12 @@ pub(super) const FUNCTIONS: &[Declaration] = &[
         Body::scalar(takes, gives, |call| strictly(&call.array(0)?, &call.result, &call.config)),
     ),
     declare(
+        &[NAMED_CAST],
+        "CAST(value AS type)",
+        "A cast, and the name of its type.",
+        Body::scalar(takes, |(types, _)| Ok(types[0].clone()), |call| call.array(0)),
+    ),
+    declare(
         &["_try_cast"],
         "TRY_CAST(value AS type)",
         "Casts to the type of the second argument.",
@@ -71,6 +80,7 @@ pub(crate) fn differs(from: &DataType, to: &DataType) -> bool {
         Utf8View => from.is_floating() || from.is_binary() || from.is_nested() || *from == Boolean,
         // Arrow rounds the digits to a float, and then their quotient.
         Float64 if matches!(from, Decimal128(19.., _)) => true,
+        Boolean if from.is_decimal() => true,
         Boolean | Int8 | Int16 | Int32 | Int64 | Float32 | Float64 => from.is_string(),
         Decimal128(_, 0..) => from.is_string() || from.is_floating() || *from == Boolean,
         List(_) | Map(..) | Struct(_) => {
@@ -150,6 +160,7 @@ fn plain(values: &ArrayRef, to: &DataType, config: &ConfigOptions) -> Result<Arr
             });
             Arc::new(Float64Array::from_iter(reals))
         }
+        DataType::Boolean if from.is_decimal() => cast(&cast(values, &DataType::Float64)?, to)?,
         DataType::Decimal128(..) if *from == DataType::Boolean => {
             cast(&cast(values, &DataType::Int64)?, to)?
         }

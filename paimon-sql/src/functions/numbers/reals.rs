@@ -10,6 +10,7 @@ use datafusion::error::Result;
 
 use super::{Body, Declaration, declare, is_whole, number_type};
 use crate::functions::scalar::{Call, Planned};
+use crate::overflow::plain_nan;
 
 macro_rules! of_one {
     ($name:literal, $usage:literal, $about:literal, $function:expr) => {
@@ -126,11 +127,12 @@ fn argument(call: &Call, position: usize) -> Result<Float64Array> {
 }
 
 fn one(call: &Call, function: impl Fn(f64) -> f64) -> Result<ArrayRef> {
-    Ok(Arc::new(argument(call, 0)?.unary::<_, Float64Type>(function)))
+    Ok(Arc::new(argument(call, 0)?.unary::<_, Float64Type>(|x| plain_nan(function(x)))))
 }
 
 fn two(call: &Call, function: impl Fn(f64, f64) -> f64) -> Result<ArrayRef> {
-    let results: Float64Array = binary(&argument(call, 0)?, &argument(call, 1)?, function)?;
+    let results: Float64Array =
+        binary(&argument(call, 0)?, &argument(call, 1)?, |x, y| plain_nan(function(x, y)))?;
     Ok(Arc::new(results))
 }
 

@@ -113,6 +113,23 @@ impl Fields {
     }
 }
 
+/// A time that is spelled just as `2024-05-06 07:08:09` is, which is quicker to read.
+#[inline]
+pub(super) fn plain_timestamp(text: &str) -> Option<Time> {
+    let bytes: &[u8; 19] = text.as_bytes().try_into().ok()?;
+    let digit = |at: usize| u32::from(bytes[at].wrapping_sub(b'0'));
+    let has_digits =
+        [0, 1, 2, 3, 5, 6, 8, 9, 11, 12, 14, 15, 17, 18].map(digit).iter().all(|it| *it < 10);
+    if !has_digits || [4, 7, 10, 13, 16].map(|at| bytes[at]) != *b"-- ::" {
+        return None;
+    }
+    let pair = |at: usize| digit(at) * 10 + digit(at + 1);
+    let date = NaiveDate::from_ymd_opt((pair(0) * 100 + pair(2)) as i32, pair(5), pair(8))?;
+    let (hour, minute, second) = (pair(11), pair(14), pair(17));
+    (hour < 24 && minute < 60 && second < 60)
+        .then(|| Time::of_date(date).shifted((hour * 3_600 + minute * 60 + second).into()))
+}
+
 /// The text that is still to be read.
 #[derive(Clone, Copy)]
 pub(super) struct Cursor<'a>(pub &'a [u8]);

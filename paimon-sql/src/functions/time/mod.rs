@@ -25,6 +25,7 @@ use datafusion::logical_expr::Expr;
 use super::Declaration;
 pub(crate) use assignment::{assign, assigned, has_time, labelled};
 pub(crate) use casts::{KEEP_DIGITS, cast_call, cast_times, digits_of, folded_text, keep_digits};
+pub(crate) use parts::year_range;
 pub(crate) use text::to_text;
 pub(crate) use values::{INSTANT, is_instant, is_time};
 pub(crate) use zone::Zone;

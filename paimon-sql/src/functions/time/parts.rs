@@ -2,16 +2,23 @@
 
 use std::sync::Arc;
 
-use chrono::Datelike;
+use chrono::{Datelike, NaiveDate};
 use datafusion::arrow::array::{ArrayRef, AsArray, Int64Array};
 use datafusion::arrow::compute::cast;
 use datafusion::arrow::datatypes::{DataType, Int64Type, IntervalMonthDayNanoType};
-use datafusion::common::{exec_err, plan_err};
+use datafusion::common::{ScalarValue, exec_err, plan_err};
 use datafusion::error::Result;
+use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::interval_arithmetic::Interval;
+use datafusion::logical_expr::preimage::PreimageResult;
+use datafusion::logical_expr::simplify::SimplifyContext;
 
 use super::arithmetic::{INTERVAL, is_interval, nanos_in};
 use super::unit::{DAY_NANOS, Unit, name_in, singular};
-use super::values::{BILLION, Times, a_day, a_time, is_time_of_day, typed};
+use super::values::{
+    BILLION, Time, Times, a_day, a_time, is_instant, is_time, is_time_of_day, typed,
+};
+use super::zone::Zone;
 use crate::functions::scalar::{Call, TEXT};
 use crate::functions::{Body, Declaration};
 
@@ -81,6 +88,31 @@ pub(super) const FUNCTIONS: &[Declaration] = &[
 
 pub(super) fn days_since_monday(day: i64) -> i64 {
     (day + 3).rem_euclid(7)
+}
+
+/// The times in a year, for a call that takes out the year. A scan can skip files by them.
+pub(crate) fn year_range(
+    name: &str,
+    arguments: &[Expr],
+    year: &Expr,
+    context: &SimplifyContext,
+) -> Option<PreimageResult> {
+    let time = match (name, arguments) {
+        ("year", [time]) => time,
+        ("extract", [field, time]) if singular(name_in(field.as_literal())) == "YEAR" => time,
+        _ => return None,
+    };
+    let own =
+        context.get_data_type(time).ok().filter(|own| is_time(own) && !is_time_of_day(own))?;
+    let ScalarValue::Int64(Some(year)) = year.as_literal()? else { return None };
+    let zone = if is_instant(&own) { Zone::of(context.config_options()).ok()? } else { Zone::UTC };
+    let start = |year: i64| {
+        let local = Time::of_date(NaiveDate::from_yo_opt(year.try_into().ok()?, 1)?);
+        let stored = Int64Array::from(vec![zone.instant(local).stored(&own)?]);
+        ScalarValue::try_from_array(&typed(stored, &own).ok()?, 0).ok()
+    };
+    let interval = Interval::try_new(start(*year)?, start(year.checked_add(1)?)?).ok()?;
+    Some(PreimageResult::Range { expr: time.clone(), interval: Box::new(interval) })
 }
 
 fn a_source(given: &DataType) -> Option<DataType> {

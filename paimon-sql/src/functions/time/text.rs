@@ -15,7 +15,7 @@ use super::arithmetic::{INTERVAL, is_interval, nanos_in};
 use super::assignment::labelled;
 use super::casts::{cast_times, digits_of};
 use super::epoch::{of_seconds, since_1970, some_seconds};
-use super::fields::{Excess, Fields};
+use super::fields::{Excess, Fields, plain_timestamp};
 use super::pattern::{Pattern, Rules};
 use super::values::{
     Compiled, TIMESTAMP, Time, Times, a_day, a_time, is_time, is_time_of_day, out_of_range,
@@ -287,7 +287,7 @@ fn to_timestamp(call: &Call) -> Result<ArrayRef> {
     read_rows(
         call,
         |pattern| Pattern::to_read(pattern, Rules::Strict),
-        |text| resolved(Fields::of_timestamp(text), text),
+        |text| plain_timestamp(text).or_else(|| resolved(Fields::of_timestamp(text), text)),
         |pattern, text| resolved(pattern.read(text), text),
     )
 }

@@ -217,6 +217,9 @@ pub(super) fn each_row(
     mut function: impl FnMut(usize) -> Result<Option<Time>>,
 ) -> Result<ArrayRef> {
     let stored = |time: Time| time.stored(&call.result).ok_or_else(out_of_range);
-    let values = (0..call.rows).map(|row| function(row)?.map(stored).transpose());
-    typed(values.collect::<Result<Int64Array>>()?, &call.result)
+    let mut values = Int64Array::builder(call.rows);
+    for row in 0..call.rows {
+        values.append_option(function(row)?.map(stored).transpose()?);
+    }
+    typed(values.finish(), &call.result)
 }
