@@ -2,6 +2,9 @@
 
 Each line is an expression over the table `edges`, whose rows are seeded mixtures of edge values and
 nulls. One that starts with `GROUP ` is an aggregate by `g`. A line `ZONE name` sets the time zone.
+
+Values and result types must agree. The differences that `docs/sql.md` states are marked, and must
+be there: after ` => ` comes the type that the result has here, or `other values`.
 """
 
 from __future__ import annotations
@@ -9,6 +12,7 @@ from __future__ import annotations
 import json
 import math
 import random
+import re
 import runpy
 import subprocess
 from collections.abc import Callable, Iterator
@@ -24,6 +28,7 @@ FOLDER = Path(__file__).parent.parent / "sql" / "expressions"
 RUNNER = runpy.run_path(str(FOLDER.parent / "run"))
 ROWS = 48
 TOGETHER = 25
+OTHER_VALUES = "other values"
 
 MOMENTS = [
     datetime.fromisoformat(text)
@@ -190,12 +195,16 @@ class Comparison:
                 yield from self.compare(lines[start : start + TOGETHER], zone, is_aggregate)
 
     def compare(self, expressions: list[str], zone: str, is_aggregate: bool) -> Iterator[str]:
-        items = ", ".join(f"{text} AS c{number}" for number, text in enumerate(expressions))
+        marked = [line.partition(" => ")[::2] for line in expressions]
+        items = ", ".join(f"{text} AS c{number}" for number, (text, _) in enumerate(marked))
         key = "g" if is_aggregate else "id"
         sql = f"SELECT {key}, {items} FROM edges" + (" GROUP BY g" if is_aggregate else "")
         side = "here"
         try:
-            ours = self.run(f"SET 'table.local-time-zone' = '{zone}'; {sql}")
+            ours = self.run(
+                f"SET 'table.local-time-zone' = '{zone}'; "
+                f"CREATE TEMPORARY VIEW v AS {sql}; DESCRIBE v; {sql}"
+            )
             side = "in Flink"
             lines, types = self.flink(sql, zone)
         except RuntimeError as error:
@@ -206,16 +215,34 @@ class Comparison:
             for part in (expressions[:half], expressions[half:]):
                 yield from self.compare(part, zone, is_aggregate)
             return
+        own_types, ours = [row[1] for row in ours[: len(types)]], ours[len(types) :]
         theirs = sorted(map(parsed, lines), key=lambda row: row[0])
         pairs = list(zip(theirs, sorted(ours, key=lambda row: row[0]), strict=True))
-        for column, text in enumerate(expressions, 1):
+        for column, (text, mark) in enumerate(marked, 1):
             wrong = [
                 f"{key} {want[0]}: {want[column]!r} in Flink, {got[column]!r} here"
                 for want, got in pairs
                 if not same(want[column], got[column], types[column])
             ]
-            if wrong:
+            if bool(wrong) != (mark == OTHER_VALUES):
                 yield f"{text} ({types[column]}, {zone}), {len(wrong)} rows: {'; '.join(wrong[:3])}"
+            own, flinks = carried(own_types[column]), carried(types[column])
+            if (own if own != flinks else "") != mark.removesuffix(OTHER_VALUES):
+                yield f"{text} is {flinks} in Flink, and {own} here"
+
+
+def carried(kind: str) -> str:
+    """A type without what a result does not carry here: lengths, exact digits and nullability."""
+    for pattern, plain in [
+        (r" NOT NULL|`", ""),
+        (r"\b(VAR)?CHAR\(\d+\)", "STRING"),
+        (r"\b(VAR)?BINARY\(\d+\)", "BYTES"),
+        (r"TIMESTAMP(\(\d\)) WITH LOCAL TIME ZONE", r"TIMESTAMP_LTZ\1"),
+        (r"(TIME\w*)\([0-2]\)", r"\1(3)"),
+        (r"MULTISET<(.*)>", r"MAP<\1, INT>"),
+    ]:
+        kind = re.sub(pattern, plain, kind)
+    return kind
 
 
 def parsed(line: str) -> Any:
