@@ -127,6 +127,9 @@ impl Csv {
     fn is_null(&self, cell: &str, is_quoted: bool, field: &Field) -> bool {
         let is_literal = self.null.as_deref() == Some(cell);
         match field.kind().is_text() || field.kind().is_binary() {
+            true if self.dialect == TextDialect::Spark && field.kind().is_binary() => {
+                cell.is_empty() && !is_quoted
+            }
             true => is_literal && (!is_quoted || self.dialect == TextDialect::Flink),
             false => is_literal || cell.is_empty(),
         }

@@ -121,7 +121,7 @@ pub async fn files_in(
         None => (place.clone(), place.list_dated("").await?),
     };
     if files.is_empty() && !folder.is_folder().await? {
-        return Err(Error::not_found(format!("there is no file or folder {folder:?}")));
+        return Err(Error::not_found(format!("{folder:?} is missing, or is an empty file")));
     }
     files.retain(|file| {
         file.size > 0 && !file.path.contains('/') && !file.path.starts_with(['.', '_'])
