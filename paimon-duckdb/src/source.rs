@@ -19,7 +19,7 @@ use crate::{definition, invalid};
 /// The share of rows that a filter is taken to keep, as in DuckDB's own estimates.
 const FILTERED_SHARE: u64 = 5;
 /// More splits than threads even out their work, and keep an ordered write's rows moving.
-const SPLITS_PER_THREAD: usize = 4;
+const SPLITS_PER_THREAD: usize = 16;
 
 /// It never changes, so that DuckDB can copy a plan.
 pub(crate) struct Source {

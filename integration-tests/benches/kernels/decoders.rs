@@ -1,4 +1,4 @@
-//! Core's decoders of Avro and ORC, each beside the library that could replace it.
+//! Core's decoders of Avro, ORC and Parquet, each beside the library that could replace it.
 
 use std::fs::File;
 use std::hint::black_box;
@@ -14,6 +14,8 @@ use arrow::array::{
 use arrow::buffer::Buffer;
 use arrow::datatypes::{Int32Type, Int64Type};
 use paimon_core::internals::decoders::{Sample, manifest, read_manifest};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use rand::rngs::StdRng;
 use rand::{Rng, SeedableRng};
 
@@ -30,7 +32,7 @@ pub(crate) struct Race {
 pub(crate) fn races(folder: &Path, codec: &str) -> Vec<Race> {
     let mut races = Vec::from([10, 20_000].map(|entries| manifest_race(entries, codec)));
     let rows = orders();
-    for format in ["avro", "orc"] {
+    for format in ["avro", "orc", "parquet"] {
         races.push(file_race(folder, format, codec, &rows, Vec::from_iter(0..rows.num_columns())));
         races.push(file_race(folder, format, codec, &rows, vec![0, 3]));
     }
@@ -121,7 +123,7 @@ fn file_race(
     let file_name = format!("{codec}-{}.{format}", columns.len());
     let sample = Sample::write(folder.to_str().unwrap(), &file_name, codec, rows).unwrap();
     let (path, ours) = (folder.join(file_name), Rc::new((sample, columns)));
-    let theirs = ours.clone();
+    let (theirs, schema) = (ours.clone(), rows.schema());
     let own = move || {
         let ((sample, columns), mut values) = (&*ours, 0);
         let count = |arrays: &[ArrayRef]| values += converted(sample, columns, arrays);
@@ -134,6 +136,12 @@ fn file_race(
             let builder = arrow_avro::reader::ReaderBuilder::new().with_batch_size(BATCH_ROWS);
             let file = BufReader::with_capacity(1 << 20, file);
             Box::new(builder.with_projection(columns.clone()).build(file).unwrap())
+        } else if format == "parquet" {
+            let options = ArrowReaderOptions::new().with_schema(schema.clone());
+            let builder =
+                ParquetRecordBatchReaderBuilder::try_new_with_options(file, options).unwrap();
+            let mask = ProjectionMask::roots(builder.parquet_schema(), columns.iter().copied());
+            Box::new(builder.with_projection(mask).with_batch_size(BATCH_ROWS).build().unwrap())
         } else {
             let builder = orc_rust::ArrowReaderBuilder::try_new(file).unwrap();
             let root = builder.file_metadata().root_data_type();

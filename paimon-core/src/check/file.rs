@@ -147,7 +147,7 @@ impl Inspection<'_> {
             let value = if value == Datum::float(-0.0) { Datum::float(0.0) } else { value };
             value.is_null()
                 || Test::Compare(Comparison::Eq, value)
-                    .may_match(self.stats.column(&self.file.meta, column))
+                    .may_match(self.stats.column(&self.file.meta, column), true)
         };
         ensure(is_found(min) && is_found(max), || {
             format!(

@@ -10,7 +10,7 @@ use super::changelog::Producer;
 use super::expiry::expired_rows;
 use super::rewrite::{Rewrite, Rewritten};
 use crate::error::Result;
-use crate::lsm::{Levels, Pick, TreeFile, sections};
+use crate::lsm::{Levels, Pick, RAISED_FILE_BYTES, TreeFile, sections};
 use crate::metadata::{Context, FileStats, LiveBucket, index};
 use crate::options::ChangelogProducer;
 use crate::read::{Section, SectionReader};
@@ -152,8 +152,11 @@ impl Job {
 
         // Neighbouring sections are rewritten together, up to the next large file that can stay.
         let can_stay = |files: &[TreeFile]| matches!(files, [only] if !is_dirty(only));
-        let is_large =
-            |files: &[TreeFile]| files[0].meta.size >= context.target_file_size() / 10 * 7;
+        let is_large = |files: &[TreeFile]| {
+            let DataFile { size, level, .. } = *files[0].meta;
+            size >= context.target_file_size() / 10 * 7
+                || !is_full && level == 0 && size >= RAISED_FILE_BYTES
+        };
         let sections = sections(inputs);
         let joins = |files: &Vec<TreeFile>| !(can_stay(files) && is_large(files));
         let batches: Vec<_> =

@@ -11,7 +11,7 @@ mod row_ranges;
 mod writer;
 
 pub(crate) use orc::manifest_as_avro;
-pub(crate) use reader::{ColumnsReader, OpenFile};
+pub(crate) use reader::{ColumnsReader, OpenFile, RowTest};
 pub(crate) use row_ranges::RowRanges;
 pub(crate) use writer::{FileLayout, FileWriter, Prepared, statistics};
 

@@ -1,5 +1,7 @@
 //! An open data file of any format.
 
+use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use futures::TryStreamExt;
 use futures::stream::BoxStream;
@@ -13,6 +15,7 @@ use crate::error::{Error, Result};
 use crate::predicate::{ColumnStats, Filter};
 use crate::storage::Storage;
 use crate::types::columns::Batch;
+use crate::types::picks::Picks;
 use crate::types::{DataType, TypeKind};
 
 #[derive(Debug, Clone)]
@@ -26,9 +29,13 @@ pub(crate) enum OpenFile {
 /// Batches, each with the bytes that were fetched for it.
 pub(super) type Decoded = BoxStream<'static, Result<(Batch, u64)>>;
 
+/// Says which values of one column pass.
+pub(crate) type RowTest<'a> = &'a dyn Fn(&ArrayRef) -> Result<BooleanBuffer>;
+
+/// It stands at some current rows, of which a caller can test some columns before it reads others.
 pub(crate) enum ColumnsReader {
     Parquet(Box<parquet::ColumnsReader>),
-    Other { batches: Decoded, unread: Batch, bytes_read: u64 },
+    Other { batches: Decoded, current: Batch, unread: Batch, bytes_read: u64 },
 }
 
 impl OpenFile {
@@ -126,7 +133,8 @@ impl OpenFile {
             Self::Avro(file) => file.read(columns, rows.clone(), batch_rows),
             Self::Blob(file) => file.read(columns, rows.clone(), batch_rows),
         };
-        ColumnsReader::Other { batches, unread: Batch::default(), bytes_read: 0 }
+        let (current, unread) = Default::default();
+        ColumnsReader::Other { batches, current, unread, bytes_read: 0 }
     }
 }
 
@@ -139,18 +147,54 @@ impl ColumnsReader {
         }
     }
 
-    /// At least one and at most `limit` of the next rows, which the caller knows to exist.
-    pub(crate) async fn next(&mut self, limit: usize) -> Result<Batch> {
-        let (batches, unread, bytes_read) = match self {
-            Self::Parquet(reader) => return reader.next(limit).await,
-            Self::Other { batches, unread, bytes_read } => (batches, unread, bytes_read),
+    /// Moves on to at least one and at most `limit` of the next rows, which the caller knows to exist.
+    pub(crate) async fn advance(&mut self, limit: usize) -> Result<usize> {
+        let (batches, current, unread, bytes_read) = match self {
+            Self::Parquet(reader) => return reader.advance(limit).await,
+            Self::Other { batches, current, unread, bytes_read } => {
+                (batches, current, unread, bytes_read)
+            }
         };
         while unread.rows == 0 {
             let short = || Error::corrupt("it has fewer rows than are recorded for it");
             let (batch, bytes) = batches.try_next().await?.ok_or_else(short)?;
             (*unread, *bytes_read) = (batch, *bytes_read + bytes);
         }
-        Ok(unread.take_front(limit))
+        *current = unread.take_front(limit);
+        Ok(current.rows)
+    }
+
+    /// Advances, and gives all columns of those rows.
+    pub(crate) async fn next(&mut self, limit: usize) -> Result<Batch> {
+        let all = Picks::all(self.advance(limit).await?);
+        let width = match self {
+            Self::Parquet(reader) => reader.width(),
+            Self::Other { current, .. } => current.columns.len(),
+        };
+        let columns = (0..width).map(|index| self.column(index, &all, false));
+        Ok(Batch::new(columns.collect::<Result<_>>()?, all.rows))
+    }
+
+    /// The picked ones of the current rows. With `is_light`, the array may be as
+    /// [`ScanRequest::light_arrays`](crate::ScanRequest) allows.
+    pub(crate) fn column(
+        &mut self,
+        index: usize,
+        picks: &Picks,
+        is_light: bool,
+    ) -> Result<ArrayRef> {
+        match self {
+            Self::Parquet(reader) => reader.column(index, picks, is_light),
+            Self::Other { current, .. } => picks.apply(current.columns[index].clone()),
+        }
+    }
+
+    /// Which of the current rows pass. A column must always get the same test.
+    pub(crate) fn test(&mut self, index: usize, test: RowTest) -> Result<BooleanBuffer> {
+        match self {
+            Self::Parquet(reader) => reader.test(index, test),
+            Self::Other { current, .. } => test(&current.columns[index]),
+        }
     }
 }
 

@@ -1,4 +1,4 @@
-//! The decoders of Avro and ORC that are written here, for a benchmark beside the libraries' own.
+//! The decoders of Avro, ORC and Parquet that are written here, for a benchmark beside the libraries' own.
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! The hash, sort and merge kernels, for benchmarks.
 
 use arrow::array::ArrayRef;
+use arrow::buffer::BooleanBuffer;
 
 use crate::error::Result;
 use crate::merge::kernels;
@@ -19,6 +20,7 @@ pub fn sort_order(keys: &[ArrayRef]) -> Result<Vec<u32>> {
 }
 
 /// For sorted runs of keys, oldest first: which rows no newer run replaces.
-pub fn survivors(runs: &[Vec<ArrayRef>]) -> Result<Vec<Vec<bool>>> {
-    kernels::survivors(&runs.iter().map(Vec::as_slice).collect::<Vec<_>>())
+pub fn survivors(runs: &[Vec<ArrayRef>]) -> Result<Vec<BooleanBuffer>> {
+    let beaten_by = kernels::successors(&runs.iter().map(Vec::as_slice).collect::<Vec<_>>())?;
+    Ok(beaten_by.iter().map(|part| !&part.losers()).collect())
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 pub(crate) use append::{AppendPolicy, pick_append_groups};
 pub(crate) use levels::{Levels, longest_run, needs_sequence_numbers, sections};
-pub(crate) use universal::{Pick, Universal};
+pub(crate) use universal::{Pick, RAISED_FILE_BYTES, Universal};
 
 use crate::spec::{DataFile, DeletionRange};
 use crate::types::Datum;

@@ -4,7 +4,7 @@ use super::levels::Run;
 use super::{Levels, TreeFile, total_size};
 
 /// Files that are smaller on average are better off merged.
-const RAISED_FILE_BYTES: u64 = 4 << 20;
+pub(crate) const RAISED_FILE_BYTES: u64 = 4 << 20;
 /// How many times as large as the rest of level 0 the files must be to stay as they are.
 const RAISED_RATIO: u64 = 4;
 

@@ -4,7 +4,8 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use arrow::array::ArrayRef;
-use hashbrown::HashSet;
+use arrow::buffer::BooleanBuffer;
+use hashbrown::HashMap;
 
 use super::keys::{Kernel, Key, with_keys};
 use crate::error::Result;
@@ -63,9 +64,35 @@ pub(crate) fn group_by_key(parts: &[&[ArrayRef]]) -> Result<KeyGroups> {
     with_keys(parts, GroupByKey)
 }
 
-/// For each row of sorted parts with no repeated keys, whether no later part has its key.
-pub(crate) fn survivors(parts: &[&[ArrayRef]]) -> Result<Vec<Vec<bool>>> {
-    with_keys(parts, Survivors)
+/// For each row of one part, another part whose record of the key beats it.
+#[derive(Debug)]
+pub(crate) struct BeatenBy(
+    /// One more than that part's number, or 0 for a row that wins.
+    Vec<u16>,
+);
+
+impl BeatenBy {
+    pub(super) fn nothing(rows: usize) -> Self {
+        Self(vec![0; rows])
+    }
+
+    pub(super) fn set(&mut self, row: u32, part: u32) {
+        self.0[row as usize] = part as u16 + 1;
+    }
+
+    pub(crate) fn losers(&self) -> BooleanBuffer {
+        BooleanBuffer::collect_bool(self.0.len(), |row| self.0[row] != 0)
+    }
+
+    /// For one of the losers.
+    pub(crate) fn part(&self, row: usize) -> usize {
+        usize::from(self.0[row]) - 1
+    }
+}
+
+/// For each row of sorted parts with no repeated keys, the next part that has its key.
+pub(crate) fn successors(parts: &[&[ArrayRef]]) -> Result<Vec<BeatenBy>> {
+    with_keys(parts, Successors)
 }
 
 /// Whether each key is greater than the one before.
@@ -201,15 +228,15 @@ fn merge_two<K: Key>(older: &[(K, RowRef)], newer: &[(K, RowRef)]) -> Vec<(K, Ro
     merged
 }
 
-struct Survivors;
+struct Successors;
 
-impl Kernel for Survivors {
-    type Output = Vec<Vec<bool>>;
+impl Kernel for Successors {
+    type Output = Vec<BeatenBy>;
     const ORDERS: bool = false;
 
-    fn run<K: Key>(self, parts: Vec<Vec<K>>) -> Vec<Vec<bool>> {
-        /// A table with a flag for every possible key pays while it stays in the cache.
-        const FLAGS_PER_ROW: u64 = 32;
+    fn run<K: Key>(self, parts: Vec<Vec<K>>) -> Vec<BeatenBy> {
+        /// A table with a slot for every possible key pays while it stays in the cache.
+        const SLOTS_PER_ROW: u64 = 16;
         let Some((oldest, newer)) = parts.split_first() else { return Vec::new() };
         let roughs = |end: fn(&[K]) -> Option<&K>| {
             parts.iter().filter_map(move |part| Some(end(part)?.rough()))
@@ -217,27 +244,27 @@ impl Kernel for Survivors {
         let least = roughs(<[K]>::first).min().unwrap_or(0);
         let span = roughs(<[K]>::last).max().unwrap_or(0).saturating_sub(least);
         let newer_rows: usize = newer.iter().map(Vec::len).sum();
-        let mut keep: Vec<Vec<bool>>;
-        if K::IS_EXACT && span / FLAGS_PER_ROW <= (oldest.len() + newer_rows) as u64 {
-            let mut seen = vec![false; span as usize + 1];
+        let newest_first = newer.iter().enumerate().rev().map(|(at, keys)| (at as u16 + 2, keys));
+        let mut found: Vec<Vec<u16>> = Vec::new();
+        if K::IS_EXACT && span / SLOTS_PER_ROW <= (oldest.len() + newer_rows) as u64 {
             // Only a file that is not sorted has keys outside the table.
-            let mut is_first = |key: &K| {
-                seen.get_mut(key.rough().wrapping_sub(least) as usize)
-                    .is_none_or(|flag| !std::mem::replace(flag, true))
-            };
-            keep =
-                parts.iter().rev().map(|part| part.iter().map(&mut is_first).collect()).collect();
+            let slot = |key: &K| key.rough().wrapping_sub(least) as usize;
+            let mut seen = vec![0; span as usize + 1];
+            for (part, keys) in newest_first {
+                let swap =
+                    |key| seen.get_mut(slot(key)).map_or(0, |by| std::mem::replace(by, part));
+                found.push(keys.iter().map(swap).collect());
+            }
+            found
+                .push(oldest.iter().map(|key| seen.get(slot(key)).copied().unwrap_or(0)).collect());
         } else {
-            let mut seen = HashSet::with_capacity(newer_rows * 2);
-            keep = newer
-                .iter()
-                .rev()
-                .map(|part| part.iter().map(|key| seen.insert(*key)).collect())
-                .collect();
-            keep.push(oldest.iter().map(|key| !seen.contains(key)).collect());
+            let mut seen = HashMap::with_capacity(newer_rows * 2);
+            for (part, keys) in newest_first {
+                found.push(keys.iter().map(|key| seen.insert(*key, part).unwrap_or(0)).collect());
+            }
+            found.push(oldest.iter().map(|key| seen.get(key).copied().unwrap_or(0)).collect());
         }
-        keep.reverse();
-        keep
+        found.into_iter().rev().map(BeatenBy).collect()
     }
 }
 
@@ -326,10 +353,12 @@ mod tests {
             }
             let parts: Vec<_> = parts.iter().map(Vec::as_slice).collect();
             assert!(group_by_key(&parts).unwrap().iter().eq(model.values()), "seed {seed}");
-            let keep = survivors(&parts).unwrap();
+            let beaten_by = successors(&parts).unwrap();
             for (rows, row) in model.values().flat_map(|rows| rows.iter().map(move |r| (rows, r))) {
-                let survives = keep[row.part as usize][row.row as usize];
-                assert_eq!(survives, rows.last() == Some(row), "seed {seed}");
+                let (own, at) = (&beaten_by[row.part as usize], row.row as usize);
+                let next =
+                    rows.iter().map(|r| r.part as usize).find(|part| *part > row.part as usize);
+                assert_eq!(own.losers().value(at).then(|| own.part(at)), next, "seed {seed}");
             }
         }
     }

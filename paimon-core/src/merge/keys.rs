@@ -54,10 +54,13 @@ pub(super) fn with_keys<T: Kernel>(parts: &[&[ArrayRef]], kernel: T) -> Result<T
     if matches!(first, [only] if is_number(only.data_type())) {
         return Ok(kernel.run(parts.iter().map(|part| unsigned(&part[0])).collect()));
     }
-    let columns: Option<Vec<_>> =
+    let mut columns: Option<Vec<_>> =
         (0..first.len()).map(|column| Narrowed::of(parts, column)).collect();
-    let bits =
-        columns.as_ref().map(|columns| columns.iter().map(|column| column.bits).sum::<u32>());
+    let total = |columns: &Vec<Narrowed>| columns.iter().map(|column| column.bits).sum::<u32>();
+    if let Some(columns) = columns.as_mut().filter(|columns| total(columns) > 64) {
+        columns.iter_mut().for_each(Narrowed::tighten);
+    }
+    let bits = columns.as_ref().map(total);
     Ok(match (columns.unwrap_or_default(), bits, first) {
         (columns, Some(bits @ ..=64), _) => kernel.run(packed::<u64>(parts, &columns, bits)),
         (columns, Some(..=128), _) => kernel.run(packed::<u128>(parts, &columns, 128)),
@@ -98,9 +101,18 @@ impl Narrowed {
             other if is_number(other) => arrays.map(unsigned).collect(),
             _ => return None,
         };
+        // The bits that differ are found far sooner than the least and the greatest value.
+        let first = parts.iter().find_map(|part| part.first()).copied().unwrap_or(0);
+        let differing = parts.iter().flatten().fold(0, |all, value| all | value ^ first);
+        let bits = 64 - differing.leading_zeros();
+        Some(Self { parts, least: first & u64::MAX.checked_shl(bits).unwrap_or(0), bits })
+    }
+
+    /// Saves bits where the values lie on both sides of a power of two.
+    fn tighten(&mut self) {
         let widen = |(min, max): (u64, u64), value: &u64| (min.min(*value), max.max(*value));
-        let (least, greatest) = parts.iter().flatten().fold((u64::MAX, 0), widen);
-        Some(Self { parts, least, bits: 64 - greatest.saturating_sub(least).leading_zeros() })
+        let (least, greatest) = self.parts.iter().flatten().fold((u64::MAX, 0), widen);
+        (self.least, self.bits) = (least, 64 - greatest.saturating_sub(least).leading_zeros());
     }
 }
 

@@ -7,8 +7,9 @@ use arrow::array::{ArrayRef, Int8Array, UInt32Array, make_comparator};
 use arrow::compute::{SortOptions, take};
 
 use super::fold::{Folder, Groups};
+use super::kernels::BeatenBy;
 use super::{Column, KeyGroups, Projection, RowRef, gather, kernels};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::options::{MergeEngine, SortOrder, TableOptions};
 use crate::types::columns::{Batch, concat_column};
 use crate::types::{RowKind, Schema};
@@ -87,20 +88,34 @@ impl Merger {
         Ok(groups)
     }
 
-    /// For an engine that chooses: which rows of each part win. No part may repeat a key.
-    pub(crate) fn survivors(
+    /// For an engine that chooses: which rows of each part lose, and to which part. No part may
+    /// repeat a key. Where parts alone decide, that is the next one that has the key.
+    pub(crate) fn successors(
         &self,
         projection: &Projection,
         parts: &[Batch],
-    ) -> Result<Vec<Vec<bool>>> {
+    ) -> Result<Vec<BeatenBy>> {
+        if parts.len() >= usize::from(u16::MAX) {
+            return Err(Error::unsupported("a bucket has too many overlapping files to merge"));
+        }
         if !self.keeps_first && self.ordering(projection).is_empty() {
-            return kernels::survivors(&keys(projection, parts));
+            return kernels::successors(&keys(projection, parts));
         }
-        let mut keep: Vec<_> = parts.iter().map(|part| vec![false; part.rows]).collect();
-        for winner in self.winners(&self.group(projection, parts)?) {
-            keep[winner.part as usize][winner.row as usize] = true;
+        let mut found = Vec::from_iter(parts.iter().map(|part| BeatenBy::nothing(part.rows)));
+        let groups = self.group(projection, parts)?;
+        for (rows, winner) in groups.iter().zip(self.winners(&groups)) {
+            for loser in rows.iter().filter(|row| **row != winner) {
+                found[loser.part as usize].set(loser.row, winner.part);
+            }
         }
-        Ok(keep)
+        Ok(found)
+    }
+
+    /// For an engine that chooses: a text that is the same only where the choice is.
+    pub(crate) fn rule(&self, schema: &Schema) -> String {
+        let fields = self.sequence_fields.iter().map(|position| &schema.fields[*position]);
+        let fields = Vec::from_iter(fields.map(|field| (field.id, field.kind())));
+        format!("{} {} {fields:?}", self.keeps_first, self.is_descending)
     }
 
     /// One record for each group. With `pass_single`, a lone record stays as it is.

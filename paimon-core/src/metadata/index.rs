@@ -1,6 +1,9 @@
 //! Where index files are, and those that hold deletion vectors.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use hashbrown::HashMap;
 
 use super::Context;
 use crate::error::{Error, Result};
@@ -22,6 +25,27 @@ fn folder(context: &Context, bucket: &BucketId) -> Result<String> {
         true => context.bucket_folder(bucket),
         false => Ok("index".to_owned()),
     }
+}
+
+/// As [`read_vector`], through the cache.
+pub(crate) async fn cached_vector(
+    table: &Storage,
+    deletions: &Deletions,
+) -> Result<Arc<DeletionVector>> {
+    type Vectors = HashMap<u32, Arc<DeletionVector>>;
+    let (holder, path) = table.holder(&deletions.index_path)?;
+    let (location, offset) = (holder.locate(&path), deletions.range.offset);
+    // Under the file's own name, the cache notices if the file was changed.
+    let known = table.cache().get::<Vectors>(&location).unwrap_or_default();
+    if let Some(vector) = known.get(&offset) {
+        return Ok(vector.clone());
+    }
+    let vector = Arc::new(read_vector(table, deletions).await?);
+    let mut vectors = Arc::unwrap_or_clone(known);
+    vectors.insert(offset, vector.clone());
+    let bytes = vectors.values().map(|vector| vector.serialized_size() + 128).sum();
+    table.cache().insert(location, vectors, bytes);
+    Ok(vector)
 }
 
 pub(crate) async fn read_vector(table: &Storage, deletions: &Deletions) -> Result<DeletionVector> {

@@ -5,7 +5,6 @@ use std::cmp::Ordering;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, BooleanBufferBuilder, Scalar};
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::cast;
 use arrow::compute::kernels::cmp;
 use arrow::datatypes::{DataType as ArrowType, Float32Type, Float64Type, Int32Type, Int64Type};
 
@@ -76,13 +75,6 @@ impl Test {
             |passing: BooleanBuffer, negated: bool| if negated { !&passing } else { passing };
         let passing = match self {
             Self::IsNull { negated } => return Ok(unless(valid, !negated)),
-            _ if let Some(coded) = array.as_dictionary_opt::<Int32Type>() => {
-                let passes = self.evaluate(&cast(coded.values(), &kind.to_arrow())?, kind)?;
-                let (passes, keys) = (Vec::from_iter(&passes), coded.keys().values());
-                BooleanBuffer::collect_bool(rows, |row| {
-                    passes.get(keys[row] as usize) == Some(&true)
-                })
-            }
             Self::Compare(comparison, constant) => compare(array, kind, *comparison, constant)?,
             Self::In { values, negated } if values.len() <= SHORT_LIST => {
                 let mut found = BooleanBuffer::new_unset(rows);
@@ -91,7 +83,10 @@ impl Test {
                 }
                 unless(found, *negated)
             }
-            Self::In { values, negated } if let Some(found) = among_integers(array, values) => {
+            Self::In { values, negated }
+                if let Some(found) =
+                    among_ascending(array, values).or_else(|| among_integers(array, values)) =>
+            {
                 unless(found, *negated)
             }
             Self::In { .. } => {

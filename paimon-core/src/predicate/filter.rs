@@ -1,5 +1,6 @@
 //! A predicate bound to a table's columns.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -101,6 +102,26 @@ impl Filter {
         let within = |part: &Self| part.columns().iter().all(|column| columns.contains(column));
         let (inside, outside) = conjuncts.into_iter().partition(within);
         (Self::And(inside), Self::And(outside))
+    }
+
+    /// Splits into the conjuncts that test one column alone, joined by that column, and the rest.
+    pub(crate) fn by_column(&self) -> (Vec<(usize, Self)>, Self) {
+        let (mut tests, mut rest) = (BTreeMap::<usize, Vec<Self>>::new(), Vec::new());
+        let Self::And(conjuncts) = Self::all([self.clone()]) else {
+            return (Vec::new(), self.clone());
+        };
+        for conjunct in conjuncts {
+            match conjunct.columns().split_first() {
+                Some((first, others)) if others.iter().all(|other| other == first) => {
+                    tests.entry(*first).or_default().push(conjunct)
+                }
+                _ => rest.push(conjunct),
+            }
+        }
+        (
+            tests.into_iter().map(|(column, parts)| (column, Self::And(parts))).collect(),
+            Self::And(rest),
+        )
     }
 
     /// The ascending values of an `IN` list that every matching row has in a column.

@@ -41,15 +41,33 @@ impl Filter {
     /// False only if no row passes. `stats` describes the table column at a position.
     pub(crate) fn may_match(&self, stats: &impl Fn(usize) -> ColumnStats) -> bool {
         match self {
-            Self::Column(column, test) => test.may_match(stats(*column)),
-            Self::And(parts) => parts.iter().all(|part| part.may_match(stats)),
+            Self::Column(column, test) => test.may_match(stats(*column), true),
+            Self::And(parts) => parts.iter().all(|part| match part {
+                Self::Column(column, test) => test
+                    .may_match(stats(*column), !test.is_float_bound() || self.keeps_nan(*column)),
+                _ => part.may_match(stats),
+            }),
             Self::Or(parts) => parts.iter().any(|part| part.may_match(stats)),
+        }
+    }
+
+    /// False if no row with NaN in this float column can pass.
+    pub(crate) fn keeps_nan(&self, column: usize) -> bool {
+        match self {
+            Self::Column(own, test) => *own != column || test.matches(&Datum::float(f64::NAN)),
+            Self::And(parts) => parts.iter().all(|part| part.keeps_nan(column)),
+            Self::Or(parts) => parts.iter().any(|part| part.keeps_nan(column)),
         }
     }
 }
 
 impl Test {
-    pub(crate) fn may_match(&self, stats: ColumnStats) -> bool {
+    pub(crate) fn is_float_bound(&self) -> bool {
+        matches!(self, Self::Compare(_, Datum::Float(_)))
+    }
+
+    /// Bounds may overlook NaN, which matters unless another test turns it away.
+    pub(crate) fn may_match(&self, stats: ColumnStats, is_nan_wanted: bool) -> bool {
         if let Self::IsNull { negated: false } = self {
             return stats.nulls != Some(0);
         }
@@ -64,7 +82,8 @@ impl Test {
         if is_unknown(&min) || is_unknown(&max) {
             return true;
         }
-        if matches!(min, Datum::Float(_)) && self.matches(&Datum::float(f64::NAN)) {
+        if is_nan_wanted && matches!(min, Datum::Float(_)) && self.matches(&Datum::float(f64::NAN))
+        {
             return true;
         }
         match self {

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int8Array, Int64Array, NullArray};
+use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{Int8Type, Int64Type};
 
 use crate::error::{Error, Result};
-use crate::format::{ColumnsReader, OpenFile, RowRanges};
+use crate::format::{ColumnsReader, OpenFile, RowRanges, RowTest};
 use crate::merge::Column;
 use crate::metadata::Context;
 use crate::spec::{DataFile, TableSchema};
-use crate::types::columns::Batch;
+use crate::types::columns::{Batch, is_light};
+use crate::types::picks::Picks;
 use crate::types::{DataType, Field, RowKind, TypeKind, convert};
 
 pub(crate) const SEQUENCE_COLUMN: &str = "_SEQUENCE_NUMBER";
@@ -24,7 +26,7 @@ pub(super) struct StoredFile {
     pub meta: Arc<DataFile>,
     pub schema: Arc<TableSchema>,
     pub depth: usize,
-    /// The positions of the columns that are decoded as light arrays.
+    /// The table columns that may come as light arrays.
     pub light: Vec<usize>,
 }
 
@@ -35,6 +37,9 @@ pub(super) struct FileColumns {
     /// `None` if nothing needs decoding.
     reader: Option<ColumnsReader>,
     batch_rows: usize,
+    /// Where the current rows start in the file, and how many they are.
+    position: u64,
+    rows: usize,
 }
 
 enum Source {
@@ -43,11 +48,7 @@ enum Source {
         position: usize,
         stored: DataType,
         field: Field,
-    },
-    /// Passed on as it is decoded.
-    Light {
-        position: usize,
-        stored: DataType,
+        may_be_light: bool,
     },
     /// Added to the table after the file was written.
     Absent(Field),
@@ -82,21 +83,6 @@ impl StoredFile {
         Some((self.file.find(&old.name)?, field.kind()))
     }
 
-    /// Has those of some table columns that can be so decoded come as light arrays.
-    pub(super) fn lightened(self, columns: &[usize]) -> Result<Self> {
-        let OpenFile::Parquet(file) = &self.file else { return Ok(self) };
-        let light = |column: &usize| {
-            let (position, kind) = self.unchanged_column(*column)?;
-            Some((position, file.light_type(position, &kind.to_arrow())?))
-        };
-        let types = Vec::from_iter(columns.iter().filter_map(light));
-        if types.is_empty() {
-            return Ok(self);
-        }
-        let file = OpenFile::Parquet(file.with_types(&types)?);
-        Ok(Self { file, light: types.into_iter().map(|(position, _)| position).collect(), ..self })
-    }
-
     /// With `exact_kinds` unset, `+U` may read as `+I`.
     pub(super) fn read(
         &self,
@@ -109,9 +95,7 @@ impl StoredFile {
         let number = DataType::new(TypeKind::BigInt);
         let mut positions: Vec<(&mut usize, &DataType)> = (sources.iter_mut())
             .filter_map(|source| match source {
-                Source::Stored { position, stored, .. } | Source::Light { position, stored } => {
-                    Some((position, &*stored))
-                }
+                Source::Stored { position, stored, .. } => Some((position, &*stored)),
                 Source::Tracked { position: Some(position), .. } => Some((position, &number)),
                 _ => None,
             })
@@ -125,7 +109,7 @@ impl StoredFile {
         let batch_rows = self.batch_rows();
         let reader =
             (!wanted.is_empty()).then(|| self.file.columns(wanted, rows, batch_rows, self.depth));
-        Ok(FileColumns { sources, reader, batch_rows })
+        Ok(FileColumns { sources, reader, batch_rows, position: 0, rows: 0 })
     }
 
     /// Fewer for wide rows, so that a batch stays a few megabytes.
@@ -141,10 +125,11 @@ impl StoredFile {
 
     fn source(&self, column: Column, exact_kinds: bool) -> Result<Source> {
         let stored = |name: &str, stored: DataType, field: Field| match self.file.find(name) {
-            Some(position) if self.light.contains(&position) => {
-                Ok(Source::Light { position, stored })
+            Some(position) => {
+                let may_be_light = stored.kind == *field.kind()
+                    && matches!(column, Column::Table(own) if self.light.contains(&own));
+                Ok(Source::Stored { position, stored, field, may_be_light })
             }
-            Some(position) => Ok(Source::Stored { position, stored, field }),
             None => Err(Error::corrupt(format!("it lacks column `{name}`"))),
         };
         let system = |name: &str, kind: TypeKind| {
@@ -186,54 +171,83 @@ impl FileColumns {
         self.reader.as_mut().map_or(0, ColumnsReader::take_bytes_read)
     }
 
-    /// The next rows, which start at `position` in the file and follow each other for `limit` rows.
-    pub(super) async fn next(&mut self, position: u64, limit: u64) -> Result<Batch> {
+    /// Moves on to some rows that start at `position` in the file and follow each other for `limit`
+    /// rows, and gives their number.
+    pub(super) async fn advance(&mut self, position: u64, limit: u64) -> Result<usize> {
         let limit = limit.min(self.batch_rows as u64) as usize;
-        let decoded = match &mut self.reader {
-            Some(reader) => reader.next(limit).await?,
-            None => Batch::new(Vec::new(), limit),
+        self.rows = match &mut self.reader {
+            Some(reader) => reader.advance(limit).await?,
+            None => limit,
         };
-        let rows = decoded.rows;
-        let column = |source: &Source| -> Result<ArrayRef> {
-            Ok(match source {
-                Source::Stored { position, stored, field } => {
-                    let array = convert::from_file(
-                        &decoded.columns[*position],
-                        stored,
-                        &field.data_type,
-                    )
-                    .map_err(|error| error.within(format_args!("column `{}`", field.name)))?;
-                    if field.name == KIND_COLUMN {
-                        let kinds = array.as_primitive::<Int8Type>().values();
-                        RowKind::from_byte(kinds.iter().fold(0, |all, kind| all | kind))?;
-                    }
-                    array
-                }
-                Source::Light { position, .. } => decoded.columns[*position].clone(),
-                Source::Absent(field) => field.convert(&(Arc::new(NullArray::new(rows)) as _))?,
-                Source::Sequence(number) => Arc::new(Int64Array::from_value(*number, rows)),
-                Source::Tracked { position: stored, first, step } => {
-                    let stored =
-                        stored.and_then(|at| decoded.columns[at].as_primitive_opt::<Int64Type>());
-                    let number = |row: usize| {
-                        let implied = || {
-                            Some(
-                                first.as_ref()?.wrapping_add((position as i64 + row as i64) * step),
-                            )
-                        };
-                        stored
-                            .filter(|all| all.is_valid(row))
-                            .map(|all| all.value(row))
-                            .or_else(implied)
-                    };
-                    Arc::new(Int64Array::from_iter((0..rows).map(number)))
-                }
-                Source::Inserts => Arc::new(Int8Array::from_value(RowKind::Insert as i8, rows)),
-                Source::Position => {
-                    Arc::new(Int64Array::from_iter_values((position as i64..).take(rows)))
-                }
-            })
-        };
-        Ok(Batch::new(self.sources.iter().map(column).collect::<Result<_>>()?, rows))
+        self.position = position;
+        Ok(self.rows)
     }
+
+    /// Which of the current rows pass. A column must always get the same test.
+    pub(super) fn test(&mut self, index: usize, test: RowTest) -> Result<BooleanBuffer> {
+        match (&self.sources[index], &mut self.reader) {
+            (Source::Stored { position, stored, field, .. }, Some(reader))
+                if stored.kind == *field.kind() =>
+            {
+                // The test is also asked about a null that no row may have.
+                let nullable =
+                    Field { data_type: stored.clone().with_nullable(true), ..field.clone() };
+                reader.test(*position, &|array| test(&converted(array, stored, &nullable)?))
+            }
+            _ => test(&self.column(index, &Picks::all(self.rows))?),
+        }
+    }
+
+    /// The first `width` columns of the picked ones of the current rows.
+    pub(super) fn batch(&mut self, width: usize, picks: &Picks) -> Result<Batch> {
+        let columns = (0..width.min(self.sources.len())).map(|index| self.column(index, picks));
+        Ok(Batch::new(columns.collect::<Result<_>>()?, picks.rows))
+    }
+
+    fn column(&mut self, index: usize, picks: &Picks) -> Result<ArrayRef> {
+        let (rows, start) = (picks.rows, self.position as i64);
+        let mut decoded = |position: usize, may_be_light| match &mut self.reader {
+            Some(reader) => reader.column(position, picks, may_be_light),
+            None => Err(Error::internal("a stored column has no reader")),
+        };
+        let positions = || match picks.places() {
+            Some(places) => places.unary::<_, Int64Type>(|place| start + i64::from(place)),
+            None => Vec::from_iter(start..start + rows as i64).into(),
+        };
+        Ok(match &self.sources[index] {
+            Source::Stored { position, stored, field, may_be_light } => {
+                let array = decoded(*position, *may_be_light)?;
+                if *may_be_light && is_light(&array) {
+                    return Ok(array);
+                }
+                let array = converted(&array, stored, field)?;
+                if field.name == KIND_COLUMN {
+                    let kinds = array.as_primitive::<Int8Type>().values();
+                    RowKind::from_byte(kinds.iter().fold(0, |all, kind| all | kind))?;
+                }
+                array
+            }
+            Source::Absent(field) => field.convert(&(Arc::new(NullArray::new(rows)) as _))?,
+            Source::Sequence(number) => Arc::new(Int64Array::from_value(*number, rows)),
+            Source::Tracked { position, first, step } => {
+                let stored = position.map(|position| decoded(position, false)).transpose()?;
+                let stored = stored.as_ref().and_then(|all| all.as_primitive_opt::<Int64Type>());
+                let number = |(row, position): (usize, &i64)| {
+                    let implied = || Some(first.as_ref()?.wrapping_add(position * step));
+                    stored
+                        .filter(|all| all.is_valid(row))
+                        .map(|all| all.value(row))
+                        .or_else(implied)
+                };
+                Arc::new(Int64Array::from_iter(positions().values().iter().enumerate().map(number)))
+            }
+            Source::Inserts => Arc::new(Int8Array::from_value(RowKind::Insert as i8, rows)),
+            Source::Position => Arc::new(positions()),
+        })
+    }
+}
+
+fn converted(array: &ArrayRef, stored: &DataType, field: &Field) -> Result<ArrayRef> {
+    convert::from_file(array, stored, &field.data_type)
+        .map_err(|error| error.within(format_args!("column `{}`", field.name)))
 }

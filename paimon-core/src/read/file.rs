@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::BooleanBufferBuilder;
+use arrow::array::ArrayRef;
+use arrow::buffer::{BooleanBuffer, Buffer};
 use futures::StreamExt;
 use futures::stream::BoxStream;
 
@@ -24,6 +25,7 @@ use crate::spec::deletion_vector::DeletionVector;
 use crate::storage::Storage;
 use crate::types::Datum;
 use crate::types::columns::Batch;
+use crate::types::picks::Picks;
 
 /// Up to this many keys, finding their rows first pays for decoding the key pages twice.
 const FEW_KEYS: usize = 1024;
@@ -42,6 +44,10 @@ pub(crate) struct FileRead {
     pub row_filter: Arc<Filter>,
     /// Rows that fail it may come with the deciding columns only.
     pub value_filter: Arc<Filter>,
+    /// Rows that fail one are left out. Each tests one table column, and none the same as another.
+    pub tests: Arc<[(usize, Filter)]>,
+    /// Rows to leave out, besides those of the file's deletion vector.
+    pub hidden: Option<Arc<DeletionVector>>,
     /// Whether `+U` must be told from `+I`.
     pub exact_kinds: bool,
     /// The table columns that may come as light arrays.
@@ -57,7 +63,9 @@ pub(crate) struct FileReader {
     segments: VecDeque<(Range<u64>, bool)>,
     with_values: FileColumns,
     without_values: FileColumns,
-    deleted: DeletionVector,
+    hidden: Vec<Arc<DeletionVector>>,
+    /// Where each test's column is among those with values.
+    tested: Vec<usize>,
 }
 
 impl FileRead {
@@ -77,6 +85,8 @@ impl FileRead {
             first_position: 0,
             row_filter: Arc::default(),
             value_filter: Arc::default(),
+            tests: Arc::default(),
+            hidden: None,
             exact_kinds: true,
             light: Vec::new(),
             depth: 1,
@@ -103,16 +113,25 @@ impl FileRead {
                 metrics.files_skipped += 1;
                 metrics.rows_skipped += wanted.rows();
             }
-            let (segments, with_values, without_values, deleted) = Default::default();
-            return Ok(FileReader { read: self, segments, with_values, without_values, deleted });
+            let (segments, with_values, without_values, hidden, tested) = Default::default();
+            return Ok(FileReader {
+                read: self,
+                segments,
+                with_values,
+                without_values,
+                hidden,
+                tested,
+            });
         }
         let deleted = async {
             match &self.file.deletions {
-                Some(deletions) => index::read_vector(&self.context.storage, deletions).await,
-                None => Ok(DeletionVector::new()),
+                Some(deletions) => {
+                    index::cached_vector(&self.context.storage, deletions).await.map(Some)
+                }
+                None => Ok(None),
             }
         };
-        let (stored, deleted) = futures::try_join!(self.open_stored(), deleted)?;
+        let (mut stored, deleted) = futures::try_join!(self.open_stored(), deleted)?;
         let matching = |rows: &RowRanges, filter| {
             stored.file.matching_rows(rows, filter, &|c| stored.unchanged_column(c))
         };
@@ -133,17 +152,27 @@ impl FileRead {
             metrics.rows_skipped += wanted.rows() - valued.rows();
         }
         let Projection { columns, deciding, .. } = self.projection.as_ref();
-        let stored = stored.lightened(&self.light).map_err(|error| self.blame(error))?;
+        stored.light.clone_from(&self.light);
+        let (mut all, mut tested) = (columns.clone(), Vec::new());
+        for column in self.tests.iter().map(|(column, _)| Column::Table(*column)) {
+            all.extend(self.projection.find(column).is_none().then_some(column));
+            tested.push(self.projection.find(column).unwrap_or(all.len() - 1));
+        }
         let read =
             |columns, rows| stored.read(columns, rows, self.exact_kinds).map_err(|e| self.blame(e));
         let (with_values, without_values) =
-            (read(columns, &valued)?, read(&columns[..*deciding], &bare)?);
+            (read(&all, &valued)?, read(&columns[..*deciding], &bare)?);
         Ok(FileReader {
+            hidden: deleted
+                .into_iter()
+                .chain(self.hidden.clone())
+                .filter(|rows| !rows.is_empty())
+                .collect(),
+            tested,
             read: self,
             segments: segments.into(),
             with_values,
             without_values,
-            deleted,
         })
     }
 
@@ -215,7 +244,10 @@ impl FileRead {
         let is_few =
             |key: &usize| filter.listed_values(*key).is_some_and(|count| count <= FEW_KEYS);
         let has_pages = matches!(stored.file, OpenFile::Parquet(_));
+        let is_value =
+            |column: &Column| matches!(column, Column::Table(own) if !keys.contains(own));
         if keys.is_empty()
+            || !self.projection.columns.iter().any(is_value)
             || !keys.iter().all(is_few)
             || !has_pages
             || !self.context.storage.is_local()
@@ -233,7 +265,8 @@ impl FileRead {
         for span in rows.spans() {
             let mut position = span.start;
             while position < span.end {
-                let batch = reader.next(position, span.end - position).await?;
+                let rows = reader.advance(position, span.end - position).await?;
+                let batch = reader.batch(keys.len(), &Picks::all(rows))?;
                 for run in runs_of(leading.as_deref(), &batch) {
                     let (part, first) = (batch.slice(run.start, run.len()), run.start as u64);
                     let column = |column| projection.get(&part, Column::Table(column));
@@ -297,56 +330,75 @@ impl FileReader {
     /// Never an empty batch.
     pub(crate) async fn next(&mut self) -> Result<Option<Batch>> {
         while let Some((span, has_values)) = self.segments.pop_front() {
-            let columns = if has_values { &mut self.with_values } else { &mut self.without_values };
-            let position = span.start + self.read.first_position as u64;
-            let batch = columns.next(position, span.end - span.start).await;
-            let batch = batch.map_err(|error| self.read.blame(error))?;
-            let end = span.start + batch.rows as u64;
-            if end < span.end {
-                self.segments.push_front((end..span.end, has_values));
-            }
-            {
-                let mut metrics = self.read.metrics.lock();
-                metrics.bytes_read += columns.take_bytes_read();
-                metrics.rows_read += if has_values { batch.rows as u64 } else { 0 };
-            }
-            let batch = self.with_listed_keys(self.without_hidden(batch, span.start..end)?)?;
-            if batch.rows > 0 {
+            let batch = self.next_of(span, has_values).await;
+            if let Some(batch) = batch.map_err(|error| self.read.blame(error))? {
                 return Ok(Some(batch));
             }
         }
         Ok(None)
     }
 
-    /// A long list of keys has some in every page, but still spares most rows the merge.
-    fn with_listed_keys(&self, batch: Batch) -> Result<Batch> {
-        let FileRead { context, row_filter, projection, .. } = &self.read;
-        let listed = context.layout.keys.first().and_then(|key| {
-            let values = row_filter.required_list(*key).filter(|list| list.len() > FEW_KEYS)?;
-            among_ascending(&batch.columns[projection.find(Column::Table(*key))?], values)
-        });
-        match listed {
-            Some(listed) => batch.filter(listed),
-            None => Ok(batch),
+    /// What is left of the first rows of a segment.
+    async fn next_of(&mut self, span: Range<u64>, has_values: bool) -> Result<Option<Batch>> {
+        let FileRead { context, projection, row_filter, tests, .. } = &self.read;
+        let columns = if has_values { &mut self.with_values } else { &mut self.without_values };
+        let position = span.start + self.read.first_position as u64;
+        let rows = columns.advance(position, span.end - span.start).await?;
+        let end = span.start + rows as u64;
+        if end < span.end {
+            self.segments.push_front((end..span.end, has_values));
         }
-    }
-
-    fn without_hidden(&self, mut batch: Batch, positions: Range<u64>) -> Result<Batch> {
-        if !self.deleted.is_empty() {
-            let mut keep = BooleanBufferBuilder::new(batch.rows);
-            keep.append_n(batch.rows, true);
-            let mut deleted = self.deleted.iter();
-            deleted.advance_to(positions.start);
-            for position in deleted.take_while(|position| *position < positions.end) {
-                keep.set_bit((position - positions.start) as usize, false);
+        {
+            let mut metrics = self.read.metrics.lock();
+            metrics.bytes_read += columns.take_bytes_read();
+            metrics.rows_read += if has_values { rows as u64 } else { 0 };
+        }
+        let mut keep = visible(&self.hidden, span.start..end);
+        // A list of keys may have some in every page, but still spares most rows the merge.
+        if let Some(key) = context.layout.keys.first().copied()
+            && let Some(listed) = row_filter.required_list(key)
+            && let Some(place) = projection.find(Column::Table(key))
+            && !self.tested.contains(&place)
+        {
+            let all = |keys: &ArrayRef| BooleanBuffer::new_set(keys.len());
+            keep &= &columns.test(place, &|keys| {
+                Ok(among_ascending(keys, listed).unwrap_or_else(|| all(keys)))
+            })?;
+        }
+        for ((_, filter), place) in tests.iter().zip(&self.tested) {
+            if keep.set_indices().next().is_none() {
+                break;
             }
-            batch = batch.filter(keep.finish())?;
+            keep &= &columns.test(*place, &|values| {
+                filter.evaluate(values.len(), &context.schema.fields, &|_| Ok(values))
+            })?;
         }
+        let picks = Picks::of(keep);
+        if picks.rows == 0 {
+            return Ok(None);
+        }
+        let mut batch = columns.batch(projection.columns.len(), &picks)?;
         // Files from before `ignore-delete` was set may still hold retractions.
-        let options = &self.read.context.options;
+        let options = &context.options;
         if options.ignore_delete() && options.merge_engine() != MergeEngine::Aggregation {
-            batch = self.read.projection.without_retractions(batch)?;
+            batch = projection.without_retractions(batch)?;
         }
-        Ok(batch)
+        Ok(Some(batch).filter(|batch| batch.rows > 0))
     }
+}
+
+/// Which of some rows are in none of the vectors.
+fn visible(hidden: &[Arc<DeletionVector>], rows: Range<u64>) -> BooleanBuffer {
+    let count = (rows.end - rows.start) as usize;
+    let mut words = vec![u64::MAX; count.div_ceil(64)];
+    for (high, bitmap) in hidden.iter().flat_map(|vector| vector.bitmaps()) {
+        let base = u64::from(high) << 32;
+        let first = u32::try_from(rows.start.saturating_sub(base));
+        let (Ok(first), Some(last)) = (first, (rows.end - 1).checked_sub(base)) else { continue };
+        bitmap.range(first..=last.try_into().unwrap_or(u32::MAX)).for_each(|low| {
+            let row = (base + u64::from(low) - rows.start) as usize;
+            words[row / 64] &= !(1 << (row % 64));
+        });
+    }
+    BooleanBuffer::new(Buffer::from_vec(words), 0, count)
 }

@@ -3,8 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::NullArray;
-use arrow::buffer::BooleanBuffer;
+use arrow::array::{BooleanBufferBuilder, NullArray};
 
 use super::windows::Part;
 use super::{FileRead, Windows};
@@ -24,7 +23,7 @@ pub(super) struct MergedReader {
     /// Of each source.
     levels: Vec<i32>,
     /// Of each source: the fate of the rows so far of its current batch.
-    survives: Vec<Vec<bool>>,
+    survives: Vec<BooleanBufferBuilder>,
     ready: VecDeque<Batch>,
 }
 
@@ -43,7 +42,7 @@ impl MergedReader {
             context,
             projection,
             levels: files.iter().map(|read| read.file.meta.level).collect(),
-            survives: vec![Vec::new(); files.len()],
+            survives: files.iter().map(|_| BooleanBufferBuilder::new(0)).collect(),
             windows: Windows::new(files),
             ready: VecDeque::new(),
         }
@@ -63,18 +62,18 @@ impl MergedReader {
     fn select(&mut self, parts: Vec<Part>) -> Result<()> {
         let deciding: Vec<_> =
             parts.iter().map(|part| part.slice(self.projection.deciding)).collect();
-        let outcome = self.context.merger.survivors(&self.projection, &deciding)?;
+        let outcome = self.context.merger.successors(&self.projection, &deciding)?;
         for (mut part, outcome) in parts.into_iter().zip(outcome) {
             let survives = &mut self.survives[part.source];
-            survives.extend(outcome);
+            survives.append_buffer(&!&outcome.losers());
             if part.rows.end == part.batch.rows {
+                let survives = survives.finish();
                 if self.projection.has_values(&part.batch) {
                     for position in &self.spent {
                         part.batch.columns[*position] = Arc::new(NullArray::new(part.batch.rows));
                     }
-                    self.ready.push_back(part.batch.filter(to_bits(survives))?);
+                    self.ready.push_back(part.batch.filter(survives)?);
                 }
-                survives.clear();
             }
         }
         Ok(())
@@ -96,17 +95,6 @@ impl MergedReader {
         )?);
         Ok(())
     }
-}
-
-fn to_bits(flags: &[bool]) -> BooleanBuffer {
-    // The multiplication moves the low bit of each of eight bytes into the top byte.
-    let byte = |eight: [bool; 8]| {
-        (u64::from_le_bytes(eight.map(u8::from)).wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8
-    };
-    let (whole, rest) = flags.as_chunks();
-    let last = std::array::from_fn(|index| rest.get(index) == Some(&true));
-    let bytes: Vec<u8> = whole.iter().copied().chain([last]).map(byte).collect();
-    BooleanBuffer::new(bytes.into(), 0, flags.len())
 }
 
 /// In lookup mode a record above level 0 is the key's whole value, so those behind it are spent.

@@ -1,10 +1,12 @@
 //! Turns data files into batches: one file at a time, or merged.
 
 mod columns;
+mod cuts;
 mod difference;
 mod file;
 mod key_filters;
 mod keys;
+mod masks;
 mod merged;
 mod metrics;
 mod probe;
@@ -16,9 +18,11 @@ mod transitions;
 mod windows;
 
 pub(crate) use columns::{KIND_COLUMN, ROW_ID_COLUMN, SEQUENCE_COLUMN};
+pub(crate) use cuts::{cut, cut_to_fill};
 pub(crate) use difference::Difference;
 pub(crate) use file::FileRead;
 pub(crate) use keys::Keys;
+pub(crate) use masks::{Mask, Masks};
 pub(crate) use merged::keep_nearest_level;
 pub use metrics::ScanMetrics;
 pub(crate) use metrics::SharedMetrics;

@@ -3,12 +3,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use futures::future::OptionFuture;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
 use super::merged::MergedReader;
 use super::stitched::stitched;
-use super::{FileRead, SharedMetrics};
+use super::{FileRead, Mask, SharedMetrics};
 use crate::error::Result;
 use crate::lsm::{TreeFile, needs_sequence_numbers};
 use crate::merge::{Column, Projection};
@@ -33,6 +34,8 @@ pub(crate) struct Section {
     pub keys: Filter,
     /// Where [`Column::Position`] starts to count in its one file.
     pub first_position: i64,
+    /// The rows of its one file that other files replace, and its retractions.
+    pub mask: Option<Mask>,
 }
 
 #[derive(Debug, Clone)]
@@ -57,6 +60,7 @@ impl Section {
             rows: None,
             keys: Filter::ALWAYS,
             first_position: 0,
+            mask: None,
         }
     }
 }
@@ -89,16 +93,19 @@ impl SectionReader {
     }
 
     async fn open(self: Arc<Self>, section: Section) -> Result<BoxStream<'static, Result<Batch>>> {
-        let Section { folder, files, rows, keys, first_position, .. } = section;
+        let Section { folder, files, rows, keys, first_position, mask, .. } = section;
         let context = &self.context;
         let filter = Filter::all([self.filter.clone(), keys]);
-        let projection = Arc::new(self.projection(&files, &filter));
         // A filter on values never decides which record of a key wins, so it can only spare values.
         let (row_filter, value_filter) = match (files.len(), filter.split(&context.layout.keys)) {
             (1, _) => (filter.clone(), Filter::ALWAYS),
             (_, (on_keys, _)) if context.merger.folder().is_some() => (on_keys, Filter::ALWAYS),
             (_, split) => split,
         };
+        // One file can be tested before its other columns are decoded.
+        let (tests, filter) =
+            if files.len() == 1 { filter.by_column() } else { (Vec::new(), filter) };
+        let projection = Arc::new(self.projection(&files, &filter, mask.is_some()));
         let row_filter = Arc::new(Filter::all([row_filter, self.hint.clone()]));
         let value_filter = Arc::new(value_filter);
         let read = |file| FileRead {
@@ -113,7 +120,10 @@ impl SectionReader {
         let reads: Vec<_> = files.into_iter().map(read).collect();
         let batches = match <[_; 1]>::try_from(reads) {
             Ok([only]) => {
-                FileRead { light: self.light_columns(&filter), ..only }.open().await?.into_stream()
+                let hidden =
+                    OptionFuture::from(mask.as_ref().map(Mask::hidden)).await.transpose()?;
+                let (tests, light) = (tests.into(), self.light_columns(&filter));
+                FileRead { tests, hidden, light, ..only }.open().await?.into_stream()
             }
             Err(reads) if !context.layout.has_key() => stitched(reads, &projection).await?,
             Err(reads) => {
@@ -136,21 +146,17 @@ impl SectionReader {
         Ok(batches.try_filter_map(finish).boxed())
     }
 
-    /// A filter can test a dictionary, but not a narrow decimal.
+    /// A filter cannot test a light array.
     fn light_columns(&self, filter: &Filter) -> Vec<usize> {
-        if !self.is_light {
-            return Vec::new();
-        }
-        let (tested, fields) = (filter.columns(), &self.context.schema.fields);
-        let given = |column: &usize| self.output.contains(&Column::Table(*column));
-        let is_light = |column: &usize| match tested.contains(column) {
-            true => fields[*column].kind().is_text(),
-            false => given(column),
+        let tested = filter.columns();
+        let light = |column: &Column| match column {
+            Column::Table(own) if self.is_light && !tested.contains(own) => Some(*own),
+            _ => None,
         };
-        (0..fields.len()).filter(is_light).collect()
+        self.output.iter().filter_map(light).collect()
     }
 
-    fn projection(&self, files: &[TreeFile], filter: &Filter) -> Projection {
+    fn projection(&self, files: &[TreeFile], filter: &Filter, is_masked: bool) -> Projection {
         let has_key = self.context.layout.has_key();
         let (mut wanted, mut system) = (filter.columns(), Vec::new());
         for column in &self.output {
@@ -159,7 +165,7 @@ impl SectionReader {
                 other => system.push(*other),
             }
         }
-        if has_key && files.iter().any(|file| file.meta.may_hold_retractions()) {
+        if has_key && !is_masked && files.iter().any(|file| file.meta.may_hold_retractions()) {
             system.push(Column::Kind);
         }
         if files.len() == 1 || !has_key {

@@ -7,11 +7,11 @@ use futures::{StreamExt, TryStreamExt};
 use hashbrown::{HashMap, HashSet};
 
 use super::plan::visible_entries;
-use super::splits::cut;
 use super::{Query, Scan, ScanStatistics, Split};
 use crate::error::{Error, Result};
 use crate::lsm::{TreeFile, sections, total_size};
 use crate::metadata::{Context, Snapshot};
+use crate::read::cut;
 use crate::read::{Difference, Section};
 use crate::spec::{BucketId, ManifestEntry, SnapshotFile};
 

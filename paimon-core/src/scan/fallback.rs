@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hashbrown::HashSet;
 
-use super::plan::{plan_sections_of, scan_of, visible_entries};
+use super::plan::{Masking, plan_masked, scan_of, visible_entries};
 use super::version::last_until;
 use super::{Query, Scan};
 use crate::error::{Error, Result};
@@ -52,7 +52,8 @@ async fn plan_except(
     if query.top_level_only && context.layout.has_key() {
         entries.retain(|entry| entry.file.level >= context.top_level());
     }
-    let sections = plan_sections_of(&snapshot, entries, &query.filter, &query.metrics).await?;
+    let masking = Masking::of(context, query);
+    let sections = plan_masked(&snapshot, entries, &query.filter, &query.metrics, masking).await?;
     scan_of(context, snapshot.id(), sections, query).await
 }
 

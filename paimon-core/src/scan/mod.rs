@@ -1,6 +1,7 @@
 //! Plans a read of one snapshot into splits, and hands out their batches.
 
 mod bounds;
+mod buckets;
 pub(crate) mod changes;
 mod diff;
 mod edited;
@@ -19,7 +20,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{DataType as ArrowType, FieldRef, Schema as ArrowSchema, SchemaRef};
+use arrow::datatypes::{FieldRef, Schema as ArrowSchema, SchemaRef};
 pub use bounds::ColumnBounds;
 pub(crate) use changes::is_incremental;
 pub use edited::EditedRows;
@@ -36,7 +37,7 @@ use crate::predicate::{Filter, Predicate};
 use crate::read::{ScanMetrics, Section, SectionReader, SharedMetrics};
 use crate::runtime::{block_on, cores, in_parallel};
 use crate::types::Schema;
-use crate::types::columns::Batch;
+use crate::types::columns::{Batch, is_light};
 
 pub(crate) type Batches = BoxStream<'static, Result<Batch>>;
 
@@ -244,6 +245,15 @@ impl Scan {
         Box::new(std::iter::from_fn(move || block_on(batches.next())))
     }
 
+    /// The number of its rows. It reads nothing where the statistics are exact.
+    pub async fn count(&self) -> Result<u64> {
+        if self.statistics.exact {
+            return Ok(self.statistics.rows);
+        }
+        let add = |rows, batch: RecordBatch| std::future::ready(Ok(rows + batch.num_rows() as u64));
+        self.stream().try_fold(0, add).await
+    }
+
     /// Reads all splits on all cores, and gives their batches in order, up to the limit.
     pub async fn collect(&self) -> Result<Vec<RecordBatch>> {
         let read = |split| self.read(split).try_collect::<Vec<_>>();
@@ -267,9 +277,6 @@ impl Scan {
 
 /// The schema with the types of any light arrays.
 fn with_types_of(schema: &SchemaRef, columns: &[ArrayRef]) -> SchemaRef {
-    use ArrowType::{Decimal32, Decimal64, Dictionary};
-    let is_light =
-        |c: &ArrayRef| matches!(c.data_type(), Dictionary(..) | Decimal32(..) | Decimal64(..));
     if !columns.iter().any(is_light) {
         return schema.clone();
     }

@@ -2,23 +2,18 @@
 
 use std::sync::Arc;
 
-use arrow::array::ArrayRef;
-use hashbrown::HashMap;
-
 use super::bounds::{distinct_values, partition_bounds};
+use super::buckets::{prune_buckets, prune_by_index};
 use super::splits::{exact_rows, into_splits, split_per_bucket};
 use super::{Query, Scan, ScanStatistics};
 use crate::error::Result;
 use crate::lsm::{TreeFile, sections, total_size};
+use crate::merge::Column;
 use crate::metadata::{Context, FileStats, Selection, Snapshot};
 use crate::predicate::Filter;
-use crate::read::{Section, SharedMetrics, row_id_groups};
+use crate::read::{Masks, Section, SharedMetrics, row_id_groups};
 use crate::runtime::cores;
 use crate::spec::ManifestEntry;
-use crate::types::columns::Batch;
-
-/// With more combinations of bucket-key values than this, every bucket is likely to have one.
-const MOST_BUCKET_KEYS: usize = 1024;
 
 /// Cuts sections that were chosen by the query's filter into its splits.
 pub(super) async fn scan_of(
@@ -86,12 +81,46 @@ pub(super) async fn visible_entries(
     Ok(entries)
 }
 
+/// When overlapping files are read one by one, under masks, and not merged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Masking {
+    Never,
+    /// For a read that a merge would finish sooner than the masks are found.
+    IfKnown,
+    Always,
+}
+
+impl Masking {
+    pub(super) fn of(context: &Context, query: &Query) -> Self {
+        let Some(leading) = context.layout.keys.first() else { return Self::Never };
+        let is_listed = query.filter.listed_values(*leading).is_some() || !query.hint.is_always();
+        if is_listed || query.whole_buckets || query.output.contains(&Column::Kind) {
+            Self::Never
+        } else if query.limit.is_some() || query.filter.columns().contains(leading) {
+            Self::IfKnown
+        } else {
+            Self::Always
+        }
+    }
+}
+
 /// The sections that may hold rows passing `filter`. Its partition conjuncts hold for all `entries`.
 pub(super) async fn plan_sections_of(
+    snapshot: &Snapshot,
+    entries: Vec<ManifestEntry>,
+    filter: &Filter,
+    metrics: &SharedMetrics,
+) -> Result<Vec<Section>> {
+    plan_masked(snapshot, entries, filter, metrics, Masking::Never).await
+}
+
+/// As [`plan_sections_of`], with a choice of masks.
+pub(super) async fn plan_masked(
     snapshot: &Snapshot,
     mut entries: Vec<ManifestEntry>,
     filter: &Filter,
     metrics: &SharedMetrics,
+    masking: Masking,
 ) -> Result<Vec<Section>> {
     let (context, layout) = (snapshot.context(), &snapshot.context().layout);
     let filter = filter.split(&layout.partition).1;
@@ -104,26 +133,45 @@ pub(super) async fn plan_sections_of(
         FileStats::load(context, entries.iter().map(|e| e.file.schema_id).collect()).await?;
     prune_buckets(context, &filter, &stats, &mut entries)?;
     let (on_keys, on_values) = filter.split(&layout.keys);
-    entries.retain(|entry| stats.may_match(&entry.file, &on_keys));
+    // A mask is worked out from all files of its bucket, so that it serves any filter.
+    if masking == Masking::Never {
+        entries.retain(|entry| stats.may_match(&entry.file, &on_keys));
+        prune_by_index(snapshot, &on_keys, &mut entries).await?;
+    }
 
     let mut planned = Vec::new();
     for bucket in snapshot.group(entries).await? {
-        let groups = if context.must_merge(&bucket.files) {
-            sections(bucket.files)
+        let partition = Some(bucket.id.partition.clone());
+        let may_have_keys = |file: &TreeFile| stats.may_match(&file.meta, &on_keys);
+        let mut groups = Vec::new();
+        if context.must_merge(&bucket.files) {
+            for mut files in sections(bucket.files) {
+                let masks =
+                    (masking != Masking::Never).then(|| Masks::of(context, &bucket.folder, &files));
+                match masks.flatten().filter(|all| masking == Masking::Always || all.are_known()) {
+                    Some(masks) => planned.extend(
+                        (masks.sections())
+                            .filter(|one| stats.may_match(&one.files[0].meta, &filter))
+                            .map(|one| Section { partition: partition.clone(), ..one }),
+                    ),
+                    None => {
+                        files.retain(may_have_keys);
+                        groups.extend(sections(files));
+                    }
+                }
+            }
         } else if context.options.data_evolution_enabled() {
-            row_id_groups(bucket.files)
+            groups = row_id_groups(bucket.files);
         } else {
-            bucket.files.into_iter().map(|file| vec![file]).collect()
-        };
+            groups.extend(bucket.files.into_iter().filter(may_have_keys).map(|file| vec![file]));
+        }
         // A merged row can pass although none of its records does, unless it is one of them.
         let may_match = |files: &Vec<TreeFile>| {
             files.len() > 1 && (context.merger.folder().is_some() || !layout.has_key())
                 || files.iter().any(|file| stats.may_match(&file.meta, &on_values))
         };
-        let section = |files| Section {
-            partition: Some(bucket.id.partition.clone()),
-            ..Section::new(&bucket.folder, files)
-        };
+        let section =
+            |files| Section { partition: partition.clone(), ..Section::new(&bucket.folder, files) };
         planned.extend(groups.into_iter().filter(may_match).map(section));
     }
     let kept = || planned.iter().flat_map(|section| &section.files);
@@ -131,52 +179,4 @@ pub(super) async fn plan_sections_of(
     metrics.files_skipped += files - kept().count() as u64;
     metrics.rows_skipped += rows - kept().map(|file| file.meta.rows).sum::<u64>();
     Ok(planned)
-}
-
-/// Goes by each entry's own bucket count, which a pending rescale leaves different from the table's.
-fn prune_buckets(
-    context: &Context,
-    filter: &Filter,
-    stats: &FileStats<'_>,
-    entries: &mut Vec<ManifestEntry>,
-) -> Result<()> {
-    let layout = &context.layout;
-    let Some(keys) = listed_bucket_keys(context, filter)? else { return Ok(()) };
-    let mut wanted: HashMap<i32, Vec<i32>> = HashMap::new();
-    for count in entries.iter().map(|entry| entry.total_buckets).filter(|count| *count > 0) {
-        if !wanted.contains_key(&count) {
-            wanted.insert(count, layout.buckets(&keys.columns, keys.rows, count)?);
-        }
-    }
-    entries.retain(|entry| {
-        wanted
-            .get(&entry.total_buckets)
-            .is_none_or(|buckets| buckets.contains(&entry.bucket.bucket))
-            || !stats.has_same_types(&entry.file, &layout.bucket_keys)
-    });
-    Ok(())
-}
-
-/// Every combination of bucket-key values that can pass the filter, if they are few.
-fn listed_bucket_keys(context: &Context, filter: &Filter) -> Result<Option<Batch>> {
-    let layout = &context.layout;
-    let kind = |column: usize| context.schema.fields[column].kind();
-    // Equal floats can hash differently.
-    let count = |key: &usize| filter.listed_values(*key).filter(|_| !kind(*key).is_float());
-    let rows =
-        layout.bucket_keys.iter().try_fold(1_usize, |rows, key| rows.checked_mul(count(key)?));
-    let Some(rows @ 1..=MOST_BUCKET_KEYS) = rows else { return Ok(None) };
-    if layout.total_buckets() <= 0 || layout.bucket_keys.is_empty() {
-        return Ok(None);
-    }
-    let mut columns: Vec<ArrayRef> = Vec::new();
-    let mut repeat = 1;
-    for key in &layout.bucket_keys {
-        let values = filter.possible_values(*key).unwrap_or_default();
-        let cell = |row: usize| values[row / repeat % values.len()].to_array(kind(*key), 1);
-        let cells = (0..rows).map(cell).collect::<Result<Vec<_>>>()?;
-        columns.push(arrow::compute::concat(&cells.iter().map(AsRef::as_ref).collect::<Vec<_>>())?);
-        repeat *= values.len();
-    }
-    Ok(Some(Batch::new(columns, rows)))
 }

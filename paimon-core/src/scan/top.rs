@@ -21,8 +21,11 @@ use crate::types::columns::Batch;
 
 /// More rows than this lie in most pages.
 const MOST_ROWS: usize = 4096;
+const SPARE_PAGES: usize = 3;
 /// Fewer stored rows are read sooner than a bound is found.
 const FEWEST_STORED: u64 = 1 << 15;
+/// Finding a bound by reading falls to the process that plans, even where a cluster runs the query.
+const MOST_READ: u64 = 1 << 28;
 
 /// Says that the caller sorts the rows, by this column first, and keeps only some.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -62,11 +65,14 @@ pub(super) async fn bounded(
     if all.statistics.rows < FEWEST_STORED {
         return Ok(filter.clone());
     }
-    if let Some(found) = search.confirmed(search.by_statistics(&all).await?).await? {
-        return Ok(found);
+    for bound in search.by_statistics(&all).await? {
+        if let Some(found) = search.confirmed(Some(bound)).await? {
+            return Ok(found);
+        }
     }
     let tested = Vec::from_iter(filter.columns().into_iter().chain([column]).map(Column::Table));
-    if query.output.iter().all(|column| tested.contains(column)) {
+    if all.statistics.rows > MOST_READ || query.output.iter().all(|column| tested.contains(column))
+    {
         return Ok(filter.clone());
     }
     let found = search.confirmed(search.by_reading(&all).await?).await?;
@@ -102,7 +108,8 @@ impl Search<'_> {
     }
 
     /// Each page has a row with its extreme, so the n best pages have n rows that reach the last's.
-    async fn by_statistics(&self, all: &Scan) -> Result<Option<Datum>> {
+    /// Those rows may have been replaced, so a looser bound follows.
+    async fn by_statistics(&self, all: &Scan) -> Result<Vec<Datum>> {
         let planned = all.splits.iter().filter_map(|split| split.sections.as_ref());
         let own = planned.filter(|(reader, _)| Arc::ptr_eq(&reader.context, self.context));
         let sections = own.flat_map(|(_, sections)| sections.iter());
@@ -119,7 +126,7 @@ impl Search<'_> {
         }
         let projection = Arc::new(Projection::new(&[], [], [Column::Table(self.column)]));
         let mut reads = Vec::new();
-        for (folder, file) in files.into_iter().take(self.top.rows) {
+        for (folder, file) in files.into_iter().take(self.top.rows + SPARE_PAGES) {
             let read = FileRead::new(self.context, folder, file.clone(), &projection);
             reads.push(async move { read.page_stats(self.column).await });
         }
@@ -130,7 +137,10 @@ impl Search<'_> {
         if self.top.descending {
             extremes.reverse();
         }
-        Ok(extremes.into_iter().nth(self.top.rows - 1))
+        let mut bounds = extremes.into_iter().skip(self.top.rows - 1);
+        let first = bounds.next();
+        let looser = bounds.filter(|bound| Some(bound) != first.as_ref()).take(SPARE_PAGES).last();
+        Ok(first.into_iter().chain(looser).collect())
     }
 
     fn extreme(&self, stats: ColumnStats) -> Datum {

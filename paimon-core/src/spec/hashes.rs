@@ -2,6 +2,10 @@
 
 use bytes::Bytes;
 
+const GROUP: usize = 16;
+/// A guess is mostly off by less than half of this.
+const NEAR: usize = 128;
+
 /// Ascending. Cloning is cheap.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Hashes(Bytes);
@@ -33,24 +37,42 @@ impl Hashes {
     /// Those of the ascending `wanted` that it has.
     pub(crate) fn among(&self, wanted: &[u32]) -> Vec<u32> {
         let all: &[[u8; 4]] = self.0.as_chunks().0;
+        let (mut found, mut count) = (vec![0; wanted.len() + 1], 0);
         let (mut place, mut last) = (0, 0);
-        let has = |hash: &u32| {
-            // Hashes are spread evenly, so the step from the last one is nearly known.
-            let step = (u128::from(hash - last) * all.len() as u128) >> 32;
-            (place, last) = (first_not_below(all, place + step as usize, *hash), *hash);
-            all.get(place) == Some(&hash.to_be_bytes())
-        };
-        wanted.iter().copied().filter(has).collect()
+        // The searches of a group take their steps in turn, so none waits for another's memory.
+        for group in wanted.chunks(GROUP) {
+            let mut guesses = [0; GROUP];
+            for (guess, hash) in guesses.iter_mut().zip(group) {
+                *guess = (place + spread(hash - last, all.len())).saturating_sub(NEAR / 2);
+            }
+            for step in (0..NEAR.ilog2()).rev().map(|power| 1 << power) {
+                for (guess, hash) in guesses.iter_mut().zip(group) {
+                    let is_reached = |own: &[u8; 4]| u32::from_be_bytes(*own) <= *hash;
+                    *guess += step * usize::from(all.get(*guess + step).is_some_and(is_reached));
+                }
+            }
+            for (guess, hash) in guesses.into_iter().zip(group) {
+                let at = |place: usize| all.get(place).map(|own| u32::from_be_bytes(*own));
+                let is_right =
+                    at(guess).is_some_and(|own| own <= *hash) & (at(guess + 1) > Some(*hash));
+                place = if is_right { guess } else { first_not_below(all, guess, *hash) };
+                (found[count], last) = (*hash, *hash);
+                count += usize::from(at(place) == Some(*hash));
+            }
+        }
+        found.truncate(count);
+        found
     }
 
     /// With some more, which are ascending too.
     pub(crate) fn with(&self, more: impl ExactSizeIterator<Item = u32>) -> Self {
         let mut left: &[[u8; 4]] = self.0.as_chunks().0;
         let mut all = Vec::with_capacity(left.len() + more.len());
+        let (count, mut last) = (left.len(), 0);
         for hash in more {
-            let below;
-            (below, left) =
-                left.split_at(left.partition_point(|own| u32::from_be_bytes(*own) < hash));
+            let (below, guess);
+            (guess, last) = (spread(hash.saturating_sub(last), count), hash);
+            (below, left) = left.split_at(first_not_below(left, guess, hash));
             all.extend_from_slice(below);
             all.extend(Some(hash.to_be_bytes()).filter(|new| left.first() != Some(new)));
         }
@@ -64,6 +86,11 @@ impl Hashes {
         let new = self.iter().filter(|hash| before.next_if_eq(hash).is_none()).collect();
         before.next().is_none().then_some(new)
     }
+}
+
+/// Hashes are spread evenly, so about this many of `count` lie within a distance.
+fn spread(distance: u32, count: usize) -> usize {
+    ((u128::from(distance) * count as u128) >> 32) as usize
 }
 
 /// Searches outwards from a guess.

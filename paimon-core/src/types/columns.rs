@@ -92,6 +92,12 @@ impl Batch {
     }
 }
 
+/// Whether its type is one that [`ScanRequest::light_arrays`](crate::ScanRequest) allows.
+pub(crate) fn is_light(array: &ArrayRef) -> bool {
+    use ArrowType::{Decimal32, Decimal64, Dictionary};
+    matches!(array.data_type(), Dictionary(..) | Decimal32(..) | Decimal64(..))
+}
+
 /// An array of zeros, empty texts or empty lists, with no null at any depth.
 pub(crate) fn zeros(kind: &ArrowType, rows: usize) -> Result<ArrayRef> {
     let mut data = arrow::array::ArrayData::new_null(kind, rows).into_builder().nulls(None);

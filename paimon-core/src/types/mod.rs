@@ -13,6 +13,7 @@ mod literal;
 pub(crate) mod moment;
 mod nested_ids;
 mod parse;
+pub(crate) mod picks;
 mod row_kind;
 mod schema;
 mod text;

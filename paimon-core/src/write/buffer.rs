@@ -108,6 +108,14 @@ impl Buffer {
     }
 }
 
+impl Buffered {
+    /// Oldest first.
+    pub(super) fn into_parts(self) -> Result<Vec<Batch>> {
+        let spilled = self.spilled.iter().map(Spilled::load);
+        spilled.chain(self.pieces.into_iter().map(Ok)).collect()
+    }
+}
+
 impl Chunk {
     fn sorted(batch: &Batch, slots: &[u32], keys: usize, bytes: usize) -> Result<Self> {
         let mut counts = vec![0; slots.iter().max().map_or(0, |slot| *slot as usize + 1)];

@@ -21,6 +21,8 @@ const SEARCHES_AT_ONCE: usize = 32;
 const SEARCH_COST: u64 = 8;
 /// A file of more hashes than this is worth writing again in order.
 const WORTH_SORTING: u64 = 1 << 16;
+/// Their lines of the index fit the processor's first cache.
+const PREFETCHED: usize = 128;
 
 type Buckets = HashIndex<(), u16, 16>;
 
@@ -32,7 +34,7 @@ pub(crate) struct PartitionIndex {
     /// The buckets of the hashes that were looked for or added.
     known: Buckets,
     /// Whether `known` has every stored hash.
-    is_loaded: bool,
+    pub is_loaded: bool,
     /// What searching has cost or would have since the last save, in hashes loaded.
     searched: u64,
     filling: Filling,
@@ -124,14 +126,23 @@ impl PartitionIndex {
         is_newer
     }
 
-    pub(super) fn assign(&mut self, hash: i32) -> i32 {
+    /// Puts each hash's bucket in its place.
+    pub(super) fn assign(&mut self, hashes: &mut [i32]) {
         let Self { known, filling, changed, .. } = self;
-        let assign = || {
-            let bucket = filling.assign(hash);
-            changed.insert(bucket);
-            bucket
-        };
-        (*known.get_or(hash as u32, (), assign)).into()
+        let mut last_changed = None;
+        for hashes in hashes.chunks_mut(PREFETCHED) {
+            known.prefetch(hashes.iter().map(|hash| *hash as u32));
+            for hash in hashes {
+                let first = || {
+                    let bucket = filling.assign(*hash);
+                    if last_changed.replace(bucket) != Some(bucket) {
+                        changed.insert(bucket);
+                    }
+                    bucket
+                };
+                *hash = (*known.get_or(*hash as u32, (), first)).into();
+            }
+        }
     }
 
     /// Records a key that was written to `bucket`. False if the index has it elsewhere.

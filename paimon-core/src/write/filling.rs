@@ -42,6 +42,7 @@ impl Filling {
         Ok(bucket)
     }
 
+    #[inline]
     pub(super) fn assign(&mut self, hash: i32) -> u16 {
         let spread = |buckets: usize| hash.unsigned_abs() as usize % buckets;
         let mut bucket = if self.initial > 1 { spread(self.initial) } else { 0 };
@@ -55,6 +56,7 @@ impl Filling {
         bucket as u16
     }
 
+    #[inline]
     fn slot(&mut self, bucket: usize) -> &mut u64 {
         if self.keys.len() <= bucket {
             self.keys.resize(bucket + 1, 0);

@@ -1,11 +1,12 @@
 //! A map from hashes to small numbers that spends next to nothing beyond their bytes.
 
-const CACHE_LINE: usize = 64;
+/// With two bytes for a value, a line is as long as one of the processor's cache.
+const LINE_KEYS: usize = 10;
 /// Most searches end within so many.
-const LINES_SEARCHED: usize = 3;
+const LINES_SEARCHED: usize = 2;
 
-/// Open addressing with slots that are 68 to 85 percent full, and nearly in the order of their
-/// hashes. Shards grow one at a time, so growing never holds two copies of the whole.
+/// Open addressing with lines of slots that are 68 to 85 percent full, and nearly in the order of
+/// their hashes. Shards grow one at a time, so growing never holds two copies of the whole.
 ///
 /// A key is 32 bits of hash, and `More` of them. `SHARDS` is a power of two.
 #[derive(Debug)]
@@ -15,98 +16,72 @@ pub(super) struct HashIndex<More, V, const SHARDS: usize> {
 
 impl<More, V, const SHARDS: usize> Default for HashIndex<More, V, SHARDS> {
     fn default() -> Self {
-        Self { shards: Box::new(std::array::from_fn(|_| Shard { slots: Vec::new(), used: 0 })) }
+        Self { shards: Box::new(std::array::from_fn(|_| Shard { lines: Vec::new(), used: 0 })) }
     }
-}
-
-/// A value's type, whose greatest number marks an empty slot.
-pub(super) trait Number: Copy + Eq {
-    const EMPTY: Self;
-}
-
-impl Number for u16 {
-    const EMPTY: Self = Self::MAX;
-}
-
-impl Number for u32 {
-    const EMPTY: Self = Self::MAX;
 }
 
 #[derive(Debug)]
 struct Shard<More, V, const SHARDS: usize> {
-    slots: Vec<Slot<More, V>>,
+    lines: Vec<Line<More, V>>,
     used: usize,
 }
 
+/// It fills from the front. A key that finds its line full goes to the next.
 #[derive(Debug, Clone, Copy)]
-struct Slot<More, V> {
-    hash: [u8; 4],
-    more: More,
-    value: V,
+struct Line<More, V> {
+    /// An empty slot has the greatest.
+    hashes: [u32; LINE_KEYS],
+    more: [More; LINE_KEYS],
+    values: [V; LINE_KEYS],
+    used: u8,
 }
 
-impl<More: Copy + Eq + Default, V: Number, const SHARDS: usize> HashIndex<More, V, SHARDS> {
+impl<More: Copy + Eq + Default, V: Copy + Default, const SHARDS: usize> HashIndex<More, V, SHARDS> {
     /// Call it before adding hashes in order, which would pile up in a table that is still small.
     pub(super) fn reserve(&mut self, keys: usize) {
         for shard in self.shards.iter_mut() {
             let needed = shard.used + keys / SHARDS;
-            if needed * 100 > shard.slots.len() * 85 {
-                shard.resize(needed * 4 / 3);
+            if shard.is_short_of(needed) {
+                shard.resize((needed * 4 / 3).div_ceil(LINE_KEYS));
             }
         }
     }
 
     pub(super) fn get(&self, hash: u32, more: More) -> Option<V> {
-        let shard = &self.shards[Self::shard_of(hash)];
-        let value = (shard.used > 0).then(|| shard.slots[shard.find(hash, more)].value);
-        value.filter(|value| *value != V::EMPTY)
+        let shard = Some(&self.shards[Self::shard_of(hash)]).filter(|shard| shard.used > 0)?;
+        let (line, slot) = shard.find(hash, more);
+        Some(shard.lines[line].values[slot?])
     }
 
     /// The key's value, which `first` chooses if it has none yet.
+    #[inline]
     pub(super) fn get_or(&mut self, hash: u32, more: More, first: impl FnOnce() -> V) -> &mut V {
         let shard = &mut self.shards[Self::shard_of(hash)];
-        if (shard.used + 1) * 100 > shard.slots.len() * 85 {
-            shard.resize(shard.slots.len() * 5 / 4 + 4);
+        if shard.is_short_of(shard.used + 1) {
+            shard.resize(shard.lines.len() * 5 / 4 + 1);
         }
-        let place = shard.find(hash, more);
-        if shard.slots[place].value == V::EMPTY {
-            shard.slots[place] = Slot { hash: hash.to_ne_bytes(), more, value: first() };
-            shard.used += 1;
-        }
-        &mut shard.slots[place].value
+        let (line, slot) = shard.find(hash, more);
+        let line = &mut shard.lines[line];
+        shard.used += usize::from(slot.is_none());
+        let slot = slot.unwrap_or_else(|| line.push(hash, more, first()));
+        &mut line.values[slot]
     }
 
-    /// Brings the slots of some hashes into the processor's cache. Unlike searches, these reads do
+    /// Brings the lines of some hashes into the processor's cache. Unlike searches, these reads do
     /// not wait for each other.
     pub(super) fn prefetch(&self, hashes: impl Iterator<Item = u32>) {
+        let mut seen = 0;
         for hash in hashes {
             let shard = &self.shards[Self::shard_of(hash)];
-            let run = shard.slots.iter().skip(shard.start(hash));
-            for slot in run.step_by(CACHE_LINE / size_of::<Slot<More, V>>()).take(LINES_SEARCHED) {
-                std::hint::black_box(slot.value);
+            for line in shard.lines.iter().skip(shard.start(hash)).take(LINES_SEARCHED) {
+                seen ^= line.hashes[0] ^ u32::from(line.used);
             }
         }
+        std::hint::black_box(seen);
     }
 
     pub(super) fn bytes(&self) -> usize {
-        self.shards.iter().map(|shard| shard.slots.len() * size_of::<Slot<More, V>>()).sum()
-    }
-
-    /// The ascending hashes that have each of the ascending `values`.
-    pub(super) fn hashes_with(&self, values: &[V]) -> Vec<Vec<u32>>
-    where
-        V: Ord,
-    {
-        let mut lists = vec![Vec::new(); values.len()];
-        for slot in self.shards.iter().flat_map(|shard| &shard.slots) {
-            let Ok(list) = values.binary_search(&slot.value) else { continue };
-            let (list, hash): (&mut Vec<u32>, _) =
-                (&mut lists[list], u32::from_ne_bytes(slot.hash));
-            // It is at most a few places late, so this is far quicker than sorting.
-            let later = list.iter().rev().take_while(|other| **other > hash).count();
-            list.insert(list.len() - later, hash);
-        }
-        lists
+        self.shards.iter().map(|shard| shard.lines.len() * size_of::<Line<More, V>>()).sum()
     }
 
     fn shard_of(hash: u32) -> usize {
@@ -114,28 +89,90 @@ impl<More: Copy + Eq + Default, V: Number, const SHARDS: usize> HashIndex<More, 
     }
 }
 
-impl<More: Copy + Eq + Default, V: Number, const SHARDS: usize> Shard<More, V, SHARDS> {
+impl<V: Copy + Default + Ord, const SHARDS: usize> HashIndex<(), V, SHARDS> {
+    /// The ascending hashes that have each of the ascending `values`.
+    pub(super) fn hashes_with(&self, values: &[V]) -> Vec<Vec<u32>> {
+        let mut lists = vec![Vec::new(); values.len()];
+        for line in self.shards.iter().flat_map(|shard| &shard.lines) {
+            // Counting the lesser hashes sorts a line without a branch.
+            let (mut sorted, used) = ([(0, V::default()); LINE_KEYS], usize::from(line.used));
+            for (hash, value) in line.hashes.into_iter().zip(line.values).take(used) {
+                let rank: u32 = line.hashes.iter().map(|other| u32::from(*other < hash)).sum();
+                sorted[rank as usize] = (hash, value);
+            }
+            for (hash, value) in &sorted[..used] {
+                let Ok(list) = values.binary_search(value) else { continue };
+                let list: &mut Vec<u32> = &mut lists[list];
+                // One that had to move to a later line is a few places late.
+                match list.iter().rev().take_while(|other| *other > hash).count() {
+                    0 => list.push(*hash),
+                    later => list.insert(list.len() - later, *hash),
+                }
+            }
+        }
+        lists
+    }
+}
+
+impl<More: Copy + Eq + Default, V: Copy + Default, const SHARDS: usize> Shard<More, V, SHARDS> {
+    fn is_short_of(&self, keys: usize) -> bool {
+        keys * 100 > self.lines.len() * LINE_KEYS * 85
+    }
+
     fn start(&self, hash: u32) -> usize {
-        ((u64::from(hash << SHARDS.ilog2()) * self.slots.len() as u64) >> 32) as usize
+        ((u64::from(hash << SHARDS.ilog2()) * self.lines.len() as u64) >> 32) as usize
     }
 
-    /// The slot that holds a key, or the empty one where it belongs.
-    fn find(&self, hash: u32, more: More) -> usize {
+    fn after(&self, line: usize) -> usize {
+        if line + 1 == self.lines.len() { 0 } else { line + 1 }
+    }
+
+    /// The line and the slot that hold a key, or else the line where it belongs.
+    #[inline]
+    fn find(&self, hash: u32, more: More) -> (usize, Option<usize>) {
         let mut place = self.start(hash);
-        let is_other = |slot: &Slot<More, V>| slot.hash != hash.to_ne_bytes() || slot.more != more;
-        while self.slots[place].value != V::EMPTY && is_other(&self.slots[place]) {
-            place = if place + 1 == self.slots.len() { 0 } else { place + 1 };
+        loop {
+            let line = &self.lines[place];
+            if line.hashes.iter().fold(false, |any, own| any | (*own == hash)) {
+                let is_key = |slot: &usize| line.hashes[*slot] == hash && line.more[*slot] == more;
+                if let Some(slot) = (0..usize::from(line.used)).find(is_key) {
+                    return (place, Some(slot));
+                }
+            }
+            if !line.is_full() {
+                return (place, None);
+            }
+            place = self.after(place);
         }
-        place
     }
 
-    fn resize(&mut self, slots: usize) {
-        let empty = Slot { hash: [0; 4], more: More::default(), value: V::EMPTY };
-        let old = std::mem::replace(&mut self.slots, vec![empty; slots.max(self.used + 1)]);
-        for slot in old.into_iter().filter(|slot| slot.value != V::EMPTY) {
-            let place = self.find(u32::from_ne_bytes(slot.hash), slot.more);
-            self.slots[place] = slot;
+    #[cold]
+    fn resize(&mut self, lines: usize) {
+        let (more, values) = Default::default();
+        let empty = Line { hashes: [u32::MAX; LINE_KEYS], more, values, used: 0 };
+        for old in std::mem::replace(&mut self.lines, vec![empty; lines]) {
+            for slot in 0..usize::from(old.used) {
+                let mut place = self.start(old.hashes[slot]);
+                while self.lines[place].is_full() {
+                    place = self.after(place);
+                }
+                self.lines[place].push(old.hashes[slot], old.more[slot], old.values[slot]);
+            }
         }
+    }
+}
+
+impl<More, V> Line<More, V> {
+    fn is_full(&self) -> bool {
+        usize::from(self.used) >= LINE_KEYS
+    }
+
+    /// Gives the slot.
+    fn push(&mut self, hash: u32, more: More, value: V) -> usize {
+        let slot = usize::from(self.used);
+        (self.hashes[slot], self.more[slot], self.values[slot]) = (hash, more, value);
+        self.used += 1;
+        slot
     }
 }
 

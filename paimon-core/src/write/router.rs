@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::ArrayRef;
 use bytes::Bytes;
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::dynamic::PartitionIndex;
 use super::{View, Written};
@@ -52,6 +52,13 @@ impl Router {
         }
     }
 
+    /// Whether routing may have to search stored hash indexes.
+    pub(super) fn may_search(&self) -> bool {
+        let is_loaded = |own: &Partition| own.index.as_ref().is_some_and(|index| index.is_loaded);
+        self.context.layout.mode == BucketMode::Dynamic
+            && !self.partitions.last().is_some_and(is_loaded)
+    }
+
     /// The slot of each row, in every bucket mode but the cross-partition one.
     pub(super) async fn route(
         &mut self,
@@ -76,9 +83,14 @@ impl Router {
         }
         if layout.mode == BucketMode::Dynamic {
             self.look_up(&partitions, &buckets, view).await?;
-            for (hash, partition) in buckets.iter_mut().zip(&partitions) {
-                let index = self.partitions[*partition as usize].index.as_mut();
-                *hash = index.map_or(0, |index| index.assign(*hash));
+            let mut later = &mut buckets[..];
+            for run in partitions.chunk_by(|one, next| one == next) {
+                let hashes;
+                (hashes, later) = later.split_at_mut(run.len());
+                match &mut self.partitions[run[0] as usize].index {
+                    Some(index) => index.assign(hashes),
+                    None => hashes.fill(0),
+                }
             }
         }
         Ok(partitions.into_iter().zip(buckets).map(|(p, bucket)| self.slot(p, bucket)).collect())
@@ -199,15 +211,16 @@ impl Router {
         }
     }
 
-    /// Writes the hash index of each partition that `written` has files in.
+    /// Writes the hash index of each partition that is `touched`.
     pub(super) async fn save_indexes(
         &mut self,
+        touched: &HashSet<Bytes>,
         written: &mut Written,
         scratch: &Scratch,
         view: &View,
         patience: &Patience,
     ) -> Result<()> {
-        let (context, touched, mut saves) = (&self.context, written.partitions(), Vec::new());
+        let (context, mut saves) = (&self.context, Vec::new());
         for partition in &mut self.partitions {
             // The indexes of partitions that are no longer written to would pile up.
             partition.index.take_if(|i| i.is_unconfirmed || !touched.contains(&partition.row));

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use futures::FutureExt;
+use futures::future::BoxFuture;
 use hashbrown::HashMap;
+use parking_lot::Mutex;
 
 use super::buffer::{Buffer, Buffered};
 use super::cross_partition::CrossRouter;
 use super::earlier::Beneath;
+use super::flush::Flushed;
 use super::key_deletes::KeyDeletes;
 use super::router::Router;
 use super::unchanged::{self, Filled, Unchanged};
-use super::{Destination, View, Written, flush, write_projection};
+use super::{Destination, Numbering, RollingWriter, View, Written, flush, write_projection};
 use crate::error::{Error, Result};
 use crate::merge::Projection;
 use crate::metadata::{BucketMode, Context, Selection, Snapshot};
@@ -24,6 +27,8 @@ use crate::types::columns::Batch;
 const CHUNK_ROWS: usize = 32 << 10;
 /// A bucket with less than this share of the budget is spilled, because its file would be tiny.
 const FLUSH_SHARE: usize = 32;
+/// With this share of the budget, a bucket of an append table is likely to get more rows.
+const UNFINISHED_SHARE: usize = 4;
 /// Flushing small buckets is mostly waiting for storage.
 const SMALL_FLUSHES: usize = 32;
 const SMALL_FLUSH_BYTES: usize = 4 << 20;
@@ -46,6 +51,8 @@ pub(crate) struct Writer {
     /// For cross-partition upserts, from the first rows to the next checkpoint.
     crossing: Option<CrossRouter>,
     next_sequence: HashMap<BucketId, i64>,
+    /// An append table's files that go on after a flush, so that a large load leaves no small ones.
+    unfinished: Mutex<HashMap<BucketId, RollingWriter>>,
     written: Written,
     is_index_stale: bool,
 }
@@ -68,6 +75,7 @@ impl Writer {
             spill: None,
             crossing: None,
             next_sequence: HashMap::new(),
+            unfinished: Mutex::default(),
             written: Written::default(),
             is_index_stale: false,
         }
@@ -99,8 +107,12 @@ impl Writer {
             let probes =
                 key_deletes.is_some() || self.crossing.as_ref().is_some_and(|c| c.homes.probes());
             // A probe may read from every partition, so few large ones are cheapest.
-            let (most_rows, most_bytes) =
-                if probes { (usize::MAX, self.budget / 4) } else { (CHUNK_ROWS, self.budget / 16) };
+            let (most_rows, most_bytes) = match probes {
+                true => (usize::MAX, self.budget / 4),
+                // So does a search of the hash indexes, which passes through each of them.
+                false if self.router.may_search() => (CHUNK_ROWS * 8, self.budget / 8),
+                false => (CHUNK_ROWS, self.budget / 16),
+            };
             if self.staged_rows >= most_rows || self.staged_bytes >= most_bytes {
                 self.route_staged().await?;
             }
@@ -133,11 +145,20 @@ impl Writer {
     /// Flushes everything, and hands over the files since the last call.
     pub(crate) async fn checkpoint(&mut self) -> Result<Written> {
         self.route_staged().await?;
-        self.flush(false).await?;
+        let buckets = self.buffer.drain().await?;
+        let (ids, flushing) = self.start_files(buckets, true).await?;
+        let mut touched = self.written.partitions();
+        touched.extend(ids.iter().map(|id| id.partition.clone()));
+        let Self { router, written, scratch, view, patience, .. } = self;
+        let (flushed, saved) = futures::join!(
+            flushing,
+            router.save_indexes(&touched, written, scratch, view, patience)
+        );
+        self.note_files(ids, flushed?);
+        saved?;
         self.spill = None;
         let mut written = std::mem::take(&mut self.written);
         written.probed_snapshot = self.crossing.take().map_or(0, |cross| cross.homes.snapshot_id);
-        self.router.save_indexes(&mut written, &self.scratch, &self.view, &self.patience).await?;
         self.drop_stale_index();
         Ok(written)
     }
@@ -174,7 +195,19 @@ impl Writer {
             return self.route_across_partitions(Batch::concat(&batches)?, bytes).await;
         }
         let slots = wait_out!(patience, self.router.route(&self.projection, &batches, &self.view))?;
-        self.buffer.add(batches, slots, self.projection.keys, bytes).await
+        let (mut chunk, mut rows, mut later) = (Vec::new(), 0, &slots[..]);
+        for batch in batches {
+            rows += batch.rows;
+            chunk.push(batch);
+            if rows >= CHUNK_ROWS || rows == later.len() {
+                let (own, share) = (later[..rows].to_vec(), bytes * rows / slots.len());
+                later = &later[std::mem::take(&mut rows)..];
+                self.buffer
+                    .add(std::mem::take(&mut chunk), own, self.projection.keys, share)
+                    .await?;
+            }
+        }
+        Ok(())
     }
 
     async fn route_across_partitions(&mut self, batch: Batch, bytes: usize) -> Result<()> {
@@ -213,48 +246,80 @@ impl Writer {
             }
             self.spill = Some(file);
         }
-        if large.is_empty() { Ok(()) } else { self.write_files(large).await }
+        let (ids, flushing) = self.start_files(large, false).await?;
+        self.note_files(ids, flushing.await?);
+        Ok(())
     }
 
-    async fn write_files(&mut self, buckets: Vec<(usize, Buffered)>) -> Result<()> {
-        let ids: Vec<BucketId> =
+    /// The buckets that get files, and the work that gives each one's.
+    async fn start_files(
+        &mut self,
+        buckets: Vec<(usize, Buffered)>,
+        is_last: bool,
+    ) -> Result<(Vec<BucketId>, BoxFuture<'static, Result<Vec<Flushed>>>)> {
+        let mut ids: Vec<BucketId> =
             buckets.iter().map(|(slot, _)| self.router.bucket_of(*slot).clone()).collect();
         wait_out!(self.patience, self.catch_up_sequences(&ids))?;
         let is_small = buckets.iter().all(|(_, bucket)| bucket.bytes <= SMALL_FLUSH_BYTES);
-        let mut jobs = Vec::new();
+        let (mut jobs, mut unfinished) = (Vec::new(), std::mem::take(self.unfinished.get_mut()));
         for ((_, bucket), id) in buckets.into_iter().zip(&ids) {
             let next = self.next_sequence.entry(id.clone()).or_default();
             let first = std::mem::replace(next, *next + bucket.rows as i64);
             let destination = Destination::for_flush(&self.context, &self.scratch, id)?;
+            let goes_on = !is_last
+                && !self.context.layout.has_key()
+                && !self.patience.waits()
+                && bucket.bytes >= self.budget / UNFINISHED_SHARE;
+            if goes_on || unfinished.contains_key(id) {
+                let new = || {
+                    RollingWriter::new(destination, &self.projection, Numbering::Counting(first))
+                };
+                let writer = unfinished.remove(id).map_or_else(new, Ok)?;
+                jobs.push(flush::append(writer, bucket, goes_on).boxed());
+                continue;
+            }
             let keeps_changelog = !matches!(self.view, View::Replacing);
             let (projection, patience) = (self.projection.clone(), self.patience.clone());
             let flush = move |rows: Buffered| {
                 flush::flush(destination.clone(), projection.clone(), rows, first, keeps_changelog)
             };
-            jobs.push(async move {
-                // Only a write that may have to try again holds its rows until they are stored.
-                match patience.waits() {
-                    true => wait_out!(patience, flush(bucket.clone())),
-                    false => flush(bucket).await,
+            jobs.push(
+                async move {
+                    // Only a write that may have to try again holds its rows until they are stored.
+                    match patience.waits() {
+                        true => wait_out!(patience, flush(bucket.clone())),
+                        false => flush(bucket).await,
+                    }
                 }
-            });
+                .boxed(),
+            );
         }
-        let flushed = in_parallel(jobs, if is_small { SMALL_FLUSHES } else { cores() + 1 }).await?;
+        for (id, writer) in unfinished {
+            ids.push(id);
+            jobs.push(flush::append(writer, Buffered::default(), false).boxed());
+        }
+        Ok((ids, in_parallel(jobs, if is_small { SMALL_FLUSHES } else { cores() + 1 }).boxed()))
+    }
+
+    fn note_files(&mut self, ids: Vec<BucketId>, flushed: Vec<Flushed>) {
+        if ids.is_empty() {
+            return;
+        }
         let total_buckets = self.context.layout.total_buckets();
         for (flushed, id) in flushed.into_iter().zip(ids) {
             let entry =
                 |file| ManifestEntry { is_delete: false, bucket: id.clone(), total_buckets, file };
             self.written.data.extend(flushed.data.into_iter().map(entry));
             self.written.changelog.extend(flushed.changelog.into_iter().map(entry));
+            self.unfinished.get_mut().extend(flushed.unfinished.map(|writer| (id, writer)));
         }
         self.written.flush_ends.push(self.written.data.len());
-        Ok(())
     }
 
     /// Moves each bucket's next number above the table's files. The commit checks this again.
     async fn catch_up_sequences(&mut self, ids: &[BucketId]) -> Result<()> {
         let context = self.context.clone();
-        if context.layout.mode == BucketMode::Unaware {
+        if context.layout.mode == BucketMode::Unaware || ids.is_empty() {
             return Ok(());
         }
         let partitions = &Selection::of(&context, ids)?;

@@ -182,6 +182,32 @@ fn many_partitions_spill_rather_than_make_tiny_files() {
 }
 
 #[test]
+fn a_load_of_many_flushes_fills_one_file_of_an_append_table() {
+    let rows = Vec::from_iter((0..60_000).map(|k| row(k, (k / 50_000) as i32, 1)));
+    // A flush in which one partition gives way to the next may leave a small file.
+    for (options, most) in [("", 1), ("bucket=1 bucket-key=k", 1), ("partition=p", 3)] {
+        let fixture = Fixture::new(&format!("{options} write-buffer-size=200kb"));
+        fixture.insert(&rows);
+        assert!(fixture.files("data-").len() <= most, "{options}");
+        let mut read = collect(&fixture.scan(None, 1));
+        read.sort_by_key(|row| row.p);
+        assert!(read == rows, "{options}");
+        assert_eq!(fixture.call("check", &[]).unwrap().num_rows(), 0);
+    }
+}
+
+#[test]
+fn a_point_read_opens_one_dynamic_bucket() {
+    let fixture = Fixture::new("primary-key=k dynamic-bucket.target-row-num=100");
+    fixture.insert(&Vec::from_iter((0..1_000).map(|n| row(n * 7_919 % 1_000 * 2, 0, 1))));
+    for (key, expected) in [(1_000, vec![row(1_000, 0, 1)]), (1_001, Vec::new())] {
+        let point = fixture.scan(Some(compare("k", Comparison::Eq, key)), 1);
+        assert_eq!(collect(&point), expected);
+        assert_eq!(point.metrics().files_read, expected.len() as u64);
+    }
+}
+
+#[test]
 fn sort_compaction_makes_files_selective() {
     let random = &mut StdRng::seed_from_u64(1);
     let rows = Vec::from_iter(

@@ -4,6 +4,7 @@ mod addresses;
 mod clean_up;
 mod history;
 mod large;
+mod masks;
 mod pins;
 mod streams;
 mod support;

@@ -126,7 +126,7 @@ pub(super) fn may_pass(test: &Test, kind: &TypeKind, low: &Datum, high: &Datum) 
         }
         _ => (low.clone(), high.clone()),
     };
-    test.may_match(ColumnStats { min, max, nulls: Some(0), rows: 1 })
+    test.may_match(ColumnStats { min, max, nulls: Some(0), rows: 1 }, true)
 }
 
 pub(super) fn passes_null(test: &Test) -> bool {

@@ -96,23 +96,29 @@ impl ParquetFile {
 
     /// The same file, decoded by other metadata and any Arrow schema that is stored in that.
     pub(super) fn decoded_by(&self, metadata: ParquetMetaData) -> Result<Self> {
-        Ok(self.decoded_as(for_decoding(Arc::new(metadata), true)?))
-    }
-
-    pub(super) fn decoded_as(&self, decoding: ArrowReaderMetadata) -> Self {
+        let decoding = for_decoding(Arc::new(metadata), true)?;
         let (stored, groups) = (self.footer.stored.clone(), self.footer.groups.clone());
-        Self { footer: Arc::new(Footer { stored, decoding, groups }), ..self.clone() }
+        Ok(Self { footer: Arc::new(Footer { stored, decoding, groups }), ..self.clone() })
     }
 
     pub(super) fn groups(&self) -> &[Range<u64>] {
         &self.footer.groups
     }
 
-    /// The leaves under some top-level columns.
+    /// The leaves under some ascending top-level columns.
     pub(super) fn leaves(&self, columns: &[usize]) -> Vec<usize> {
         let schema = self.metadata().file_metadata().schema_descr();
-        let is_wanted = |leaf: &usize| columns.contains(&schema.get_column_root_idx(*leaf));
-        (0..schema.num_columns()).filter(is_wanted).collect()
+        // Leaves are in the order of their columns.
+        let first_of = |column: usize| {
+            let mut left = 0..schema.num_columns();
+            while !left.is_empty() {
+                let middle = left.start.midpoint(left.end);
+                let is_before = schema.get_column_root_idx(middle) < column;
+                left = if is_before { middle + 1..left.end } else { left.start..middle };
+            }
+            left.start
+        };
+        columns.iter().flat_map(|column| first_of(*column)..first_of(column + 1)).collect()
     }
 
     /// The rows and the bytes of each data page of a chunk, if the file has a page index.

@@ -2,9 +2,9 @@
 
 mod bounds;
 mod declared;
+mod decode;
 mod encode;
 mod file;
-mod light;
 mod prune;
 mod reader;
 mod schema;

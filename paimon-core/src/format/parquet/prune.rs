@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{ParquetFile, bounds};
 use crate::format::RowRanges;
-use crate::predicate::{ColumnStats, Filter, Test};
+use crate::predicate::{ColumnStats, Filter};
 use crate::types::TypeKind;
 
 impl ParquetFile {
@@ -15,20 +15,30 @@ impl ParquetFile {
         filter: &Filter,
         column: &impl Fn(usize) -> Option<(usize, &'a TypeKind)>,
     ) -> RowRanges {
-        let all = RowRanges::from(0..self.rows());
-        let rows = |part| self.matching_rows(part, column);
+        let all = || RowRanges::from(0..self.rows());
+        let rows = |part: &Filter| match part {
+            Filter::Column(tested, test) => match column(*tested) {
+                Some((position, kind)) if !kind.is_nested() => match self.leaves(&[position])[..] {
+                    [leaf] => {
+                        let is_nan_wanted = !test.is_float_bound() || filter.keeps_nan(*tested);
+                        self.matching_pages(leaf, kind, &|stats| {
+                            test.may_match(stats, is_nan_wanted)
+                        })
+                    }
+                    _ => all(),
+                },
+                _ => all(),
+            },
+            _ => self.matching_rows(part, column),
+        };
         match filter {
-            Filter::And(parts) => parts.iter().fold(all, |all, part| all.intersection(&rows(part))),
+            Filter::And(parts) => {
+                parts.iter().fold(all(), |all, part| all.intersection(&rows(part)))
+            }
             Filter::Or(parts) => {
                 parts.iter().fold(RowRanges::default(), |any, p| any.union(&rows(p)))
             }
-            Filter::Column(tested, test) => match column(*tested) {
-                Some((position, kind)) if !kind.is_nested() => match self.leaves(&[position])[..] {
-                    [leaf] => self.matching_pages(leaf, kind, test),
-                    _ => all,
-                },
-                _ => all,
-            },
+            Filter::Column(..) => rows(filter),
         }
     }
 
@@ -39,14 +49,19 @@ impl ParquetFile {
         pages.map(|(_, stats)| stats).collect()
     }
 
-    fn matching_pages(&self, leaf: usize, kind: &TypeKind, test: &Test) -> RowRanges {
+    fn matching_pages(
+        &self,
+        leaf: usize,
+        kind: &TypeKind,
+        may_pass: &dyn Fn(ColumnStats) -> bool,
+    ) -> RowRanges {
         let may_match = |group: &usize| {
-            test.may_match(bounds::of_chunk(self.metadata().row_group(*group).column(leaf), kind))
+            may_pass(bounds::of_chunk(self.metadata().row_group(*group).column(leaf), kind))
         };
         (0..self.groups().len())
             .filter(may_match)
             .flat_map(|group| self.page_stats(group, leaf, kind))
-            .filter_map(|(rows, stats)| test.may_match(stats).then_some(rows))
+            .filter_map(|(rows, stats)| may_pass(stats).then_some(rows))
             .collect()
     }
 
