@@ -1,6 +1,7 @@
 //! Translates the DataFusion filters that mean exactly the same to core.
 
 use datafusion::arrow::datatypes::{DataType, Schema};
+use datafusion::common::ScalarValue;
 use datafusion::logical_expr::expr::InList;
 use datafusion::logical_expr::{BinaryExpr, Expr, Like, Operator};
 use paimon_core::{Comparison, Literal, Predicate};
@@ -30,6 +31,45 @@ pub fn translate(expr: &Expr, schema: &Schema) -> Option<Predicate> {
         }
         Expr::InList(list) => in_list(list, schema),
         Expr::Like(like) => starts_with(like, schema),
+        _ => None,
+    }
+}
+
+/// For the conjuncts that bound float columns, predicates that keep at least the same rows.
+///
+/// DataFusion tells the zeros apart, and sorts a NaN with its sign bit set below every number, where
+/// core sorts it above. So a bound itself is kept, and NaN is too unless there are both bounds.
+pub(crate) fn float_ranges(conjuncts: &[Expr], schema: &Schema) -> Vec<Predicate> {
+    let bounds = Vec::from_iter(conjuncts.iter().filter_map(|expr| float_bound(expr, schema)));
+    let has_lower = |name| bounds.iter().any(|own| (&own.0, own.1) == (name, Comparison::GtEq));
+    let mut ranges = Vec::new();
+    for (name, comparison, bound) in &bounds {
+        let is =
+            |comparison, value| Predicate::Compare(name.clone(), comparison, Literal::Float(value));
+        ranges.push(match has_lower(name) {
+            true => is(*comparison, *bound),
+            false => Predicate::Or(vec![is(*comparison, *bound), is(Comparison::Eq, f64::NAN)]),
+        });
+    }
+    ranges
+}
+
+pub(crate) fn float_bound(expr: &Expr, schema: &Schema) -> Option<(String, Comparison, f64)> {
+    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = expr else { return None };
+    let (tested, operator, bound) = match left.as_ref() {
+        Expr::Literal(..) => (right, op.swap()?, left),
+        _ => (left, *op, right),
+    };
+    let (name, _) = column(tested, schema).filter(|(_, data_type)| data_type.is_floating())?;
+    let bound = match bound.as_literal()? {
+        ScalarValue::Float32(bound) => f64::from((*bound)?),
+        ScalarValue::Float64(bound) => (*bound)?,
+        _ => return None,
+    };
+    match operator {
+        _ if bound.is_nan() => None,
+        Operator::Gt | Operator::GtEq => Some((name, Comparison::GtEq, bound)),
+        Operator::Lt | Operator::LtEq => Some((name, Comparison::LtEq, bound)),
         _ => None,
     }
 }

@@ -12,10 +12,12 @@ mod error;
 mod filter;
 mod scan;
 mod table;
+mod top_rows;
 mod write;
 
 pub use catalog::{PaimonCatalogProvider, ViewPlanner};
 pub use table::PaimonTableProvider;
+pub use top_rows::TopRows;
 pub use write::StrictInsert;
 
 use error::external;

@@ -10,7 +10,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use paimon_core::{EditedRows, Predicate, ScanRequest, Table, WriteMode};
+use paimon_core::{EditedRows, Predicate, ScanRequest, Table, Top, WriteMode};
 
 use crate::filter;
 use crate::scan::{ScanExec, Source};
@@ -25,13 +25,15 @@ pub struct PaimonTableProvider {
     #[doc(hidden)]
     pub is_looked_up: bool,
     schema: SchemaRef,
+    /// Set by [`TopRows`](crate::TopRows).
+    pub(crate) top: Option<Top>,
 }
 
 impl PaimonTableProvider {
     /// Wraps a table, for `SessionContext::register_table`.
     pub fn new(table: Table) -> Self {
         let schema = table.schema().to_arrow();
-        Self { source: Source { table, edited: None }, is_looked_up: false, schema }
+        Self { source: Source { table, edited: None }, is_looked_up: false, schema, top: None }
     }
 
     /// The table that it wraps.
@@ -49,7 +51,12 @@ impl PaimonTableProvider {
     #[doc(hidden)]
     pub fn edited(table: Table, rows: EditedRows) -> Self {
         let schema = rows.schema();
-        Self { source: Source { table, edited: Some(rows) }, is_looked_up: false, schema }
+        Self {
+            source: Source { table, edited: Some(rows) },
+            is_looked_up: false,
+            schema,
+            top: None,
+        }
     }
 }
 
@@ -69,6 +76,9 @@ impl TableProvider for PaimonTableProvider {
     ) -> Result<Vec<TableProviderFilterPushDown>> {
         let support = |expr: &&Expr| match filter::translate(expr, &self.schema) {
             Some(_) => TableProviderFilterPushDown::Exact,
+            None if filter::float_bound(expr, &self.schema).is_some() => {
+                TableProviderFilterPushDown::Inexact
+            }
             None => TableProviderFilterPushDown::Unsupported,
         };
         Ok(filters.iter().map(support).collect())
@@ -85,10 +95,11 @@ impl TableProvider for PaimonTableProvider {
             Some(columns) => Arc::new(self.schema.project(columns)?),
             None => self.schema.clone(),
         };
-        let mut conjuncts = Vec::new();
+        let mut conjuncts = filter::float_ranges(filters, &self.schema);
         for expr in filters {
             match filter::translate(expr, &self.schema) {
                 Some(predicate) => conjuncts.push(predicate),
+                None if filter::float_bound(expr, &self.schema).is_some() => {}
                 None => {
                     return plan_err!("a scan of {} cannot apply {expr}", self.source.table.name());
                 }
@@ -99,6 +110,7 @@ impl TableProvider for PaimonTableProvider {
         request.filter =
             if conjuncts.len() > 1 { Some(Predicate::And(conjuncts)) } else { conjuncts.pop() };
         request.limit = limit;
+        request.top = self.top.clone().filter(|_| limit.is_none());
         request.target_splits = Some(state.config().target_partitions());
         Ok(Arc::new(ScanExec::plan(self.source.clone(), state, request, schema).await?))
     }

@@ -42,6 +42,7 @@ use datafusion::sql::sqlparser::ast::{
     self, ExprWithAlias, Query, SelectItem, SetExpr, TableFactor,
 };
 use paimon_core::Literal;
+use paimon_datafusion::TopRows;
 
 use super::SqlSession;
 use super::error::{Failure, Result};
@@ -78,6 +79,7 @@ pub(super) fn flink_state() -> SessionState {
     let mut rules = Optimizer::new().rules;
     let before = rules.iter().position(|rule| rule.name() == "decorrelate_predicate_subquery");
     rules.insert(before.unwrap_or(0), Arc::new(SubqueriesAnywhere));
+    rules.push(Arc::new(TopRows::default()));
     let mut physical_rules = PhysicalOptimizer::new().rules;
     let before = physical_rules.iter().position(|rule| rule.name() == "join_selection");
     physical_rules.insert(before.unwrap_or(0), Arc::new(ProbeLargeTables));

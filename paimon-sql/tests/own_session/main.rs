@@ -2,6 +2,7 @@
 
 mod declarations;
 mod edits;
+mod first_rows;
 mod lookups;
 mod manual;
 mod one_version;

@@ -52,7 +52,7 @@ async fn the_pages_run() -> Result<(), Box<dyn std::error::Error>> {
 
     use datafusion::prelude::SessionContext;
     use paimon_core::{ScanRequest, Table, WriteMode};
-    use paimon_datafusion::{PaimonCatalogProvider, StrictInsert};
+    use paimon_datafusion::{PaimonCatalogProvider, StrictInsert, TopRows};
 
     let folder = tempfile::tempdir()?;
     let warehouse = folder.path().to_str().unwrap();
@@ -67,6 +67,7 @@ async fn the_pages_run() -> Result<(), Box<dyn std::error::Error>> {
     let context = SessionContext::new();
     context.register_catalog("paimon", Arc::new(PaimonCatalogProvider::new(catalog.clone())));
     context.add_analyzer_rule(Arc::new(StrictInsert::default()));
+    context.add_optimizer_rule(Arc::new(TopRows::default()));
     context.sql("SELECT * FROM paimon.quickstart.orders").await?.show().await?;
 
     let mut session = paimon_sql::SqlSession::new(catalog);

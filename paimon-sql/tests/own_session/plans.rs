@@ -31,8 +31,10 @@ async fn a_filter_that_core_would_read_differently_stays_above_the_scan_with_the
     let fixture = Fixture::new(SETUP).await;
     let sql = "SELECT id FROM paimon.default.log WHERE dt = 'mon' AND score > 1 LIMIT 1";
     assert_snapshot!(physical_plan(&fixture, sql).await, @r"
-    FilterExec: score@1 > 1, projection=[id@0], fetch=1
-      PaimonScanExec: table=default.log, columns=[id, score], snapshot=1, filter=dt = 'mon', splits=1
+    CoalescePartitionsExec: fetch=1
+      FilterExec: score@1 > 1, projection=[id@0], fetch=1
+        RepartitionExec: partitioning=RoundRobinBatch(4), input_partitions=1
+          PaimonScanExec: table=default.log, columns=[id, score], snapshot=1, filter=score >= 1.0 AND dt = 'mon', splits=1
     ");
     assert_eq!(fixture.rows(sql).await, ["2"]);
 }
@@ -65,14 +67,13 @@ async fn only_exact_bounds_of_partition_columns_come_from_statistics() {
         (format!("{bounds} WHERE hh < 11"), "b|c|-1|10", false),
         (format!("{bounds} WHERE id % 2 = 1"), "a|b|9|11", true),
         ("SELECT min(hh), max(hh) FROM paimon.default.k".into(), "1|2", true),
+        // That read has found which rows survive.
+        ("SELECT min(hh), max(hh) FROM paimon.default.k".into(), "1|2", false),
         ("SELECT min(hh), max(hh) FROM paimon.default.k WHERE hh < 3".into(), "1|2", false),
     ] {
+        let plan = physical_plan(&fixture, &sql).await;
+        assert_eq!(plan.contains("PaimonScanExec"), is_read, "{sql}");
         assert_eq!(fixture.rows(&sql).await, [expected], "{sql}");
-        assert_eq!(
-            physical_plan(&fixture, &sql).await.contains("PaimonScanExec"),
-            is_read,
-            "{sql}"
-        );
     }
 }
 
@@ -95,7 +96,7 @@ async fn nothing_shuffles_rows_beneath_a_write() {
     PaimonWriteExec: table=default.keyed, mode=append
       ProjectionExec: expr=[id@0 as id, upper(note@1) as note]
         FilterExec: score@2 > 1, projection=[id@0, note@1]
-          PaimonScanExec: table=default.log, columns=[id, note, score], snapshot=1, filter=dt = 'mon', splits=1
+          PaimonScanExec: table=default.log, columns=[id, note, score], snapshot=1, filter=score >= 1.0 AND dt = 'mon', splits=1
     ");
 }
 
