@@ -131,6 +131,18 @@ impl Table {
         Ok(Reader::new(scan.schema(), scan.stream()))
     }
 
+    fn count(
+        &self,
+        py: Python<'_>,
+        filter: Option<Bound<'_, PyAny>>,
+        limit: Option<usize>,
+    ) -> PyResult<u64> {
+        let mut request = ScanRequest::default();
+        (request.columns, request.limit) = (Some(Vec::new()), limit);
+        request.filter = filter.as_ref().map(predicate).transpose()?;
+        wait(py, async { self.0.scan(request).await?.count().await })
+    }
+
     fn lookup(&self, keys: &Bound<'_, PyAny>) -> PyResult<Batches> {
         let given = Batches::import(keys)?;
         wait(keys.py(), async { self.0.lookup(&given.into_one()?).await }).map(Batches::from)

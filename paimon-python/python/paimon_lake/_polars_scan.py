@@ -16,6 +16,9 @@ from paimon_lake._polars_filter import translate
 from paimon_lake._table import Table
 from paimon_lake.errors import ConflictError
 
+# Polars numbers the rows of a frame with 32 bits.
+_COUNTED_ROWS = 1 << 30
+
 
 def lazy_frame(table: Table) -> pl.LazyFrame:
     native = table._open()
@@ -59,19 +62,23 @@ class _Planner:
         return _planning.frames[self]
 
     def frame(self, pins: _native.Pins | None) -> pl.LazyFrame:
-        return register_io_source(
-            _Source(self.table, self.schema, pins),
-            schema=self.schema,
+        blank = "_" * (1 + max(map(len, self.schema), default=0))
+        source = register_io_source(
+            _Source(self.table, self.schema, blank, pins),
+            schema={blank: pl.Null(), **self.schema},
             is_pure=True,
             explain_name="PAIMON",
             explain_detail=self.name,
         )
+        return source.drop(blank)
 
 
 @dataclass
 class _Source:
     table: Table
     schema: pl.Schema
+    # To count rows, Polars asks for the first column. This one is first, and costs nothing.
+    blank: str
     pins: _native.Pins | None
 
     def __call__(
@@ -81,13 +88,18 @@ class _Source:
         limit: int | None,
         _batch_size: int | None,
     ) -> Iterator[pl.DataFrame]:
-        columns = self.schema.names() if columns is None else columns
+        wanted = [self.blank, *self.schema] if columns is None else columns
         pushed, is_whole = None, predicate is None
         # Polars means its row limit to come before its predicate; core's comes after.
         if predicate is not None and limit is None:
             pushed, is_whole = translate(predicate, self.schema)
         table = self.table._open(self.pins)
-        reader = table.scan(columns, pushed, limit)
+        if wanted == [self.blank] and is_whole:
+            count = table.count(pushed, limit)
+            for start in range(0, count, _COUNTED_ROWS):
+                yield self.blanks(min(count - start, _COUNTED_ROWS)).to_frame()
+            return
+        reader = table.scan([name for name in wanted if name != self.blank], pushed, limit)
         for name, found in pl.DataFrame(reader.header()).schema.items():
             if found != self.schema[name]:
                 raise ConflictError(
@@ -96,4 +108,9 @@ class _Source:
                 )
         for chunk in reader:
             rows = pl.DataFrame(chunk)
+            if self.blank in wanted:
+                rows.insert_column(wanted.index(self.blank), self.blanks(rows.height))
             yield rows if is_whole or predicate is None else rows.filter(predicate)
+
+    def blanks(self, rows: int) -> pl.Series:
+        return pl.repeat(None, rows, dtype=pl.Null, eager=True).alias(self.blank)
