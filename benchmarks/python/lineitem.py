@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+from workload import text
 
 KEY = "l_orderkey, l_linenumber"
 QUERIES = {
@@ -50,10 +51,6 @@ def connect(lake: str, folder: Path) -> duckdb.DuckDBPyConnection:
         target, options = f"ducklake:{folder}/catalog.ducklake", f"DATA_PATH {text(folder)}"
     connection.execute(f"ATTACH {text(target)} AS lake ({options})")
     return connection
-
-
-def text(value: object) -> str:
-    return "'" + str(value).replace("'", "''") + "'"
 
 
 def timed(connection: duckdb.DuckDBPyConnection, sql: str) -> tuple[float, list[Any]]:

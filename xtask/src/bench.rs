@@ -22,7 +22,8 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
                 || arguments.iter().flat_map(|a| a.split([',', '='])).any(|word| word == step))
     };
     let with_command = ["ingest", "cluster"].into_iter().any(runs);
-    let with_package = ["engines", "self-joins", "lineitem", "functions"].into_iter().any(runs);
+    let with_package =
+        ["engines", "self-joins", "lakes", "lineitem", "functions"].into_iter().any(runs);
     let sql_steps = ["sql-lookup", "tpch", "beside-merge", "small-edits", "wide-merge"];
     let with_sql = with_command || with_package || sql_steps.into_iter().any(runs);
     let mut cargo = build(workspace, profile, with_sql);
@@ -44,7 +45,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
         let class_path =
             env::join_paths(folders.map(|folder| workspace.target.join("tools").join(folder)))?;
         benchmark.arg("--class-path").arg(class_path);
-        if runs("lineitem") {
+        if runs("lakes") || runs("lineitem") {
             let python = python(workspace, "bench-ducklake", "ducklake-requirements.txt")?;
             benchmark.arg("--ducklake-python").arg(python);
         }

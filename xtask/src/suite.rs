@@ -34,6 +34,8 @@ const PYTHON_SOURCES: &[&str] = &[
     "benchmarks/python/contenders.py",
     "benchmarks/python/functions.py",
     "benchmarks/python/lineitem.py",
+    "benchmarks/python/upserts.py",
+    "benchmarks/python/workload.py",
 ];
 
 type Stage = (&'static str, fn(&Workspace) -> Result<()>);

@@ -18,7 +18,7 @@ use crate::worker::Contender::{ArrowRs, Ours};
 const ALLOWED: (f64, f64) = (1.15, 0.003);
 
 /// A label, with the seconds in the lake and on the floor.
-type Steps = Vec<(String, (f64, Option<f64>))>;
+pub(super) type Steps = Vec<(String, (f64, Option<f64>))>;
 
 pub(crate) fn run(session: &mut Session) -> Result<()> {
     let (_folder, source) = generate(session)?;
@@ -64,12 +64,12 @@ pub(crate) fn functions(session: &mut Session) -> Result<()> {
     Ok(())
 }
 
-fn sample(seconds: f64) -> Sample {
+pub(super) fn sample(seconds: f64) -> Sample {
     Sample { seconds, peak_megabytes: None }
 }
 
 /// A Parquet file, and its folder.
-fn generate(session: &Session) -> Result<(TempDir, PathBuf)> {
+pub(super) fn generate(session: &Session) -> Result<(TempDir, PathBuf)> {
     let folder = tempfile::tempdir_in(&session.settings.scratch)?;
     let path = folder.path().join("lineitem.parquet");
     let [.., mut lineitem] = sources((session.rows as f64 / 5e6).max(SMALLEST_SCALE))?;
@@ -87,7 +87,7 @@ fn time(python: &Path, lake: &str, source: &Path) -> Result<Steps> {
     steps(script.args(["benchmarks/python/lineitem.py", lake]).arg(source).arg(folder.path()))
 }
 
-fn steps(script: &mut Command) -> Result<Steps> {
+pub(super) fn steps(script: &mut Command) -> Result<Steps> {
     let output = script.stderr(Stdio::inherit()).output()?;
     ensure!(output.status.success(), "{script:?} failed");
     Ok(serde_json::from_slice(&output.stdout)?)

@@ -2,6 +2,7 @@
 //! to compile.
 
 pub(crate) mod edits;
+pub(crate) mod lakes;
 pub(crate) mod lineitem;
 pub(crate) mod query;
 pub(crate) mod self_join;

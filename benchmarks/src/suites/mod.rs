@@ -34,7 +34,9 @@ use crate::worker::Contender;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub(crate) enum Step {
-    /// The steps from `load` to `commits`
+    /// The main workload with default options, beside plain Parquet, DuckLake and `deltalake`
+    Lakes,
+    /// The steps from `load` to `commits`, beside Java
     Main,
     Load,
     Upserts,
@@ -159,13 +161,15 @@ const SUITES: &[Suite] = &[
     #[cfg(not(feature = "sql"))]
     Suite {
         title: "TPC-H",
-        steps: &[Step::Tpch, Step::Lineitem, Step::Functions],
+        steps: &[Step::Tpch, Step::Lakes, Step::Lineitem, Step::Functions],
         run: |_| anyhow::bail!("this build lacks the feature `sql`"),
     },
 ];
 
 /// These start their own processes, so a smaller round would warm nothing up.
 const UNWARMED_SUITES: &[Suite] = &[
+    #[cfg(feature = "sql")]
+    Suite { title: "The main workload", steps: &[Step::Lakes], run: crate::sql::lakes::run },
     #[cfg(feature = "sql")]
     Suite { title: "lineitem in DuckDB", steps: &[Step::Lineitem], run: crate::sql::lineitem::run },
     #[cfg(feature = "sql")]
