@@ -9,7 +9,7 @@ use anyhow::Result;
 use crate::minio::Minio;
 use crate::process::{self, require};
 use crate::workspace::{Profile, Workspace};
-use crate::{python, tools};
+use crate::{peers, python, tools};
 
 pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     let has = |flag| arguments.contains(&flag);
@@ -21,7 +21,7 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
             && (!lists_steps
                 || arguments.iter().flat_map(|a| a.split([',', '='])).any(|word| word == step))
     };
-    let with_command = ["ingest", "cluster"].into_iter().any(runs);
+    let with_command = ["ingest", "sync", "cluster"].into_iter().any(runs);
     let with_package =
         ["engines", "self-joins", "lakes", "lineitem", "functions"].into_iter().any(runs);
     let sql_steps = ["sql-lookup", "tpch", "beside-merge", "small-edits", "wide-merge"];
@@ -49,6 +49,13 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
             let python = python(workspace, "bench-ducklake", "ducklake-requirements.txt")?;
             benchmark.arg("--ducklake-python").arg(python);
         }
+    }
+    if runs("sync") {
+        peers::install_databases(workspace)?;
+        if !has("--dev") && !has("--no-peers") {
+            peers::install_flink_cdc(workspace)?;
+        }
+        benchmark.env("PAIMON_TEST_TOOLS", workspace.target.join("tools"));
     }
     let with_s3 = ["latency", "first-upsert-s3", "partitions-s3"].into_iter().any(runs);
     let minio = with_s3.then(|| Minio::start(workspace)).transpose()?;

@@ -20,9 +20,7 @@ pub(crate) fn install_servers(workspace: &Workspace) -> Result<()> {
     SERVERS.into_iter().chain(OLD_RELEASES).try_for_each(|name| jars(workspace, name))?;
     from_maven(workspace, "kafka", "kafka/pom.xml", &[])?;
     let folder = |name: &str| workspace.target.join("tools/peers").join(name);
-    install(&folder("postgres"), "PostgreSQL", "postgresql", || {
-        tools::from_conda_forge("postgresql", &folder("postgres"))
-    })?;
+    install_databases(workspace)?;
     install(&folder("mariadb"), "MariaDB", "mariadb-server", || mariadb(&folder("mariadb")))?;
     install(&folder("azurite"), "Azurite", AZURITE, || {
         run(Command::new(require("npm", "install Node.js 18 or later")?)
@@ -36,6 +34,29 @@ pub(crate) fn install_servers(workspace: &Workspace) -> Result<()> {
             ])
             .arg(folder("azurite"))
             .arg(AZURITE))
+    })
+}
+
+pub(crate) fn install_databases(workspace: &Workspace) -> Result<()> {
+    let folder = workspace.target.join("tools/peers/postgres");
+    install(&folder, "PostgreSQL", "postgresql", || {
+        tools::from_conda_forge(&["postgresql"], &folder)
+    })?;
+    mysql(workspace, "mysql", "8.4.2")
+}
+
+/// Flink with Flink CDC, and the last MySQL that it can follow.
+pub(crate) fn install_flink_cdc(workspace: &Workspace) -> Result<()> {
+    ["flink", "hadoop"].into_iter().try_for_each(|name| jars(workspace, name))?;
+    from_maven(workspace, "flink-cdc", "flink-cdc/pom.xml", &[])?;
+    mysql(workspace, "mysql-8.3", "8.3.0")
+}
+
+fn mysql(workspace: &Workspace, name: &str, release: &str) -> Result<()> {
+    let folder = workspace.target.join("tools/peers").join(name);
+    let [server, client] = ["server", "client"].map(|part| format!("mysql-{part}={release}"));
+    install(&folder, &format!("MySQL {release}"), release, || {
+        tools::from_conda_forge(&[&server, &client], &folder)
     })
 }
 

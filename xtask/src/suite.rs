@@ -23,6 +23,8 @@ const PYTHON_SOURCES: &[&str] = &[
     "integration-tests/peers/expressions.py",
     "integration-tests/peers/kafka_cluster.py",
     "integration-tests/peers/mock_store.py",
+    "integration-tests/peers/mysql_model.py",
+    "integration-tests/peers/mysql_servers.py",
     "integration-tests/peers/postgres_source.py",
     "integration-tests/peers/row_model.py",
     "integration-tests/peers/servers.py",
@@ -34,6 +36,9 @@ const PYTHON_SOURCES: &[&str] = &[
     "benchmarks/python/contenders.py",
     "benchmarks/python/functions.py",
     "benchmarks/python/lineitem.py",
+    "benchmarks/python/sync.py",
+    "benchmarks/python/sync_jobs.py",
+    "benchmarks/python/sync_sources.py",
     "benchmarks/python/upserts.py",
     "benchmarks/python/workload.py",
 ];

@@ -75,16 +75,16 @@ pub(crate) fn minio(workspace: &Workspace) -> Result<PathBuf> {
         return Ok(installed);
     }
     let folder = workspace.target.join("tools/minio");
-    install(&folder, "MinIO", "minio-server", || from_conda_forge("minio-server", &folder))?;
+    install(&folder, "MinIO", "minio-server", || from_conda_forge(&["minio-server"], &folder))?;
     Ok(folder.join("bin/minio"))
 }
 
-pub(crate) fn from_conda_forge(package: &str, folder: &Path) -> Result<()> {
+pub(crate) fn from_conda_forge(packages: &[&str], folder: &Path) -> Result<()> {
     let client = ["micromamba", "mamba", "conda"].into_iter().find_map(find);
     run(Command::new(client.context("`micromamba` is not on the PATH: install it")?)
         .args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"])
         .arg(folder)
-        .arg(package))
+        .args(packages))
 }
 
 /// Fills `folder` afresh, unless an earlier run finished doing so from the same recipe.

@@ -19,6 +19,7 @@ mod self_joins;
 mod shapes;
 mod small_changes;
 mod steady_writer;
+mod sync;
 
 use std::path::PathBuf;
 
@@ -84,6 +85,8 @@ pub(crate) enum Step {
     Follow,
     /// `paimon ingest` of Debezium's events
     Ingest,
+    /// `paimon sync` from PostgreSQL and MySQL, beside Flink SQL with Flink CDC; a fifth of the rows
+    Sync,
     /// A query, a write and a compaction on a cluster, beside one process
     Cluster,
     /// Planning a scan of 100,000 files
@@ -174,6 +177,7 @@ const UNWARMED_SUITES: &[Suite] = &[
     Suite { title: "lineitem in DuckDB", steps: &[Step::Lineitem], run: crate::sql::lineitem::run },
     #[cfg(feature = "sql")]
     Suite { title: "Functions", steps: &[Step::Functions], run: crate::sql::lineitem::functions },
+    Suite { title: "Sync", steps: &[Step::Sync], run: sync::run },
     Suite { title: "Self-joins", steps: &[Step::SelfJoins], run: self_joins::run },
     Suite { title: "Beside a writer", steps: long_work::STEPS, run: long_work::run },
     Suite { title: "Small changes", steps: small_changes::STEPS, run: small_changes::by_rows },

@@ -8,11 +8,11 @@ use anyhow::Result;
 use super::definition::Definition;
 use super::describe::{Ancestry, source_table};
 use super::position::Position;
-use super::scan::{Scan, Scans};
+use super::scan::{Scan, Scans, rows_among};
 use super::server::Server;
 use super::snapshot::Snapshot;
 use super::values::Reader;
-use super::window::Correction;
+use super::window::{Correction, Row};
 use crate::sync::{Lake, Outage, SourceName, TableId, TypeMapping, copy_workers};
 
 /// Small tables share a snapshot, up to these sizes. It is lost for all if one table is altered.
@@ -43,24 +43,18 @@ pub(super) struct Copying<'a> {
 impl Copying<'_> {
     /// A table that no snapshot could be placed for still awaits its copy afterwards.
     pub(super) async fn copy(&mut self, tables: &[TableId]) -> Result<()> {
-        let sizes = self.server.tables().await?;
         let mut by_target = BTreeMap::<_, Vec<_>>::new();
         for id in tables {
             by_target.entry(self.lake.shards(*id).first().copied()).or_default().push(*id);
         }
         let (mut group, mut rows, mut ancestry) = (Vec::new(), 0, Ancestry::new());
         for shards in by_target.into_values() {
-            let size: u64 = shards.iter().filter_map(|id| sizes.get(self.lake.name(*id))).sum();
-            if rows + size > MOST_ROWS || group.len() >= MOST_TABLES {
-                self.copy_group(std::mem::take(&mut group)).await?;
-                rows = 0;
-            }
             if self.lake.is_stopping() {
                 return Ok(());
             }
             let mut plans = Vec::new();
             for id in shards {
-                match self.plan(id, &sizes, &mut ancestry).await {
+                match self.plan(id, &mut ancestry).await {
                     Ok(plan) => plans.extend(plan),
                     Err(error) if error.is::<Outage>() => return Err(error),
                     Err(error) => {
@@ -70,18 +64,18 @@ impl Copying<'_> {
                     }
                 }
             }
+            let size: u64 = plans.iter().map(|plan| plan.estimated_rows).sum();
+            if rows + size > MOST_ROWS || group.len() >= MOST_TABLES {
+                self.copy_group(std::mem::take(&mut group)).await?;
+                rows = 0;
+            }
             group.extend(plans);
             rows += size;
         }
         self.copy_group(group).await
     }
 
-    async fn plan(
-        &mut self,
-        id: TableId,
-        sizes: &HashMap<SourceName, u64>,
-        ancestry: &mut Ancestry,
-    ) -> Result<Option<Plan>> {
+    async fn plan(&mut self, id: TableId, ancestry: &mut Ancestry) -> Result<Option<Plan>> {
         let name = self.lake.name(id).clone();
         let Some((shown, mut definition)) = self.server.describe(&name, ancestry).await? else {
             self.lake.forget(id);
@@ -92,12 +86,12 @@ impl Copying<'_> {
             definition.continue_from(&old);
         }
         let readers = self.server.readers(&definition, self.mapping).await?;
-        let estimated_rows = sizes.get(&name).copied().unwrap_or(0);
+        let estimated_rows = self.server.estimated_rows(&name).await?;
         Ok(Some(Plan { id, name, shown, definition, readers, estimated_rows }))
     }
 
     async fn copy_group(&mut self, plans: Vec<Plan>) -> Result<()> {
-        if plans.is_empty() {
+        if plans.is_empty() || self.lake.is_stopping() {
             return Ok(());
         }
         let parts: usize = plans.iter().map(Plan::parts).sum();
@@ -145,14 +139,12 @@ impl Copying<'_> {
         plan: &Plan,
         correction: &Correction,
         since: &Position,
-    ) -> Result<Option<Vec<Vec<paimon_core::foreign::Value<'static>>>>> {
+    ) -> Result<Option<Vec<Row>>> {
         let Snapshot { mut connections, to, .. } = self.server.snapshot(1).await?;
         let (_, mut later) = self.server.window(since, &to, &[plan]).await?;
         let is_apart = |later: &Correction| later.touched.is_disjoint(&correction.touched);
         match (connections.pop(), later.pop().flatten().filter(is_apart)) {
-            (Some(connection), Some(_)) => {
-                super::scan::rows_among(connection, plan, &correction.touched).await
-            }
+            (Some(connection), Some(_)) => rows_among(connection, plan, &correction.touched).await,
             _ => Ok(None),
         }
     }

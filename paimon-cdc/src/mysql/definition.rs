@@ -19,6 +19,9 @@ pub(super) struct Definition {
     pub charset: String,
     /// Its engine can read it as of one moment.
     pub has_snapshots: bool,
+    /// Some column is computed from the others.
+    #[serde(skip_serializing_if = "is_default")]
+    pub has_formulas: bool,
     /// MariaDB logs the hash of a long unique index after the columns.
     #[serde(skip_serializing_if = "is_default")]
     pub hidden_columns: usize,
@@ -125,6 +128,12 @@ impl Definition {
 }
 
 impl Kind {
+    /// Whether a formula gets the same from both, given the same value.
+    pub(super) fn prints_as(&self, old: &Self) -> bool {
+        use Kind::{DateTime, Decimal, Double, Timestamp};
+        !matches!(self, Decimal { .. } | DateTime(_) | Timestamp(_) | Double) || self == old
+    }
+
     /// Whether every value of `old` reads the same after the server has changed it to this.
     pub(super) fn holds_all_of(&self, old: &Self) -> bool {
         match (self, old) {

@@ -17,28 +17,19 @@ use crate::sync::{SourceColumn, SourceName, SourceTable};
 /// The foreign keys of the tables that have been looked at.
 pub(super) type Ancestry = HashMap<SourceName, Vec<ForeignKey>>;
 
-/// The statement that would create the table. `None` if there is no such table.
-pub(super) async fn show_create(
-    connection: &mut Conn,
-    name: &SourceName,
-) -> Result<Option<String>> {
-    let rows =
-        match rows_of::<Row>(connection, &format!("SHOW CREATE TABLE {}", qualified(name))).await {
-            Err(error) if has_code(&error, &NO_SUCH_TABLE) => return Ok(None),
-            rows => rows?,
-        };
-    // A default value may be any bytes.
-    let text = rows.first().and_then(|row| row.get_opt::<Vec<u8>, _>(1)?.ok());
-    Ok(text.map(|text| String::from_utf8_lossy(&text).into()))
-}
-
-/// A table as the server shows it, which can be compared with how it shows it later.
+/// A table as the server shows it now. `None` if there is no such table.
 pub(super) async fn shown(
     connection: &mut Conn,
     name: &SourceName,
 ) -> Result<Option<(Definition, Vec<ForeignKey>)>> {
-    let Some(text) = show_create(connection, name).await? else { return Ok(None) };
-    parse_create(&text, &name.database)
+    let sql = format!("SHOW CREATE TABLE {}", qualified(name));
+    let rows = match rows_of::<Row>(connection, &sql).await {
+        Err(error) if has_code(&error, &NO_SUCH_TABLE) => return Ok(None),
+        rows => rows?,
+    };
+    // A default value may be any bytes.
+    let text = rows.first().and_then(|row| row.get_opt::<Vec<u8>, _>(1)?.ok());
+    parse_create(&String::from_utf8_lossy(&text.context("it has no definition")?), &name.database)
 }
 
 impl Server {
@@ -50,14 +41,8 @@ impl Server {
     ) -> Result<Option<(Definition, Definition)>> {
         let (plain, keys) = match shown(self.connection().await?, name).await {
             Err(error) if has_code(&error, &TABLE_DENIED) => {
-                let account: String = self.value("SELECT CURRENT_USER()").await?;
-                let (user, host) = account.rsplit_once('@').unwrap_or((&account, "%"));
-                let grant = format!(
-                    "GRANT SELECT ON {} TO {}@{};",
-                    qualified(name),
-                    quoted(user),
-                    quoted(host)
-                );
+                let grant =
+                    format!("GRANT SELECT ON {} TO {};", qualified(name), self.account().await?);
                 return Err(error.context(format!("it may not be read: run {grant}")));
             }
             Ok(None) => return Ok(None),
@@ -94,11 +79,9 @@ impl Server {
                 let updates_matter = matters.as_ref().is_none_or(|it| {
                     key.columns.iter().any(|column| it.on_update_of.contains(column))
                 });
-                let (database, table) =
-                    (self.folded(&key.parent.database), self.folded(&key.parent.table));
                 let updates = key.update_acts && updates_matter;
                 let cascade = Cascade {
-                    from: SourceName { database, schema: None, table },
+                    from: self.name(&key.parent.database, &key.parent.table),
                     on_delete: key.delete_cascades && deletes_matter
                         || key.delete_sets_null && updates_matter,
                     on_update_of: if updates { key.parent_columns.clone() } else { Vec::new() },

@@ -55,6 +55,9 @@ fn explain(error: Error) -> anyhow::Error {
         Error::Io(IoError::Io(error)) if error.kind() == ErrorKind::InvalidData => {
             anyhow!("{error}")
         }
+        Error::Io(IoError::Io(error)) if error.kind() == ErrorKind::UnexpectedEof => {
+            outage(anyhow!("the server has closed the connection"))
+        }
         Error::Io(IoError::Io(error)) => outage(anyhow!("{error}")),
         Error::Io(error) => anyhow!("{error}"),
         Error::Driver(error @ (DriverError::ConnectionClosed | DriverError::PacketOutOfOrder)) => {

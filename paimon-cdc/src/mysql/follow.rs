@@ -66,9 +66,7 @@ impl<'a> Follower<'a> {
         // Up to the goal, the log may show that a table which seems new has only been renamed.
         self.follow(Some(&goal)).await?;
         if !self.lake.is_stopping() {
-            let mut names = Vec::from_iter(self.server.tables().await?.into_keys());
-            names.sort();
-            names.iter().for_each(|name| _ = self.lake.table(name));
+            self.server.tables().await?.iter().for_each(|name| _ = self.lake.table(name));
             goal = self.copy(self.lake.wanted_copies()).await?.unwrap_or(goal);
         }
         self.follow(self.request.once.then_some(&goal)).await?;

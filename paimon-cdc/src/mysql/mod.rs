@@ -6,6 +6,7 @@
 
 mod address;
 mod bytes;
+mod checks;
 mod copy;
 mod ddl;
 mod definition;
@@ -68,14 +69,14 @@ impl Source for MySql {
         let goal = server.settled().await?;
         let log = match self.resume(&mut server, lake).await {
             Ok(Some(log)) => log,
-            Ok(None) => server.log(&goal, false).await?,
+            Ok(None) => server.log(&goal, true).await?,
             Err(error) if error.is::<Lost>() => {
                 let at = lake.resume_position().unwrap_or_default();
                 tracing::warn!(
                     "every table is copied again, as the binary log is lost from {at}: {error}"
                 );
                 lake.tables().into_iter().for_each(|id| lake.request_copy(id, "the log is lost"));
-                server.log(&goal, false).await?
+                server.log(&goal, true).await?
             }
             Err(error) => return Err(error),
         };

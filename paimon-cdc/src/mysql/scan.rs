@@ -63,8 +63,10 @@ impl Plan {
         (0..self.readers.len()).map(|index| self.value(row, index)).collect()
     }
 
-    /// Call it after a read, while the table is still held.
-    async fn require_unaltered(&self, connection: &mut Conn) -> Result<()> {
+    /// Keeps DDL off the table until it is let go of, and fails if some has come first.
+    async fn hold(&self, connection: &mut Conn) -> Result<()> {
+        let touch = format!("SELECT 1 FROM {} LIMIT 0", qualified(&self.name));
+        connection.query_drop(touch).await.explained()?;
         if shown(connection, &self.name).await?.is_none_or(|(now, _)| now != self.shown) {
             bail!(CopyAgain);
         }
@@ -121,7 +123,11 @@ impl Scan {
 
     async fn read(&self, connection: &mut Conn, into: &mut CopyRows) -> Result<()> {
         let (plan, key) = (&self.plan, self.plan.definition.key_indexes());
-        while let Some((select, bounds)) = self.next_range(connection).await? {
+        loop {
+            plan.hold(connection).await?;
+            let Some((select, bounds)) = self.next_range(connection).await? else {
+                return let_go(connection).await;
+            };
             let mut rows = connection.exec_iter(select, bounds).await.explained()?;
             while let Some(row) = rows.next().await.explained()? {
                 if !self.left_out.is_empty()
@@ -137,10 +143,8 @@ impl Scan {
                     into.flush().await?;
                 }
             }
-            plan.require_unaltered(connection).await?;
             let_go(connection).await?;
         }
-        Ok(())
     }
 }
 
@@ -155,6 +159,7 @@ pub(super) async fn rows_among(
     identities: &HashSet<String>,
 ) -> Result<Option<Vec<Vec<Value<'static>>>>> {
     let found = async {
+        plan.hold(&mut connection).await?;
         let (mut rows, mut found) =
             (connection.exec_iter(plan.select(), ()).await.explained()?, Vec::new());
         while let Some(row) = rows.next().await.explained()? {
@@ -163,7 +168,6 @@ pub(super) async fn rows_among(
                 plan.values(&row).ok().filter(|it| identities.contains(&identity(&[], it)));
             found.extend(values.map(|it| it.into_iter().map(Value::into_owned).collect()));
         }
-        plan.require_unaltered(&mut connection).await?;
         anyhow::Ok(found)
     };
     match found.await {

@@ -11,6 +11,7 @@ use mysql_async::{Conn, Row};
 use super::log::Item;
 use super::position::Position;
 use super::server::{Server, rows_of};
+use super::sql::literal;
 use crate::sync::outage;
 
 /// How long a commit may stay between the log and the engine, as while it waits for a replica.
@@ -59,7 +60,7 @@ impl Server {
     }
 
     async fn with_gtids(&mut self, place: Position) -> Result<Position> {
-        let file = mysql_async::Value::from(&place.file).as_sql(false);
+        let file = literal(&place.file);
         // The function reads the whole file, which is needless at its end.
         let mut gtids: Option<String> = self.value("SELECT @@gtid_binlog_pos").await?;
         if self.end_of_log().await?.place() != place.place() {
@@ -72,7 +73,7 @@ impl Server {
     /// The end of the log, once every transaction before it can be seen.
     ///
     /// MySQL logs a transaction before it commits it. In between, the transaction owns its GTID, or
-    /// else counts as an ongoing anonymous one.
+    /// else counts as an ongoing anonymous one. The GTIDs may reach a little past the offset.
     pub(super) async fn settled(&mut self) -> Result<Position> {
         if self.is_mariadb {
             // Outside a transaction, this is the end of the last one that has committed.

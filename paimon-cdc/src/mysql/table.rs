@@ -12,7 +12,7 @@ use super::position::Position;
 use super::rows::{Cells, Change, RowsEvent, next_row};
 use super::values::Reader;
 use super::watch::sets_off;
-use crate::sync::{Lake, Rows, SourceName, TableId};
+use crate::sync::{Lake, Outage, Rows, SourceName, TableId};
 
 pub(super) struct Followed {
     pub id: TableId,
@@ -102,7 +102,14 @@ impl Follower<'_> {
     /// Gives the lake the table's present definition.
     pub(super) async fn declare(&mut self, name: &SourceName) -> Result<()> {
         let Some(table) = self.tables.get_mut(name) else { return Ok(()) };
-        let readers = self.server.readers(&table.definition, &self.request.type_mapping).await?;
+        let readers = match self.server.readers(&table.definition, &self.request.type_mapping).await
+        {
+            Err(error) if !error.is::<Outage>() => {
+                self.lake.request_copy(table.id, format!("{error:#}"));
+                return Ok(());
+            }
+            readers => readers?,
+        };
         let declared = source_table(&table.definition, &readers)?;
         table.readers = Some(readers);
         self.lake.declare(table.id, declared, &self.log.position.to_string()).await

@@ -17,7 +17,7 @@ use super::watch::sets_off;
 /// With more in its window, a table is better off with another snapshot.
 const MOST_BYTES: usize = 8 << 20;
 
-type Row = Vec<Value<'static>>;
+pub(super) type Row = Vec<Value<'static>>;
 
 /// A row is known by its key, or in a table without one by all its values.
 #[derive(Default)]

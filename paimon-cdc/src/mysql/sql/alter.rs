@@ -61,8 +61,10 @@ pub(in crate::mysql) fn alter(
         let mut table =
             Alteration { old, new: old.clone(), statement, is_mariadb, placed: Vec::new() };
         // The new default holds for every column of the statement, wherever it stands.
-        let sets_charset =
-            |clause: &&Cursor<'_>| !clause.starts_with_any(&["ADD", "MODIFY", "CHANGE"]);
+        let sets_charset = |clause: &&Cursor<'_>| {
+            !clause
+                .starts_with_any(&["ADD", "MODIFY", "CHANGE", "DROP", "RENAME", "ALTER", "ORDER"])
+        };
         if let Some(charset) = clauses.iter().filter(sets_charset).find_map(|it| charset_in(*it)) {
             table.new.charset = Some(charset).filter(|name| name != "default")?;
         }
@@ -175,6 +177,7 @@ impl<'a> Alteration<'a> {
             is_fraction && ["UNSIGNED", "ZEROFILL"].iter().any(|it| sql.after(it).is_some());
         let keeps_values = column.kind.holds_all_of(&old.kind)
             && !(rounds || clips)
+            && (column.kind.prints_as(&old.kind) || !self.old.has_formulas)
             && (column.is_nullable || !old.is_nullable)
             && (old.counts_up || !column.counts_up)
             && (column.charset == old.charset

@@ -61,6 +61,7 @@ pub(in crate::mysql) fn parse_create(
             let name = part.value().context("the server shows a column without a name")?;
             let column = parse_column(name, part, &table.charset, Mode::default());
             let unknown = || format!("column `{name}` has a type that is not supported");
+            table.has_formulas |= part.after("AS").is_some();
             let id = table.new_id();
             table.columns.push(Column { id, ..column.with_context(unknown)?.column });
         } else if part.eat("PRIMARY KEY") {
@@ -114,7 +115,7 @@ pub(super) fn foreign_key(sql: Cursor<'_>, database: &str) -> Option<ForeignKey>
 
 pub(super) fn charset_in(sql: Cursor<'_>) -> Option<String> {
     let named = ["CHARACTER SET", "CHAR SET", "CHARSET", "COLLATE"].map(|words| sql.after(words));
-    let name = named.into_iter().flatten().next()?.value()?.to_lowercase();
+    let name = named.into_iter().flatten().find_map(|mut rest| rest.value())?.to_lowercase();
     // A collation's name begins with its character set's, but for MariaDB's that suit several.
     let name = name.split('_').next().filter(|name| *name != "uca1400")?;
     Some(if name == "utf8" { "utf8mb3" } else { name }.into())

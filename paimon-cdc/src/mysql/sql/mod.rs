@@ -18,6 +18,11 @@ pub(super) fn quoted(name: &str) -> String {
     format!("`{}`", name.replace('`', "``"))
 }
 
+/// A text as it goes into a statement.
+pub(super) fn literal(text: &str) -> String {
+    mysql_async::Value::from(text).as_sql(false)
+}
+
 pub(super) fn qualified(name: &crate::sync::SourceName) -> String {
     format!("{}.{}", quoted(&name.database), quoted(&name.table))
 }
