@@ -15,6 +15,7 @@ mod log;
 mod predicate;
 mod runtime;
 mod sql;
+mod sync;
 mod table;
 mod types;
 mod write;
@@ -40,5 +41,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<table::Table>()?;
     module.add_class::<types::Type>()?;
     module.add_class::<write::Write>()?;
+    module.add_function(wrap_pyfunction!(sync::sync, module)?)?;
     module.add_function(wrap_pyfunction!(sql::sql, module)?)
 }

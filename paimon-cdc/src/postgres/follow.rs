@@ -24,6 +24,12 @@ pub(super) struct Follower<'a> {
     pub survey: Survey,
     /// Every transaction that commits before this has been read.
     pub position: Lsn,
+    /// The position of the lake's last round.
+    pub stored: Lsn,
+    /// What the slot may drop.
+    pub confirmed: Lsn,
+    /// Up to here the log is confirmed, or has only this job's own note.
+    pub settled: Lsn,
     /// With `--once`, where to end.
     pub goal: Option<Lsn>,
     /// The place and the time of the open transaction's commit.
@@ -68,9 +74,7 @@ impl Follower<'_> {
     async fn read(&mut self) -> Result<()> {
         let log = match &mut self.log {
             Some(log) => log,
-            none => {
-                none.insert(Log::open(&self.server, self.position, committed(self.lake)?).await?)
-            }
+            none => none.insert(Log::open(&self.server, self.position, self.confirmed).await?),
         };
         let is_between = self.transaction.is_none();
         let next_look = self.survey.next_look.max(Instant::now() + Duration::from_millis(200));
@@ -202,12 +206,16 @@ impl Follower<'_> {
     }
 
     pub(super) async fn commit(&mut self) -> Result<()> {
-        self.lake.commit(&self.position.to_string()).await?;
-        self.log.iter().for_each(|log| log.confirm(self.position));
+        let position = self.position;
+        if self.lake.commit_changes(&position.to_string()).await? {
+            self.stored = position;
+        } else if position > self.settled {
+            self.settled = self.server.vouch(&mut self.connection, self.stored, position).await?;
+        } else {
+            return Ok(());
+        }
+        (self.confirmed, self.settled) = (position, self.settled.max(position));
+        self.log.iter().for_each(|log| log.confirm(position));
         Ok(())
     }
-}
-
-fn committed(lake: &Lake) -> Result<Lsn> {
-    lake.committed_position().context("the lake has no position")?.parse()
 }

@@ -84,6 +84,7 @@ impl Source for Postgres {
         lake.create_database().await?;
         let end = end_of_log(&mut connection).await?;
         let position = server.start(&mut connection, lake, &mut tables, end).await?;
+        let stored = lake.newest_position().map_or(Ok(position), str::parse)?.min(position);
         lake.start_at(&position.to_string());
         let follower = Follower {
             goal: self.request.once.then_some(end),
@@ -93,6 +94,9 @@ impl Source for Postgres {
             transaction: None,
             described: None,
             log: None,
+            confirmed: position,
+            settled: position,
+            stored,
             lake,
             connection,
             tables,

@@ -17,11 +17,15 @@ use crate::sync::outage;
 const CLAIM_TRIES: u32 = 50;
 const CLAIM_PAUSE: Duration = Duration::from_millis(100);
 
+const QUIET: &str = "paimon sync: no changes from ";
+
 #[derive(Deserialize)]
 pub(super) struct Objects {
     has_slot: bool,
     /// `None` if the slot is missing, or has lost its log.
     confirmed: Option<String>,
+    /// The comment of [`Server::vouch`].
+    comment: Option<String>,
     publications: Vec<String>,
     /// Whether both publications are as they were created.
     are_whole: bool,
@@ -56,6 +60,7 @@ impl Server {
             "SELECT EXISTS (SELECT FROM {slot}) AS has_slot,
                (SELECT confirmed_flush_lsn FROM {slot} AND wal_status <> 'lost' AND plugin = 'pgoutput'
                   AND to_json(s) ->> 'invalidation_reason' IS NULL) AS confirmed,
+               (SELECT obj_description(oid, 'pg_publication') FROM {publications} AND pubname = '{name}') AS comment,
                ARRAY(SELECT pubname FROM {publications} ORDER BY 1) AS publications,
                (SELECT count(*) = 2 FROM {publications} AND pubinsert AND pubtruncate AND pubviaroot
                   AND pubupdate = pubdelete AND pubupdate = (pubname = '{name}')) AS are_whole,
@@ -90,6 +95,23 @@ impl Server {
                 .await?;
         replication.close().await;
         Ok(start)
+    }
+
+    /// Notes that a stretch of the log has no change for the lake, so that the slot may pass it
+    /// without a commit. Any other slot that is ahead of the lake has skipped changes. Gives where
+    /// the log ends after this note.
+    pub(super) async fn vouch(
+        &self,
+        connection: &mut Connection,
+        from: Lsn,
+        to: Lsn,
+    ) -> Result<Lsn> {
+        let statements = format!(
+            "BEGIN; SET LOCAL synchronous_commit = local; COMMENT ON PUBLICATION {} IS '{QUIET}{from} to {to}'; \
+             COMMIT; SELECT pg_current_wal_flush_lsn()",
+            self.name
+        );
+        connection.value(&statements).await.map_err(outage)?.parse()
     }
 
     /// Names what it has dropped.
@@ -157,12 +179,23 @@ impl Objects {
             None if self.has_slot => Some("has lost the log that it kept"),
             None => Some("is gone"),
             Some(_) if !self.are_whole => Some("has lost its publications"),
-            Some(confirmed) if confirmed > newest => Some("is further on than the lake"),
+            Some(confirmed) if confirmed > self.quiet_after(newest) => {
+                Some("is further on than the lake")
+            }
             Some(_) if newest > end_of_log => {
                 Some("is on a server whose log ends before the lake's position")
             }
             Some(_) => None,
         })
+    }
+
+    /// How far the log is known to have no change after `position`.
+    fn quiet_after(&self, position: Lsn) -> Lsn {
+        let stretch = || {
+            let (from, to) = self.comment.as_ref()?.strip_prefix(QUIET)?.split_once(" to ")?;
+            from.parse::<Lsn>().ok().filter(|from| *from <= position).and(to.parse::<Lsn>().ok())
+        };
+        stretch().unwrap_or_default().max(position)
     }
 
     pub(super) fn confirmed(&self) -> Result<Lsn> {

@@ -248,7 +248,7 @@ impl Copies<'_> {
         let shards = tables.iter().map(|(_, table)| request.columns_of(table));
         let columns = merged(shards.collect::<Result<_>>()?)?;
         let fresh = || request.schema_of(&name, first, &columns);
-        target.open = None;
+        (target.open, target.alteration) = (None, Vec::new());
         let Some(table) = target.find(setting).await?.map(|open| open.table.clone()) else {
             let created =
                 LakeTable::create(&*setting.catalog, &target.name, fresh()?, &setting.patience);
@@ -279,6 +279,12 @@ impl Copies<'_> {
             return fresh().map(Some);
         }
         changes.extend(option_changes(request, table.schema())?);
+        if has_rows && !changes.is_empty() && self.round.is_some() {
+            let altered = table.as_altered(&changes).await?;
+            target.open = Some(LakeTable::ahead_of_alteration(altered, &setting.patience).await?);
+            target.alteration = changes;
+            return Ok(None);
+        }
         target.alter(setting, &changes).await?;
         let replaces = has_rows || target.stored.is_some();
         target.table(setting).await?.restart(replaces);
@@ -321,6 +327,10 @@ impl Copies<'_> {
         let rows = std::mem::take(&mut target.changes);
         match &self.round {
             Some(round) => {
+                let changes = std::mem::take(&mut target.alteration);
+                if !changes.is_empty() {
+                    setting.catalog.alter_table(&target.name, &changes).await?;
+                }
                 let number = self.number.fetch_add(1, Ordering::Relaxed) + 1;
                 target.commit(setting, Round { number, ..round.clone() }, false).await?;
             }

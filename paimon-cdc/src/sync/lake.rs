@@ -258,9 +258,11 @@ impl Lake {
         }
         if state == State::Following {
             self.behind.remove(&index);
+            self.rounds.new_gaps.remove(&index);
             return;
         }
         if was_following {
+            self.rounds.new_gaps.insert(index);
             target.gap_since.clone_from(&self.rounds.floor);
         }
         if state != State::Unreleased {

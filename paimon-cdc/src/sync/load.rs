@@ -93,6 +93,7 @@ impl Lake {
             _ => State::Following,
         };
         if state == State::Left && gap.is_none() {
+            self.rounds.new_gaps.insert(index);
             target.gap_since.clone_from(&self.rounds.floor);
         }
         self.set_state(index, state);

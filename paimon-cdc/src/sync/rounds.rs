@@ -1,5 +1,6 @@
 //! When to commit, and the round that commits every changed table at one position.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -22,12 +23,16 @@ pub(super) struct Rounds {
     pub newest: Option<String>,
     /// The number of the open transaction.
     pub transaction: u64,
+    /// The targets that have fallen behind since the last round.
+    pub new_gaps: BTreeSet<usize>,
     began: Instant,
     /// Whether the source has read past the floor.
     has_moved: bool,
     /// When the source committed the last transaction that was read, unless no other is waiting.
     source_time: Option<i64>,
+    /// Whether the lag counts from a change of this round.
     has_time: bool,
+    is_caught_up: bool,
     /// The target of the last commit.
     last_target: usize,
 }
@@ -39,10 +44,12 @@ impl Default for Rounds {
             floor: None,
             newest: None,
             transaction: 1,
+            new_gaps: BTreeSet::new(),
             began: Instant::now(),
             has_moved: false,
             source_time: None,
             has_time: false,
+            is_caught_up: false,
             last_target: 0,
         }
     }
@@ -83,6 +90,7 @@ impl Lake {
     pub(crate) fn end_transaction(&mut self, source_time: Option<i64>) {
         let rounds = &mut self.rounds;
         (rounds.transaction, rounds.has_moved) = (rounds.transaction + 1, true);
+        rounds.is_caught_up &= source_time.is_none();
         rounds.source_time = source_time.or(rounds.source_time);
         if !rounds.has_time && source_time.is_some() && !self.changed.is_empty() {
             (self.setting.meter.lock().behind_since, rounds.has_time) = (source_time, true);
@@ -91,7 +99,7 @@ impl Lake {
 
     /// Says that the source has nothing more to read for now.
     pub(crate) fn caught_up(&mut self) {
-        self.rounds.source_time = None;
+        (self.rounds.source_time, self.rounds.is_caught_up) = (None, true);
         if self.changed.is_empty() {
             let mut meter = self.setting.meter.lock();
             (meter.behind_since, meter.progress.lag) = (None, Some(Duration::ZERO));
@@ -129,11 +137,21 @@ impl Lake {
 
     /// One round. `position` is the end of the last transaction, and no other may have begun.
     pub(crate) async fn commit(&mut self, position: &str) -> Result<()> {
+        self.run_round(position, self.resume_position() != Some(position)).await.map(drop)
+    }
+
+    /// As [`Lake::commit`], for a source that keeps by itself how far nothing has changed. Says
+    /// whether a table was committed to.
+    pub(crate) async fn commit_changes(&mut self, position: &str) -> Result<bool> {
+        self.run_round(position, false).await
+    }
+
+    async fn run_round(&mut self, position: &str, must_store: bool) -> Result<bool> {
         self.rounds.restart_clock();
         for target in self.changed.clone() {
             self.flush_target(target).await?;
         }
-        if self.changed.is_empty() && self.resume_position() != Some(position) {
+        if self.changed.is_empty() && (must_store || !self.rounds.new_gaps.is_empty()) {
             let can_carry = |index: &usize| {
                 let target = self.targets.get(*index);
                 target.is_some_and(|it| it.state == State::Following && it.stored.is_some())
@@ -146,10 +164,10 @@ impl Lake {
         self.rounds.floor = Some(position.into());
         (self.rounds.transaction, self.rounds.has_time) = (self.rounds.transaction + 1, false);
         self.setting.meter.lock().behind_since = self.rounds.source_time;
-        if self.rounds.source_time.is_none() {
+        if self.rounds.is_caught_up {
             self.caught_up();
         }
-        Ok(())
+        Ok(!targets.is_empty())
     }
 
     /// Commits a table that the open transaction has not changed, with the others if it can.
@@ -185,9 +203,12 @@ impl Lake {
                 if kind == Some(ErrorKind::NotFound) { outage(error) } else { error }
             })?;
         }
+        self.rounds.new_gaps.clear();
         for index in indices.iter().copied() {
             if self.targets[index].present().next().is_none() {
                 self.set_state(index, State::Left);
+                // Its own commit says that it has no source.
+                self.rounds.new_gaps.remove(&index);
             }
         }
         self.count_tables();

@@ -65,6 +65,13 @@ impl LakeTable {
         Ok(Self { table, rules, write: None, replaces: false, patience })
     }
 
+    /// For a table as it will be altered just before its next commit, which replaces all rows.
+    pub(super) async fn ahead_of_alteration(table: Table, patience: &Patience) -> Result<Self> {
+        let mut write = table.begin_replacement().await?;
+        write.set_patience(patience.clone());
+        Ok(Self { write: Some(write), replaces: true, ..Self::of(table, patience)? })
+    }
+
     pub(crate) fn schema(&self) -> &Schema {
         self.table.schema()
     }

@@ -17,6 +17,8 @@ pub(super) struct Target {
     pub state: State,
     /// `None` until it is needed.
     pub open: Option<LakeTable>,
+    /// What a copy alters once it has its rows. `open` is ahead by these changes.
+    pub alteration: Vec<SchemaChange>,
     /// The last commit's record as text, and the position in it.
     pub stored: Option<(String, String)>,
     /// For a source that cannot copy: the table lacks what came after this.
@@ -88,6 +90,7 @@ impl Target {
             members: Vec::new(),
             state,
             open: None,
+            alteration: Vec::new(),
             stored: None,
             gap_since: None,
             has_rows: false,

@@ -291,6 +291,13 @@ impl Table {
         Write::begin(self.writable()?, mode, draft).await.map_err(|error| self.context.blame(error))
     }
 
+    /// On a table from [`Table::as_altered`]: starts a write that replaces all rows. Make the same
+    /// changes with [`Catalog::alter_table`](crate::Catalog) just before its commit, so that readers
+    /// keep the old columns for as long as they have the old rows.
+    pub async fn begin_replacement(&self) -> Result<Write> {
+        Write::ahead_of_schema(self.data()?).await.map_err(|error| self.context.blame(error))
+    }
+
     /// Starts an `UPDATE`, `DELETE` or `MERGE`. Nothing is visible until it commits.
     pub async fn begin_edit(&self, request: EditRequest) -> Result<Edit> {
         self.writable()?;

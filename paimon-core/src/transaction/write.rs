@@ -11,7 +11,7 @@ use crate::draft::Draft;
 use crate::error::{Error, Result};
 use crate::folder_table::FolderWriter;
 use crate::format::Format;
-use crate::metadata::{Context, Selection, Snapshot};
+use crate::metadata::{Context, Selection, Snapshot, schemas};
 use crate::options::TableKind;
 use crate::predicate::Filter;
 use crate::runtime::Patience;
@@ -63,6 +63,8 @@ pub struct Write {
     is_torn: bool,
     /// Set if this write creates the table.
     draft: Option<Draft>,
+    /// Whether its schema is to be stored between now and its commit.
+    awaits_schema: bool,
 }
 
 enum Sink {
@@ -102,6 +104,15 @@ impl Write {
         Self::replacing(context, replace, partitions).map(|write| write.creating(draft))
     }
 
+    /// One that replaces all rows, under a schema that is not stored yet.
+    pub(crate) async fn ahead_of_schema(context: &Arc<Context>) -> Result<Self> {
+        check_writable(context).await?;
+        let replace = Replace::These(Selection::matching(Filter::ALWAYS));
+        let mut write = Self::replacing(context.clone(), replace, Filter::ALWAYS)?;
+        write.awaits_schema = true;
+        Ok(write)
+    }
+
     /// `replaced` makes it an overwrite, whose rows must pass that filter.
     pub(crate) fn new(context: Arc<Context>, replaced: Option<Filter>) -> Result<Self> {
         let is_dynamic =
@@ -130,6 +141,7 @@ impl Write {
             rows: 0,
             is_torn: false,
             draft: None,
+            awaits_schema: false,
         })
     }
 
@@ -315,6 +327,15 @@ impl Write {
             let message = self.transaction()?.checkpoint(identifier, rows).await?;
             if let Some(draft) = &mut self.draft {
                 self.context = draft.store(&self.context).await?;
+                self.transaction()?.context = self.context.clone();
+            }
+            if std::mem::take(&mut self.awaits_schema) {
+                let own = &self.context;
+                let stored = schemas::read(&own.storage, own.stored.id).await?;
+                if stored.definition != own.stored.definition {
+                    return Err(Error::redefined());
+                }
+                self.context = own.with(Arc::new(stored), own.dynamic_options.clone())?;
                 self.transaction()?.context = self.context.clone();
             }
             self.is_torn = false;

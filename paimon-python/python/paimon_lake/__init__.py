@@ -9,6 +9,7 @@ from paimon_lake._catalog import Catalog
 from paimon_lake._duckdb import duckdb_connect, duckdb_extension
 from paimon_lake._functions import Commit, scan_paimon, sink_paimon, sql, write_paimon
 from paimon_lake._merge import Merge
+from paimon_lake._sync import SyncProgress, sync
 from paimon_lake._table import Table
 from paimon_lake.errors import (
     AlreadyExistsError,
@@ -34,6 +35,7 @@ __all__ = [
     "OutcomeUnknownError",
     "PaimonError",
     "StorageError",
+    "SyncProgress",
     "Table",
     "UnsupportedError",
     "duckdb_connect",
@@ -41,5 +43,6 @@ __all__ = [
     "scan_paimon",
     "sink_paimon",
     "sql",
+    "sync",
     "write_paimon",
 ]

@@ -1,4 +1,4 @@
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeAlias, final
 
 from typing_extensions import Self
@@ -18,6 +18,7 @@ __all__ = [
     "Type",
     "Write",
     "sql",
+    "sync",
 ]
 
 VERSION: str
@@ -132,3 +133,9 @@ class Write:
 def sql(
     script: str, catalog: Catalog | None, tables: Mapping[str, Table | ArrowStream]
 ) -> Reader: ...
+
+_Progress: TypeAlias = tuple[int, int, int, float | None, _Options, tuple[int, int] | None]
+
+def sync(
+    catalog: Catalog, request: Mapping[str, object], goes_on: Callable[[_Progress], bool]
+) -> _Progress: ...
