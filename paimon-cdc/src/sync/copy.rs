@@ -250,9 +250,13 @@ impl Copies<'_> {
         let fresh = || request.schema_of(&name, first, &columns);
         (target.open, target.alteration) = (None, Vec::new());
         let Some(table) = target.find(setting).await?.map(|open| open.table.clone()) else {
-            let created =
-                LakeTable::create(&*setting.catalog, &target.name, fresh()?, &setting.patience);
-            (target.open, target.stored) = (Some(created.await?), None);
+            // A copy that commits by itself creates the table as it does so.
+            let (catalog, schema) = (&*setting.catalog, fresh()?);
+            let table = match self.round {
+                Some(_) => catalog.draft_table(&target.name, schema).await?,
+                None => catalog.create_table(&target.name, schema).await?,
+            };
+            (target.open, target.stored) = (Some(LakeTable::of(table, &setting.patience)?), None);
             return Ok(None);
         };
         let has_rows = !table.scan(ScanRequest::default()).await?.splits().is_empty();
@@ -266,7 +270,11 @@ impl Copies<'_> {
         let member = &target.members[id.member];
         let known = if tables.len() == 1 { &member.shard.fields[..] } else { &[] };
         let owned = target.members.iter().flat_map(|member| &member.shard.fields);
-        let owned = BTreeSet::from_iter(owned.map(|(_, field)| *field));
+        let mut owned = BTreeSet::from_iter(owned.map(|(_, field)| *field));
+        // A run may have added a column and never committed. The copy would leave it empty.
+        let last = owned.last().copied().unwrap_or(i32::MAX);
+        let later = table.schema().fields.iter().filter(|it| it.id > last && it.default_value.is_none());
+        owned.extend(later.map(|field| field.id));
         let mut changes = Evolution::plan(request, table.schema(), &columns, known, &owned).changes;
         let altered = match table.as_altered(&changes).await.map_err(anyhow::Error::from) {
             Err(error) if !ends_run(&error) && target.stored.is_some() => return fresh().map(Some),
@@ -333,6 +341,8 @@ impl Copies<'_> {
                 }
                 let number = self.number.fetch_add(1, Ordering::Relaxed) + 1;
                 target.commit(setting, Round { number, ..round.clone() }, false).await?;
+                target.open = None;
+                target.table(setting).await?;
             }
             None => target.has_rows = true,
         }
