@@ -95,7 +95,7 @@ def test_kills_and_restarts_lose_and_double_nothing(shop, seed):
     job.wait_for(lambda: not shop.differences(job, "accounts", "history", work.table))
     assert "is stopped" not in job.output()
     total = "SELECT COUNT(*) AS n, SUM(balance) AS total FROM shop.accounts VERSION AS OF {}"
-    totals = job.sql("; ".join(total.format(row["snapshot_id"]) for row in job.snapshots("accounts")))
+    totals = job.sql(" UNION ALL ".join(total.format(row["snapshot_id"]) for row in job.snapshots("accounts")))
     assert len(totals) > 3 and all(row == {"n": ACCOUNTS, "total": ACCOUNTS * 100} for row in totals)
 
 
@@ -125,6 +125,7 @@ def test_no_statement_fails_at_the_source_and_all_is_removed(shop):
     job.once()
     assert shop.differences(job, *tables) == []
 
+    job.once()
     snapshots = [job.snapshots(table) for table in tables]
     end = shop.run("INSERT INTO other SELECT generate_series(1, 1000); SELECT pg_current_wal_lsn()")
     job.once()

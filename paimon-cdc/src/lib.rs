@@ -1,8 +1,7 @@
-//! Applies Debezium's and Canal's change events to an Apache Paimon table: see [`Ingest`].
+//! Keeps Apache Paimon tables in step with a source of changes.
 //!
-//! `input` cuts the stream into chunks of whole lines. On every core, `convert` turns a chunk into
-//! one batch in the table's types, and stops at an event that is bad or needs the table changed.
-//! `sink` takes the chunks in order, deals with such events, and commits rows and position together.
+//! [`SyncJob`] follows PostgreSQL, MySQL or Kafka, and [`Ingest`] applies a file of events. All are
+//! sources of the one pipeline in `sync`.
 
 #![warn(missing_docs)]
 #![cfg_attr(not(test), warn(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
@@ -13,9 +12,7 @@ mod kafka;
 mod mysql;
 mod pattern;
 mod postgres;
-#[allow(dead_code, unused_imports)]
 mod sync;
-#[allow(dead_code)]
 mod tls;
 
 use std::io;

@@ -273,7 +273,8 @@ impl Copies<'_> {
         let mut owned = BTreeSet::from_iter(owned.map(|(_, field)| *field));
         // A run may have added a column and never committed. The copy would leave it empty.
         let last = owned.last().copied().unwrap_or(i32::MAX);
-        let later = table.schema().fields.iter().filter(|it| it.id > last && it.default_value.is_none());
+        let later =
+            table.schema().fields.iter().filter(|it| it.id > last && it.default_value.is_none());
         owned.extend(later.map(|field| field.id));
         let mut changes = Evolution::plan(request, table.schema(), &columns, known, &owned).changes;
         let altered = match table.as_altered(&changes).await.map_err(anyhow::Error::from) {

@@ -36,4 +36,4 @@ pub(crate) use rows::{Changes, Rows};
 pub(crate) use source::{
     Outage, Source, SourceColumn, SourceName, SourceTable, Traits, ends_run, is_outage, outage,
 };
-pub(crate) use table::{LakeTable, Step};
+pub(crate) use table::LakeTable;
