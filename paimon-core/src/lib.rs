@@ -64,7 +64,7 @@ pub use secrets::{
     MASK, check_location, is_secret_option, masked_location, masked_options, masked_value,
 };
 pub use storage::{ALLOWED_DIRECTORIES, NewFile};
-pub use table::{Table, Version};
+pub use table::{Mark, Table, Version};
 pub use transaction::{CommitSummary, Edit, EditRequest, Finished, Pending, Write, WriteMode};
 pub use types::{
     ColumnPosition, DataType, Field, Fit, Literal, RowKind, Schema, SchemaChange, TypeKind,

@@ -3,9 +3,11 @@
 //! Every commit of this library copies the positions of the snapshot before it, so expiry never
 //! takes them. Java's commits do not, which is why a search goes on into older snapshots.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Context, history, strays};
+use super::{Context, history, snapshots, strays};
 use crate::error::Result;
 use crate::spec::SnapshotFile;
 
@@ -29,7 +31,18 @@ pub(crate) fn after(
     earlier.filter(|(key, _)| key.starts_with(PREFIX)).chain(new)
 }
 
-pub(super) async fn find(
+/// Those of the last snapshot that has any.
+pub(crate) async fn all(context: &Context) -> Result<BTreeMap<String, String>> {
+    let Some(newest) = snapshots::latest(&context.storage).await? else {
+        return Ok(BTreeMap::new());
+    };
+    let has_any = |snapshot: &SnapshotFile| after(Some(snapshot), None).next().is_some();
+    let found = history::search_back(&context.storage, &newest, has_any).await?;
+    let unprefixed = |(key, value): (String, _)| Some((key.strip_prefix(PREFIX)?.into(), value));
+    Ok(after(found.as_ref(), None).filter_map(unprefixed).collect())
+}
+
+pub(crate) async fn find(
     context: &Context,
     newest: Option<&SnapshotFile>,
     source: &str,

@@ -1,6 +1,6 @@
-//! Turns the records that one commit added to a bucket into whole changes, with no changelog.
+//! Turns the records that were added to a bucket into whole changes, with no changelog.
 //!
-//! The table itself is the state: each new key is looked up without the commit's files, and with.
+//! The table itself is the state: each new key is looked up before them, and after.
 
 use std::sync::Arc;
 
@@ -20,12 +20,16 @@ use crate::types::columns::Batch;
 /// The keys of this many batches are looked up together.
 const BATCHES_AT_ONCE: usize = 8;
 
+#[derive(Clone)]
 pub(crate) struct Transitions {
     /// Filters and projects the changes. Its output has [`Column::Kind`].
     pub output: SectionReader,
-    /// Without the commit's files.
+    /// As it was before.
     pub bucket: LiveBucket,
-    pub added: Vec<TreeFile>,
+    /// Files that give the keys' rows as they are afterwards.
+    pub after: Vec<TreeFile>,
+    /// Files that have every key whose row may have changed.
+    pub touched: Vec<TreeFile>,
 }
 
 impl Transitions {
@@ -34,7 +38,7 @@ impl Transitions {
         let context = &self.output.context;
         let mut keys = SectionReader::new(context, &context.layout.keys);
         keys.output.push(Column::Kind);
-        let keys = Arc::new(keys).read(self.sections(self.added.clone()));
+        let keys = Arc::new(keys).read(self.sections(self.touched.clone()));
         let this = Arc::new(self);
         let changes = move |keys: Vec<Batch>| {
             let this = this.clone();
@@ -55,9 +59,8 @@ impl Transitions {
         let keys = Batch::new(keys.columns[..projection.keys].to_vec(), keys.rows);
         let values = projection.columns[projection.keys..].iter().copied();
         let probe = Probe::new(context, Keys::new(&context.layout.keys, keys)?, values);
-        let all = [&self.bucket.files[..], &self.added].concat();
         let (before, old) = self.find(self.bucket.files.clone(), &probe, &projection).await?;
-        let (after, new) = self.find(all, &probe, &projection).await?;
+        let (after, new) = self.find(self.after.clone(), &probe, &projection).await?;
 
         let pairs = before.columns.iter().zip(&after.columns);
         let comparators = pairs.map(|(old, new)| make_comparator(old, new, SortOptions::default()));

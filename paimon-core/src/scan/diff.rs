@@ -26,6 +26,20 @@ pub(super) struct Sides {
     pub files: [Vec<TreeFile>; 2],
 }
 
+impl Sides {
+    /// Appends each side's files to that side's `entries`.
+    pub(super) fn add_entries(self, id: &BucketId, entries: &mut [Vec<ManifestEntry>; 2]) {
+        for (side, files) in self.files.into_iter().enumerate() {
+            entries[side].extend(files.into_iter().map(|file| ManifestEntry {
+                is_delete: false,
+                bucket: id.clone(),
+                total_buckets: self.total_buckets[side],
+                file: file.meta,
+            }));
+        }
+    }
+}
+
 pub(super) async fn plan_diff(
     context: &Arc<Context>,
     before: Option<&SnapshotFile>,

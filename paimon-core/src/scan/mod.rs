@@ -1,5 +1,6 @@
 //! Plans a read of one snapshot into splits, and hands out their batches.
 
+mod between;
 mod bounds;
 mod buckets;
 pub(crate) mod changes;
@@ -21,6 +22,8 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{FieldRef, Schema as ArrowSchema, SchemaRef};
+use arrow::datatypes::{DataType as ArrowType, FieldRef, Schema as ArrowSchema, SchemaRef};
+pub(crate) use between::plan_between;
 pub use bounds::ColumnBounds;
 pub(crate) use changes::is_incremental;
 pub use edited::EditedRows;

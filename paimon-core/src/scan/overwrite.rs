@@ -47,7 +47,7 @@ pub(super) async fn treatment(context: &Context, commit: &SnapshotFile) -> Resul
 }
 
 /// Older releases of Java Paimon commit Spark's edits of an append table as `APPEND`.
-async fn appends_and_removes(context: &Context, commit: &SnapshotFile) -> Result<bool> {
+pub(super) async fn appends_and_removes(context: &Context, commit: &SnapshotFile) -> Result<bool> {
     if commit.commit_kind != CommitKind::Append {
         return Ok(false);
     }
@@ -82,15 +82,25 @@ pub(super) async fn plan_overwrite(
     let plan = |snapshot, files| plan_sections_of(snapshot, files, &query.filter, &query.metrics);
     let old = [plan(&before, old).await?, plan(&before, unsettled).await?].concat();
     let sides = [old, plan(&after, new).await?];
-    let rows = sides.iter().flatten().flat_map(|s| &s.files).map(|file| file.meta.rows).sum();
+    // Rows are compared as wholes, so that the choice of columns does not decide which have changed.
+    let whole = context.all_columns().into_iter().map(Column::Table);
+    Ok(compared(context, query, sides, is_comparable.then(|| whole.collect())))
+}
 
-    let mut reader = query.reader(context);
+/// The old rows and then the new, less those that cancel by their `columns`, if there are such.
+pub(super) fn compared(
+    context: &Arc<Context>,
+    query: &Query,
+    sides: [Vec<Section>; 2],
+    columns: Option<Vec<Column>>,
+) -> Split {
+    let rows = sides.iter().flatten().flat_map(|s| &s.files).map(|file| file.meta.rows).sum();
+    let (mut reader, is_comparable) = (query.reader(context), columns.is_some());
     let has_kinds = reader.output.pop_if(|column| *column == Column::Kind).is_some();
-    let whole = context.all_columns().into_iter().map(Column::Table).collect();
-    let whole = Arc::new(SectionReader { output: whole, ..reader.clone() });
+    let whole = Arc::new(SectionReader { output: columns.unwrap_or_default(), ..reader.clone() });
     let reader = Arc::new(reader);
     let overwrite = Arc::new(Overwrite { reader, whole, sides, is_comparable, has_kinds });
-    Ok(Split::new(rows, move || stream::once(overwrite.clone().read()).try_flatten().boxed()))
+    Split::new(rows, move || stream::once(overwrite.clone().read()).try_flatten().boxed())
 }
 
 async fn snapshot_before(context: &Context, commit: &SnapshotFile) -> Result<Option<SnapshotFile>> {
@@ -135,21 +145,14 @@ async fn replaced_files(
         if id.bucket < 0 || identities(&bucket.files[0]) == identities(&bucket.files[1]) {
             continue;
         }
-        for (side, files) in bucket.files.into_iter().enumerate() {
-            replaced[side].extend(files.into_iter().map(|file| ManifestEntry {
-                is_delete: false,
-                bucket: id.clone(),
-                total_buckets: bucket.total_buckets[side],
-                file: file.meta,
-            }));
-        }
+        bucket.add_entries(&id, &mut replaced);
     }
     Ok(replaced)
 }
 
 struct Overwrite {
     reader: Arc<SectionReader>,
-    /// Rows are compared as wholes, so that the choice of columns does not decide which have changed.
+    /// Gives the columns by which rows are compared.
     whole: Arc<SectionReader>,
     /// The old rows and the new.
     sides: [Vec<Section>; 2],

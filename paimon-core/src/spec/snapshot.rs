@@ -86,6 +86,15 @@ impl SnapshotFile {
         self.id == other.id && self.delta_manifest_list == other.delta_manifest_list
     }
 
+    /// Its number, and what tells it from other commits that had that number.
+    pub(crate) fn label(&self) -> String {
+        format!("{}:{}", self.id, self.delta_manifest_list)
+    }
+
+    pub(crate) fn id_in_label(label: &str) -> Option<i64> {
+        label.split_once(':')?.0.parse().ok()
+    }
+
     /// Whether the table's rows may differ from the previous snapshot's.
     pub(crate) fn changes_rows(&self) -> bool {
         matches!(self.commit_kind, CommitKind::Append | CommitKind::Overwrite)

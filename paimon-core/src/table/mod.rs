@@ -2,6 +2,7 @@
 
 mod folders;
 mod lookup;
+mod marks;
 mod name;
 mod pending;
 mod views;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
+pub use marks::Mark;
 pub(crate) use name::TableName;
 pub use views::Version;
 use views::View;
@@ -228,12 +230,12 @@ impl Table {
         &self,
         request: StreamRequest,
     ) -> Result<BoxStream<'static, Result<StreamEvent>>> {
-        let StreamRequest { columns, filter, options, form, patience } = request;
+        let StreamRequest { columns, filter, options, form, patience, resume } = request;
         let opened = async {
             self.data()?;
             let request = ScanRequest { columns, filter, ..ScanRequest::default() };
             let context = View::of_options(options).of(&self.context).await?;
-            follow(&context.for_stream(patience)?, request, form).await
+            follow(&context.for_stream(patience)?, request, form, resume).await
         };
         opened.await.map_err(|error| self.context.blame(error))
     }

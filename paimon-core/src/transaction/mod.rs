@@ -24,7 +24,7 @@ use crate::error::Result;
 use crate::maintenance;
 use crate::metadata::{Context, Snapshot, snapshots};
 use crate::read::Keys;
-use crate::spec::{BATCH_IDENTIFIER, SnapshotFile};
+use crate::spec::{BATCH_IDENTIFIER, ManifestEntry, SnapshotFile};
 use crate::storage::Scratch;
 use crate::types::columns::Batch;
 use crate::write::{Picked, Sieve, View, Writer, Written, write_projection};
@@ -139,7 +139,11 @@ impl Transaction {
                 self.writer.forget_index();
             }
             let snapshot_id = snapshot.as_ref().map(|snapshot| snapshot.id).or(commit.committed_in);
-            let current = self.compact(&author, snapshot.as_ref(), &commit.written).await;
+            // An edit of an append table costs what its files do, and leaves the others alone,
+            // unless it follows a source and so comes again and again.
+            let is_edit = matches!(self.replace, Replace::Rows(_)) && commit.advance.is_none();
+            let files = if is_edit { &[][..] } else { &commit.written.data };
+            let current = self.compact(&author, snapshot.as_ref(), files).await;
             if snapshot_id.is_some() {
                 maintenance::after_commit(&current, author.identifier == BATCH_IDENTIFIER).await;
             }
@@ -171,7 +175,7 @@ impl Transaction {
         &mut self,
         author: &Author,
         committed: Option<&SnapshotFile>,
-        written: &Written,
+        files: &[ManifestEntry],
     ) -> Arc<Context> {
         let mut current = self.context.clone();
         let compacted = async {
@@ -179,9 +183,6 @@ impl Transaction {
                 current = current.refreshed().await?;
             }
             let emits_changelog = matches!(self.replace, Replace::Nothing);
-            // An edit of an append table costs what its files do, and leaves the others alone.
-            let is_edit = matches!(self.replace, Replace::Rows(_));
-            let files = if is_edit { &[][..] } else { &written.data };
             self.compactor.after_commit(&current, author, files, emits_changelog).await
         };
         if let Err(error) = compacted.await {

@@ -48,7 +48,7 @@ impl Edit {
     /// table's definition changes.
     pub async fn finish(mut self) -> Result<Finished> {
         let context = self.write.context.clone();
-        let again = match self.try_commit().await {
+        let again = match self.try_commit(|message| message).await {
             Ok(Outcome::Committed(summary)) => return Ok(Finished::Committed(summary)),
             Ok(Outcome::Conflicted(Clash::Keys(keys))) if self.is_by_key => self.redo(keys).await,
             Ok(Outcome::Conflicted(_)) => self.begin_anew().await,
@@ -62,8 +62,25 @@ impl Edit {
     }
 
     /// As [`Edit::finish`], but a rival's change is an [`ErrorKind::Conflict`](crate::ErrorKind).
-    pub async fn commit(mut self) -> Result<CommitSummary> {
-        let committed = self.try_commit().await.and_then(Outcome::into_result);
+    pub async fn commit(self) -> Result<CommitSummary> {
+        self.commit_as(|message| message).await
+    }
+
+    /// As [`Edit::commit`], with a position as in [`CommitMessage::with_position`].
+    pub async fn commit_with_position(
+        self,
+        source: &str,
+        from: Option<&str>,
+        to: &str,
+    ) -> Result<CommitSummary> {
+        self.commit_as(|message| message.with_position(source, from, to)).await
+    }
+
+    async fn commit_as(
+        mut self,
+        complete: impl FnOnce(CommitMessage) -> CommitMessage,
+    ) -> Result<CommitSummary> {
+        let committed = self.try_commit(complete).await.and_then(Outcome::into_result);
         self.write.tidy_up().await;
         committed.map_err(|error| self.write.context.blame(error))
     }
@@ -73,8 +90,11 @@ impl Edit {
         self.begin_anew().await.map_err(|error| self.write.context.blame(error))
     }
 
-    async fn try_commit(&mut self) -> Result<Outcome<CommitSummary>> {
-        let message = self.prepare().await?;
+    async fn try_commit(
+        &mut self,
+        complete: impl FnOnce(CommitMessage) -> CommitMessage,
+    ) -> Result<Outcome<CommitSummary>> {
+        let message = complete(self.prepare().await?);
         self.write.transaction()?.commit(message, false).await
     }
 

@@ -13,6 +13,8 @@ use crate::runtime::wait_out;
 pub struct Checkpoint {
     pub(super) progress: Arc<Progress>,
     pub(super) next_snapshot: Option<i64>,
+    /// The label of the snapshot before that, if the stream has read it.
+    pub(super) previous: Option<String>,
     pub(super) is_caught_up: bool,
 }
 
@@ -28,6 +30,13 @@ impl Checkpoint {
     /// first rows.
     pub fn next_snapshot(&self) -> Option<i64> {
         self.next_snapshot
+    }
+
+    /// Text to store with the rows so far, for [`StreamRequest::resume`](crate::StreamRequest).
+    /// Unlike [`Checkpoint::next_snapshot`], it shows a rollback in between.
+    pub fn position(&self) -> Option<String> {
+        let unread = || Some(format!("{}:", self.next_snapshot? - 1));
+        self.previous.clone().or_else(unread)
     }
 
     /// Whether there was nothing more to read, so that the stream now waits.

@@ -36,19 +36,23 @@ pub(crate) fn follow(
     context: &Arc<Context>,
     request: ScanRequest,
     form: ChangeForm,
+    resume: Option<String>,
 ) -> BoxFuture<'_, Result<Events>> {
     Box::pin(async move {
         let context = context.refreshed().await?;
         context.options.check_readable()?;
         request.bind(&context.schema)?;
-        let position = start(&context).await?;
+        let (position, previous) = match resume {
+            Some(label) => resumed(&context, &label).await?,
+            None => (start(&context).await?, None),
+        };
         let progress = Arc::new(Progress { context: context.clone(), stored: 0.into() });
         let follower = Follower {
             context: context.clone(),
             request,
             form,
             position,
-            previous: None,
+            previous,
             progress,
             is_caught_up: false,
         };
@@ -108,6 +112,7 @@ impl Follower {
         Checkpoint {
             progress: self.progress.clone(),
             next_snapshot,
+            previous: self.previous.as_ref().map(SnapshotFile::label),
             is_caught_up: self.is_caught_up,
         }
     }
@@ -160,6 +165,16 @@ impl Follower {
         }
         Ok(strays::is_built_on(context, &next, other).await? == Some(false)
             || snapshots::find(table, other.id).await?.as_ref() != Some(other))
+    }
+}
+
+async fn resumed(context: &Context, label: &str) -> Result<(Position, Option<SnapshotFile>)> {
+    let last = SnapshotFile::id_in_label(label).filter(|id| (0..i64::MAX).contains(id));
+    let last =
+        last.ok_or_else(|| Error::invalid(format!("'{label}' is no position of a stream")))?;
+    match snapshots::find(&context.storage, last).await?.filter(|_| !label.ends_with(':')) {
+        Some(found) if found.label() != label => Err(rolled_back(last + 1)),
+        previous => Ok((Position::Next(last + 1), previous)),
     }
 }
 

@@ -28,6 +28,8 @@ pub struct StreamRequest {
     pub form: ChangeForm,
     /// Whether the stream and its checkpoints wait when storage fails. No change then comes twice.
     pub patience: Patience,
+    /// A [`Checkpoint::position`] to go on from, whatever the options and the consumer say.
+    pub resume: Option<String>,
 }
 
 /// How a stream tells the changes of a table with a primary key.

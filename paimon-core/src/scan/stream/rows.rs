@@ -112,7 +112,8 @@ impl<'a> Rows<'a> {
             let added = Vec::from_iter(bucket.files.extract_if(.., is_added));
             if !added.is_empty() {
                 let output = self.reader(None);
-                buckets.push(Transitions { output, bucket, added });
+                let after = [&bucket.files[..], &added].concat();
+                buckets.push(Transitions { output, bucket, after, touched: added });
             }
         }
         Ok(self.labelled(stream::iter(buckets).flat_map(Transitions::read).boxed(), None))
