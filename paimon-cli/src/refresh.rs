@@ -23,6 +23,7 @@ Examples:
   paimon refresh
   paimon refresh shop.daily_totals --watch
 
+The tables that one is built on are refreshed before it.
 A table is left alone while it is suspended, or while none of its sources has changed.";
 
 #[derive(clap::Args)]
@@ -47,7 +48,7 @@ pub(crate) async fn run(Arguments { tables, watch, catalog }: Arguments) -> Resu
     loop {
         for name in &names {
             let started = Instant::now();
-            if due.get(name).is_some_and(|due| *due > started) {
+            if due.get(name).is_some_and(|due| *due > started || !watch) {
                 continue;
             }
             let gate = Gate::default();
@@ -56,7 +57,13 @@ pub(crate) async fn run(Arguments { tables, watch, catalog }: Arguments) -> Resu
                 None if watch => return Ok(()),
                 None => return Err(Cancelled.into()),
                 Some(Ok(Some(refresh))) => {
-                    report(name, &refresh, started, is_first_round);
+                    // Those that it is built on have had their turn with it.
+                    for (name, first) in &refresh.upstream {
+                        report(name, first, is_first_round && !due.contains_key(name));
+                        due.insert(name.clone(), started + first.freshness / LOOKS_PER_FRESHNESS);
+                    }
+                    warn_if_slow(name, &refresh, started);
+                    report(name, &refresh, is_first_round);
                     refresh.freshness / LOOKS_PER_FRESHNESS
                 }
                 Some(Ok(None)) if tables.is_empty() => SURVEY,
@@ -94,7 +101,7 @@ pub(crate) async fn run(Arguments { tables, watch, catalog }: Arguments) -> Resu
     }
 }
 
-fn report(name: &Identifier, refresh: &Refresh, started: Instant, is_first_round: bool) {
+fn warn_if_slow(name: &Identifier, refresh: &Refresh, started: Instant) {
     let took = started.elapsed();
     if took > refresh.freshness / LOOKS_PER_FRESHNESS {
         tracing::warn!(
@@ -102,8 +109,14 @@ fn report(name: &Identifier, refresh: &Refresh, started: Instant, is_first_round
             refresh.freshness
         );
     }
-    match refresh.rows {
-        Some(rows) => announce(format!("Refreshed {name}: {}", counted(rows, "row"))),
+}
+
+fn report(name: &Identifier, refresh: &Refresh, is_first_round: bool) {
+    match refresh.rows.map(|rows| counted(rows, "row")) {
+        Some(rows) => announce(match &refresh.full_because {
+            Some(reason) => format!("Refreshed {name} in full, because {reason}: {rows}"),
+            None => format!("Refreshed {name} incrementally: {rows}"),
+        }),
         None if !is_first_round => {}
         None if refresh.is_suspended => announce(format!("{name} is suspended")),
         None => announce(format!("{name} is up to date")),

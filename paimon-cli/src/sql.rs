@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use futures::FutureExt;
 use futures::future::Shared;
-use paimon_sql::{Outcome, Script, SqlSession, Statement};
+use paimon_sql::{Jobs, Outcome, Script, SqlSession, Statement};
 
 use crate::cluster::ClusterFlag;
 use crate::flags::CatalogFlags;
@@ -14,6 +14,8 @@ use crate::output::{self, Format};
 use crate::progress::Progress;
 use crate::signals::{self, Cancelled, unless_stopped};
 use crate::{script, shell};
+
+const JOB_FAILED: &str = "a streaming INSERT has failed";
 
 const EXAMPLES: &str = "\
 Examples:
@@ -54,12 +56,13 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let text = command.map_or_else(|| script::read(file.as_deref()), Ok)?;
     let stop = signals::stop_request()?.shared();
     let mut script = Script::new(&text).peekable();
-    let mut is_only = true;
+    let (mut is_only, mut jobs) = (true, session.run_inserts_in_background());
     while let Some(statement) = script.next() {
         is_only &= script.peek().is_none();
         let statement = statement?;
         let line = statement.line();
-        match run_statement(&mut session, statement, format, stop.clone()).await {
+        check(&mut jobs)?;
+        match run_statement(&mut session, statement, format, stop.clone(), &mut jobs).await {
             Ok(true) if script.peek().is_some() => {
                 bail!("stopped after the statement on line {line}")
             }
@@ -70,7 +73,14 @@ pub(crate) async fn run(arguments: Arguments) -> Result<()> {
             Err(error) => return Err(error).context(format!("the statement on line {line}")),
         }
     }
+    // A streaming job has no other end, and keeps what it has committed.
+    unless_stopped(jobs.wait(), stop).await.transpose()?;
     Ok(())
+}
+
+/// Reports a streaming `INSERT` that has failed meanwhile.
+pub(crate) fn check(jobs: &mut Jobs) -> Result<()> {
+    jobs.failure().now_or_never().map_or(Ok(()), |error| Err(error).context(JOB_FAILED))
 }
 
 /// Runs a statement and prints its outcome. It says whether `stop` came too late to cancel it.
@@ -79,6 +89,7 @@ pub(crate) async fn run_statement(
     statement: Statement,
     format: Format,
     stop: Shared<impl Future<Output = ()>>,
+    jobs: &mut Jobs,
 ) -> Result<bool> {
     let (_progress, out) = (Progress::spinner("Running"), &mut output::stdout());
     // A streaming job has no other end, and keeps what it has committed.
@@ -89,7 +100,14 @@ pub(crate) async fn run_statement(
     match outcome {
         Outcome::Rows(rows) => {
             let rows = session.in_time_zone(rows)?;
-            match unless_stopped(output::print(rows, format, out), stop.clone()).await {
+            let is_endless = rows.is_unbounded();
+            let printed = async {
+                tokio::select! {
+                    printed = output::print(rows, format, out) => printed,
+                    error = jobs.failure(), if is_endless => Err(error).context(JOB_FAILED),
+                }
+            };
+            match unless_stopped(printed, stop.clone()).await {
                 Some(printed) => printed?,
                 None => return stopped,
             }
@@ -101,6 +119,7 @@ pub(crate) async fn run_statement(
             output::after_the_fact(printed.and_then(|()| Ok(out.flush()?)));
         }
         Outcome::Written(rows) => output::announce(format!("OK, {}", output::counted(rows, "row"))),
+        Outcome::Started => output::announce("OK, running in the background"),
         _ => output::announce("OK"),
     }
     Ok(stop.now_or_never().is_some())

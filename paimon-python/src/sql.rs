@@ -37,7 +37,7 @@ pub(crate) fn sql(
         }
     }
     wait(py, async {
-        let mut last = Outcome::Done;
+        let (mut last, mut jobs) = (Outcome::Done, session.run_inserts_in_background());
         for statement in Script::new(script) {
             // A query that fails must stop the script, though nobody asks for its rows.
             if let Outcome::Rows(mut rows) = last {
@@ -45,7 +45,8 @@ pub(crate) fn sql(
             }
             last = session.execute(statement?).await?;
         }
-        reader(last)
+        let rows = jobs.wait().await?;
+        reader(if matches!(last, Outcome::Started) { Outcome::Written(rows) } else { last })
     })
 }
 

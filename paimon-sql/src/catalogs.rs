@@ -208,6 +208,10 @@ impl Catalogs {
         self.get(&self.current).map(Catalog::storage_options).unwrap_or_default()
     }
 
+    pub(super) fn gate(&self) -> paimon_core::Gate {
+        self.controls.gate.clone()
+    }
+
     /// From here on, the running statement cannot be stopped.
     pub(super) fn pass_gate(&self) -> Result<()> {
         Ok(self.controls.gate.pass()?)

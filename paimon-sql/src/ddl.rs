@@ -26,8 +26,8 @@ impl SqlSession {
                 Ok(catalog.alter_database(database, &properties).await?)
             }
             Definition::DropDatabase { name, if_exists, cascade } => {
-                let (catalog, database) = catalogs.database(&name)?;
-                let dropped = catalog.drop_database(database, cascade).await;
+                let (catalog, database) = self.catalogs.database(&name)?;
+                let dropped = self.drop_database(catalog, database, cascade).await;
                 tolerate(dropped, ErrorKind::NotFound, if_exists).map(drop)
             }
             Definition::DropTemporaryTable { name, if_exists } => {
@@ -43,8 +43,9 @@ impl SqlSession {
                 )))
             }
             Definition::DropTable { name, if_exists } => {
-                let (catalog, table) = catalogs.locate(&name)?;
-                tolerate(catalog.drop_table(&table).await, ErrorKind::NotFound, if_exists).map(drop)
+                let (catalog, table) = self.catalogs.locate(&name)?;
+                let dropped = self.drop_reader(catalog, &table).await;
+                tolerate(dropped, ErrorKind::NotFound, if_exists).map(drop)
             }
             Definition::AlterTable { name, if_exists, change } => {
                 let (catalog, table) = catalogs.locate(&name)?;

@@ -22,6 +22,8 @@ pub enum Outcome {
     Report(RecordBatch),
     /// How many rows were inserted, updated or deleted. They are committed.
     Written(u64),
+    /// A streaming `INSERT` is running, among the session's [`Jobs`](crate::Jobs).
+    Started,
     /// Any other statement has taken effect.
     Done,
 }

@@ -42,7 +42,9 @@ impl SqlSession {
                 return Err(failure);
             }
         };
+        let readers = self.readers_of(&old).await;
         spare.finish(catalog, Some(&name), None).await?;
+        self.release(&readers).await;
         Ok(outcome)
     }
 

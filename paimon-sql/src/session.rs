@@ -14,8 +14,10 @@ use paimon_core::{Catalog, Controls, Gate, Pins, Table};
 use super::catalogs::{Catalogs, Registered};
 use super::error::{Failure, Result};
 use super::insert::write_plan;
+use super::materialized::Remembered;
 use super::settings::Settings;
 use super::statement_set::Sink;
+use super::streaming::JobSender;
 use super::syntax::Command;
 use super::{Outcome, Remote, Rows, Script, Statement, files, plan};
 
@@ -29,6 +31,8 @@ pub struct SqlSession {
     /// What `RESET` goes back to.
     pub(super) defaults: SessionConfig,
     cluster: Option<Arc<dyn Remote>>,
+    pub(super) jobs: Option<JobSender>,
+    pub(super) remembered: Remembered,
 }
 
 impl SqlSession {
@@ -49,6 +53,8 @@ impl SqlSession {
             settings: Settings::default(),
             defaults: plan::flink_config(),
             cluster: None,
+            jobs: None,
+            remembered: Remembered::default(),
         }
     }
 
@@ -72,7 +78,10 @@ impl SqlSession {
     }
 
     /// Runs the statements of `script` up to the first that fails, and returns the last one's rows.
+    ///
+    /// Its streaming inserts run together, and are waited for at its end.
     pub async fn run(&mut self, script: &str) -> paimon_core::Result<Vec<RecordBatch>> {
+        let mut jobs = self.background().is_none().then(|| self.run_inserts_in_background());
         let mut last = Vec::new();
         for statement in Script::new(script) {
             last = match self.execute(statement?).await? {
@@ -82,8 +91,11 @@ impl SqlSession {
                 }
                 Outcome::Rows(rows) => rows.try_collect().await?,
                 Outcome::Report(report) => vec![report],
-                Outcome::Written(_) | Outcome::Done => Vec::new(),
+                Outcome::Written(_) | Outcome::Started | Outcome::Done => Vec::new(),
             };
+        }
+        if let Some(jobs) = &mut jobs {
+            jobs.wait().await?;
         }
         Ok(last)
     }
@@ -113,6 +125,11 @@ impl SqlSession {
         self.catalogs.control(controls);
     }
 
+    /// Has the statement read each table at one version from here on, in streaming mode too.
+    pub(super) fn pin_versions(&mut self) {
+        self.begin_statement(self.catalogs.gate(), Some(Pins::default()));
+    }
+
     /// Whether `'execution.runtime-mode'` is `streaming`, so that a query runs until it is dropped.
     pub fn is_streaming(&self) -> bool {
         self.settings.is_streaming
@@ -128,14 +145,11 @@ impl SqlSession {
                 Outcome::Rows(self.rows(&plan).await?)
             }
             Command::Explain { analyze, verbose, command } => {
-                let plan = self.plan_to_explain(*command, analyze).await?;
-                let plan = LogicalPlanBuilder::from(plan).explain(verbose, analyze)?.build()?;
-                Outcome::Rows(self.stream(&plan).await?)
+                Outcome::Rows(self.explain(*command, analyze, verbose).await?)
             }
             Command::Insert(insert) => {
                 self.merge_schema_of_insert(&insert).await?;
-                let (sink, rows) = self.plan_sink(insert).await?;
-                self.drain(sink, rows).await?
+                self.insert_one(insert).await?
             }
             Command::InsertAll(inserts) => {
                 for insert in &inserts {
@@ -161,9 +175,17 @@ impl SqlSession {
             }
             Command::CreateTable(table) => self.create_table(*table).await?,
             Command::CreateView(view) => self.create_view(*view).await.map(|()| Outcome::Done)?,
-            Command::CreateMaterialized(table) => self.create_materialized(*table).await?,
+            Command::CreateMaterialized(table) => {
+                self.pin_versions();
+                self.create_materialized(*table).await?
+            }
             Command::Refresh(name, partition) => {
-                Outcome::Written(self.recompute(&name, partition, true).await?.unwrap_or(0))
+                self.pin_versions();
+                Outcome::Report(self.refresh_now(&name, partition).await?)
+            }
+            Command::ChangeQuery(name, query) => {
+                self.pin_versions();
+                self.change_query(&name, query).await?
             }
             Command::Define(definition) => self.define(definition).await.map(|()| Outcome::Done)?,
             Command::Show(show, like) => Outcome::Rows(self.show(show, like).await?.into()),
@@ -177,24 +199,49 @@ impl SqlSession {
         })
     }
 
-    async fn plan_to_explain(&self, command: Command, analyze: bool) -> Result<LogicalPlan> {
+    async fn explain(&self, command: Command, analyze: bool, verbose: bool) -> Result<Rows> {
         let (rows, destination) = match command {
             Command::Query(query) => (self.plan_query(query).await?, None),
             Command::Insert(insert) => match self.plan_sink(insert).await? {
                 (Sink::Table(table, mode), rows) => (rows, Some((table, mode))),
                 (_, rows) => (rows, None),
             },
-            Command::Mutate(mutation) if !analyze => return self.plan_mutation(&mutation).await,
+            Command::Mutate(mutation) if !analyze => {
+                return self
+                    .explain_plan(self.plan_mutation(&mutation).await?, false, verbose)
+                    .await;
+            }
+            Command::CreateMaterialized(table) if !analyze => {
+                return Ok(self.explain_materialized(*table).await?.into());
+            }
+            Command::Refresh(name, partition) if !analyze => {
+                return Ok(self.explain_refresh(&name, &partition).await?.into());
+            }
+            Command::CreateMaterialized(_) | Command::Refresh(..) => {
+                return Err(Failure::unsupported(
+                    "EXPLAIN ANALYZE of a materialized table's refresh",
+                ));
+            }
             Command::Mutate(_) => {
                 return Err(Failure::unsupported("EXPLAIN ANALYZE of UPDATE, DELETE or MERGE"));
             }
             _ => return Err(Failure::unsupported("EXPLAIN of a statement that reads no rows")),
         };
-        match destination {
-            _ if self.is_endless(&rows)? => self.plan_changes(&rows),
-            Some((table, mode)) => Ok(write_plan(table, mode, rows)),
-            None => Ok(rows),
-        }
+        let plan = match destination {
+            _ if self.is_endless(&rows)? => return self.explain_endless(&rows, verbose).await,
+            Some((table, mode)) => write_plan(table, mode, rows),
+            None => rows,
+        };
+        self.explain_plan(plan, analyze, verbose).await
+    }
+
+    pub(super) async fn explain_plan(
+        &self,
+        plan: LogicalPlan,
+        analyze: bool,
+        verbose: bool,
+    ) -> Result<Rows> {
+        self.stream(&LogicalPlanBuilder::from(plan).explain(verbose, analyze)?.build()?).await
     }
 
     /// A query's result, or in streaming mode its changes.

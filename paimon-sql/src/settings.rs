@@ -6,6 +6,7 @@ use super::SqlSession;
 use super::error::{Failure, Result};
 
 const MODE: &str = "execution.runtime-mode";
+const WAITS: &str = "table.dml-sync";
 const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
 const NOT_NULL_ENFORCER: &str = "table.exec.sink.not-null-enforcer";
 const TIME_ZONES: [&str; 3] =
@@ -15,7 +16,7 @@ const UNUSED_OF_DATAFUSION: [&str; 4] =
     ["catalog.", "format.", "sql_parser.dialect", "sql_parser.recursion_limit"];
 
 /// These steer a client or a cluster, and never change a result.
-const INERT: [&str; 9] = [
+const INERT: [&str; 8] = [
     "execution.checkpointing.interval",
     "execution.checkpointing.mode",
     "parallelism.default",
@@ -23,13 +24,14 @@ const INERT: [&str; 9] = [
     "spark.sql.shuffle.partitions",
     "sql-client.execution.result-mode",
     "sql-client.verbose",
-    "table.dml-sync",
     "table.exec.sink.upsert-materialize",
 ];
 
 #[derive(Default)]
 pub(super) struct Settings {
     pub is_streaming: bool,
+    /// Whether a streaming `INSERT` holds up the statements after it.
+    pub waits_for_inserts: bool,
     /// In place of each table's `dynamic-partition-overwrite`.
     pub overwrites_dynamically: Option<bool>,
     /// Whether `INSERT` leaves out the rows that have a null for a `NOT NULL` column.
@@ -54,6 +56,7 @@ impl SqlSession {
             |name: &str| !UNUSED_OF_DATAFUSION.iter().any(|start| name.starts_with(start));
         match key {
             MODE => self.settings.is_streaming = is_second("batch", "streaming")?.unwrap_or(false),
+            WAITS => self.settings.waits_for_inserts = is_second("false", "true")?.unwrap_or(false),
             OVERWRITE_MODE => {
                 self.settings.overwrites_dynamically = is_second("static", "dynamic")?
             }
@@ -73,7 +76,7 @@ impl SqlSession {
             }
             _ if self.catalogs.table_options.set(key, value)? => {}
             _ => {
-                let known = [MODE, OVERWRITE_MODE, NOT_NULL_ENFORCER]
+                let known = [MODE, WAITS, OVERWRITE_MODE, NOT_NULL_ENFORCER]
                     .into_iter()
                     .chain(TIME_ZONES)
                     .chain(INERT);

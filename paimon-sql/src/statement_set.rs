@@ -2,14 +2,15 @@
 
 use datafusion::logical_expr::LogicalPlan;
 use futures::TryStreamExt;
-use futures::future::try_join_all;
 use paimon_core::{Field, Gate, Table, WriteMode};
 
 use super::error::{Failure, Result};
 use super::insert::write_plan;
 use super::plan::tables_in;
+use super::streaming::{Job, job_text};
 use super::syntax::Insert;
-use super::{Outcome, SqlSession};
+use super::temporary::Endless;
+use super::{Outcome, Rows, SqlSession};
 
 pub(super) enum Sink {
     Table(Table, WriteMode),
@@ -29,19 +30,39 @@ impl SqlSession {
         }
     }
 
-    pub(super) async fn drain(&self, sink: Sink, rows: LogicalPlan) -> Result<Outcome> {
-        let is_endless = self.is_endless(&rows)?;
+    pub(super) async fn insert_one(&self, insert: Insert) -> Result<Outcome> {
+        let text = job_text(&insert);
+        let (sink, rows) = self.plan_sink(insert).await?;
+        match self.job(&sink, &rows, &text).await? {
+            Some(job) => self.run_jobs(vec![job], 0).await,
+            None => self.drain(sink, rows).await,
+        }
+    }
+
+    /// `None` for an `INSERT` that ends, or prints. Flink's default mode is streaming, so one from
+    /// an endless `datagen` table needs no `SET`.
+    async fn job(&self, sink: &Sink, rows: &LogicalPlan, text: &str) -> Result<Option<Job>> {
+        if !self.is_endless(rows)? && Endless::among(rows)?.is_none() {
+            return Ok(None);
+        }
+        Ok(match sink {
+            Sink::Table(table, WriteMode::Append) => {
+                Some(Box::pin(self.follow_into(table.clone(), rows, text)).await?)
+            }
+            Sink::Blackhole(fields) => {
+                Some(Box::pin(count(self.follow(rows).await?.fitted(fields.clone()))))
+            }
+            Sink::Table(..) | Sink::Print(_) => None,
+        })
+    }
+
+    async fn drain(&self, sink: Sink, rows: LogicalPlan) -> Result<Outcome> {
         Ok(Outcome::Written(match sink {
-            Sink::Table(table, _) if is_endless => self.follow_into(table, &rows).await?,
             Sink::Table(table, mode) => self.run_write(&write_plan(table, mode, rows)).await?,
             Sink::Print(fields) => {
                 return Ok(Outcome::Rows(self.rows(&rows).await?.fitted(fields)));
             }
-            Sink::Blackhole(fields) => {
-                let rows = self.rows(&rows).await?.fitted(fields);
-                rows.try_fold(0, |count, batch| async move { Ok(count + batch.num_rows() as u64) })
-                    .await?
-            }
+            Sink::Blackhole(fields) => count(self.rows(&rows).await?.fitted(fields)).await?,
         }))
     }
 
@@ -51,14 +72,15 @@ impl SqlSession {
             // Past the statement's own gate, one insert would keep the others from ever stopping.
             self.begin_statement(Gate::default(), None);
         }
-        let (mut bounded, mut endless) = (Vec::new(), Vec::new());
+        let (mut bounded, mut jobs) = (Vec::new(), Vec::new());
         for insert in inserts {
+            let text = job_text(&insert);
             let (sink, rows) = self.plan_sink(insert).await?;
             if matches!(sink, Sink::Print(_)) {
                 return Err(Failure::unsupported("a `print` table in a statement set"));
             }
-            if self.is_endless(&rows)? {
-                endless.push((sink, rows));
+            if let Some(job) = self.job(&sink, &rows, &text).await? {
+                jobs.push(job);
                 continue;
             }
             for table in tables_in(&rows)? {
@@ -77,12 +99,11 @@ impl SqlSession {
                 )),
             })?);
         }
-        let mut jobs = Vec::new();
-        for (sink, rows) in endless {
-            jobs.push(self.drain(sink, rows));
-        }
-        outcomes.extend(try_join_all(jobs).await?);
         let count = |outcome| if let Outcome::Written(rows) = outcome { rows } else { 0 };
-        Ok(Outcome::Written(outcomes.into_iter().map(count).sum()))
+        self.run_jobs(jobs, outcomes.into_iter().map(count).sum()).await
     }
+}
+
+async fn count(rows: Rows) -> Result<u64> {
+    Ok(rows.try_fold(0, |count, batch| async move { Ok(count + batch.num_rows() as u64) }).await?)
 }

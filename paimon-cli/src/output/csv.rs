@@ -13,6 +13,7 @@ pub(super) async fn print(mut rows: Rows, out: &mut impl Write) -> Result<()> {
     out.write_all(csv_header(&rows.schema(), ',').as_bytes())?;
     while let Some(batch) = next {
         out.write_all(csv_lines(&batch, ',')?.as_bytes())?;
+        super::show_now(&rows, out)?;
         next = rows.try_next().await?;
     }
     Ok(())

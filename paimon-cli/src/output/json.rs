@@ -10,6 +10,7 @@ use paimon_sql::internals::json_lines;
 pub(super) async fn print(mut rows: Rows, out: &mut impl Write) -> Result<()> {
     while let Some(batch) = rows.try_next().await? {
         out.write_all(json_lines(&batch)?.as_bytes())?;
+        super::show_now(&rows, out)?;
     }
     Ok(())
 }

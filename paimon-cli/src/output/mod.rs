@@ -29,7 +29,11 @@ pub(crate) async fn print(rows: Rows, format: Format, out: &mut impl Write) -> R
     }
 }
 
-/// `1 row`, `2 rows`.
+/// A streaming query's next rows may be long in coming, and asking for them moves its consumer on.
+fn show_now(rows: &Rows, out: &mut impl Write) -> io::Result<()> {
+    if rows.is_unbounded() { out.flush() } else { Ok(()) }
+}
+
 pub(crate) fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }

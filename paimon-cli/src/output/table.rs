@@ -19,7 +19,7 @@ pub(super) async fn print(mut rows: Rows, out: &mut impl Write) -> Result<()> {
     let schema = rows.schema();
     let mut pending = Vec::new();
     let mut more = true;
-    while more && pending.len() < ROWS_TO_MEASURE {
+    while more && pending.len() < if rows.is_unbounded() { 1 } else { ROWS_TO_MEASURE } {
         more = read(&mut rows, &mut pending).await?;
     }
     let header: Cells = schema.fields().iter().map(|field| printable(field.name())).collect();
@@ -40,6 +40,7 @@ pub(super) async fn print(mut rows: Rows, out: &mut impl Write) -> Result<()> {
     while more || !pending.is_empty() {
         count += pending.len() as u64;
         pending.drain(..).try_for_each(|cells| print_row(&cells, &columns, out))?;
+        super::show_now(&rows, out)?;
         more = more && read(&mut rows, &mut pending).await?;
     }
     if count > 0 {

@@ -7,13 +7,13 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use paimon_sql::{Script, SqlSession};
+use paimon_sql::{Jobs, Script, SqlSession};
 use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};
 
 use crate::output::Format;
-use crate::sql::run_statement;
+use crate::sql::{check, run_statement};
 use crate::{log, secrets, signals};
 use editing::{Assistant, Word};
 
@@ -27,7 +27,8 @@ A statement ends with `;`, and may take several lines. Start with SHOW TABLES;
   Ctrl-C   cancels the statement that is running, or the one being typed
   Ctrl-D   leaves, as do `quit` and `exit`";
 
-pub(crate) async fn run(session: SqlSession, format: Format) -> Result<()> {
+pub(crate) async fn run(mut session: SqlSession, format: Format) -> Result<()> {
+    let mut jobs = session.run_inserts_in_background();
     let config =
         Config::builder().completion_type(CompletionType::List).max_history_size(HISTORY_SIZE)?;
     let mut editor: Editor<Assistant, FileHistory> = Editor::with_config(config.build())?;
@@ -45,6 +46,9 @@ pub(crate) async fn run(session: SqlSession, format: Format) -> Result<()> {
             Err(ReadlineError::Eof) => return Ok(()),
             text => text?,
         };
+        while let Err(error) = check(&mut jobs) {
+            log::error(&error);
+        }
         match Word::of(&text) {
             Some(Word::Quit) => return Ok(()),
             Some(Word::Help) => writeln!(io::stdout(), "{HELP}")?,
@@ -58,7 +62,7 @@ pub(crate) async fn run(session: SqlSession, format: Format) -> Result<()> {
                     history = None;
                 }
                 let session = editor.helper_mut().context("the shell has no session")?.session();
-                if let Err(error) = run_script(session, &text, format).await {
+                if let Err(error) = run_script(session, &text, format, &mut jobs).await {
                     log::error(&error);
                 }
             }
@@ -67,11 +71,17 @@ pub(crate) async fn run(session: SqlSession, format: Format) -> Result<()> {
 }
 
 /// An error or Ctrl-C also drops the statements that were pasted after this one.
-async fn run_script(session: &mut SqlSession, text: &str, format: Format) -> Result<()> {
+async fn run_script(
+    session: &mut SqlSession,
+    text: &str,
+    format: Format,
+    jobs: &mut Jobs,
+) -> Result<()> {
     let interrupt = futures::FutureExt::shared(signals::interrupt()?);
     for statement in Script::new(text) {
         let started = Instant::now();
-        let was_stopped = run_statement(session, statement?, format, interrupt.clone()).await?;
+        let was_stopped =
+            run_statement(session, statement?, format, interrupt.clone(), jobs).await?;
         log::line(&format!("Time: {:.3} s", started.elapsed().as_secs_f64()));
         if was_stopped {
             break;

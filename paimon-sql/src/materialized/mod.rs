@@ -1,23 +1,25 @@
 //! Materialized tables: a stored query, and its rows as of the last refresh.
 
+mod build;
+mod order;
+mod refresh;
+mod report;
+
 use std::time::Duration;
 
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, Volatility, col, lit};
-use datafusion::scalar::ScalarValue;
-use futures::TryStreamExt;
-use paimon_core::{ErrorKind, Gate, Identifier, Pins, SchemaChange, Table, WriteMode};
-use paimon_datafusion::internals::{abandon, begin_insert};
+use datafusion::logical_expr::LogicalPlan;
+use paimon_core::{ErrorKind, Field, Gate, Identifier, Pins, Schema, SchemaChange, Table};
+pub(crate) use refresh::Remembered;
 
 use super::create_table::take_columns;
 use super::error::{Failure, Result, tolerate};
-use super::plan::tables_in;
-use super::syntax::{CreateMaterialized, PartitionSpec};
+use super::syntax::{CreateMaterialized, QueryText};
 use super::{Options, Outcome, SqlSession};
 
 const PREFIX: &str = "materialized-table.";
-/// The name under which a refresh commits the versions of the tables that it has read.
-const SOURCES: &str = "materialized-table";
+const QUERY: &str = "definition-query";
+/// The name under which a refresh commits its position.
+const JOB: &str = "materialized-table";
 const UNITS: [(&str, u64); 4] = [("SECOND", 1), ("MINUTE", 60), ("HOUR", 3600), ("DAY", 86_400)];
 /// Flink refreshes continuously what has to be fresher than this.
 const CONTINUOUS_BELOW: Duration = Duration::from_secs(1800);
@@ -30,13 +32,19 @@ pub struct Refresh {
     pub freshness: Duration,
     /// Whether `SUSPEND` has turned its refreshes off.
     pub is_suspended: bool,
-    /// The rows that were written; `None` if it is suspended or no source has changed.
+    /// The rows that were written or deleted; `None` if it is suspended or no source has changed.
     pub rows: Option<u64>,
+    /// Why the whole query was run, if it was.
+    pub full_because: Option<String>,
+    /// The materialized tables that it is built on, which were refreshed first, in that order.
+    pub upstream: Vec<(Identifier, Refresh)>,
 }
 
 impl SqlSession {
     /// Refreshes a materialized table of the current catalog, if that is due to a changed source.
     /// Gives `None` for any other kind of table.
+    ///
+    /// The session remembers some of what it computes, so later refreshes through it cost less.
     pub async fn refresh(&mut self, table: &Identifier) -> paimon_core::Result<Option<Refresh>> {
         self.refresh_behind(Gate::default(), table).await
     }
@@ -50,32 +58,44 @@ impl SqlSession {
         self.begin_statement(gate, Some(Pins::default()));
         let name = [table.database.clone(), table.table.clone()];
         let table = self.catalogs.table(&name, Options::new()).await?;
-        if option(&table, "definition-query").is_err() {
+        if option(&table, QUERY).is_err() {
             return Ok(None);
         }
-        let freshness = freshness(
-            option(&table, "interval-freshness")?,
-            option(&table, "interval-freshness.time-unit")?,
-        )?;
-        let is_suspended =
-            option(&table, "refresh-status").is_ok_and(|status| status == "SUSPENDED");
-        let rows =
-            if is_suspended { None } else { self.recompute(&name, Vec::new(), false).await? };
-        Ok(Some(Refresh { freshness, is_suspended, rows }))
+        if is_suspended(&table) {
+            return Ok(Some(Refresh::of(&table)?));
+        }
+        Ok(Some(Box::pin(self.refresh_in_order(&name, false)).await?))
     }
 
     pub(super) async fn create_materialized(
-        &self,
+        &mut self,
         statement: CreateMaterialized,
     ) -> Result<Outcome> {
+        let (name, if_not_exists) = (statement.table.name.clone(), statement.table.if_not_exists);
+        let (schema, plan) = self.define_materialized(statement).await?;
+        let (catalog, identifier) = self.catalogs.locate(&name)?;
+        if catalog.table(&identifier).await.is_err() {
+            Box::pin(self.refresh_sources(&plan)).await?;
+        }
+        let built = Box::pin(self.build(&name, &identifier, schema, &plan, true)).await;
+        let rows = tolerate(built.map_err(Into::into), ErrorKind::AlreadyExists, if_not_exists)?;
+        Ok(rows.map_or(Outcome::Done, Outcome::Written))
+    }
+
+    /// The table as the statement has it, and its query.
+    async fn define_materialized(
+        &self,
+        statement: CreateMaterialized,
+    ) -> Result<(Schema, LogicalPlan)> {
         let CreateMaterialized { mut table, freshness: (count, unit), refresh_mode, query } =
             statement;
         let home = self.catalogs.home_of(&table.name)?;
         let text = self.stored_text(&query, &home)?;
-        take_columns(&self.plan_stored(&text, home, 0).await?, &mut table.schema)?;
+        let plan = self.plan_stored(&text, home, 0).await?;
+        take_columns(&plan, &mut table.schema)?;
         let is_frequent = freshness(&count.to_string(), &unit)? < CONTINUOUS_BELOW;
         let settings = [
-            ("definition-query", text.as_str()),
+            (QUERY, text.as_str()),
             ("interval-freshness", &count.to_string()),
             ("interval-freshness.time-unit", &unit),
             ("logical-refresh-mode", refresh_mode.as_deref().unwrap_or("AUTOMATIC")),
@@ -88,18 +108,55 @@ impl SqlSession {
         let options = &mut table.schema.options;
         options.extend(settings.map(|(key, value)| (format!("{PREFIX}{key}"), value.to_owned())));
         options.insert("type".into(), "materialized-table".into());
-        let (catalog, identifier) = self.catalogs.locate(&table.name)?;
-        let written = async {
-            let draft = catalog.draft_table(&identifier, table.schema).await?;
-            let draft = draft.with_options(overwriting_all()).await?;
-            Ok(self.fill(&draft, &table.name, Vec::new(), true).await?)
+        Ok((table.schema, plan))
+    }
+
+    /// `ALTER ... AS`. The table keeps its history if its key and its columns stay, or gain some.
+    pub(super) async fn change_query(
+        &mut self,
+        name: &[String],
+        query: QueryText,
+    ) -> Result<Outcome> {
+        let table = self.catalogs.table(name, Options::new()).await?;
+        option(&table, QUERY)?;
+        let home = self.catalogs.home_of(name)?;
+        let text = self.stored_text(&query, &home)?;
+        let (plan, mut schema) = (self.plan_stored(&text, home, 0).await?, build::as_given(&table));
+        schema.fields.clear();
+        take_columns(&plan, &mut schema)?;
+        let key = format!("{PREFIX}{QUERY}");
+        schema.options.insert(key.clone(), text.clone());
+        let (old, keyed) = (table.schema(), self.keyed(&schema, &plan).await?);
+        let is_kept = |(old, new): (&Field, &Field)| {
+            old.name == new.name && old.data_type.to_arrow() == new.data_type.to_arrow()
         };
-        let rows = tolerate(written.await, ErrorKind::AlreadyExists, table.if_not_exists)?;
-        Ok(rows.flatten().map_or(Outcome::Done, Outcome::Written))
+        if old.primary_keys != keyed.as_ref().unwrap_or(&schema).primary_keys
+            || old.fields.len() > schema.fields.len()
+            || !old.fields.iter().zip(&schema.fields).all(is_kept)
+        {
+            Box::pin(self.refresh_sources(&plan)).await?;
+            return Box::pin(self.rebuild(name, &table, schema, &plan, true))
+                .await
+                .map(Outcome::Written);
+        }
+        let added = schema.fields.split_off(old.fields.len()).into_iter();
+        let added = added.map(|field| SchemaChange::AddColumn {
+            parent: Vec::new(),
+            field,
+            position: None,
+        });
+        let changes = Vec::from_iter(added.chain([SchemaChange::SetOption { key, value: text }]));
+        let (catalog, identifier) = self.catalogs.locate(name)?;
+        self.catalogs.pass_gate()?;
+        catalog.alter_table(&identifier, &changes).await?;
+        let refresh = Box::pin(self.refresh_in_order(name, true)).await;
+        let refresh =
+            refresh.map_err(|it| it.within("the query is changed, but its refresh failed"))?;
+        Ok(Outcome::Written(refresh.rows.unwrap_or(0)))
     }
 
     pub(super) async fn set_refreshing(&self, name: &[String], is_on: bool) -> Result<()> {
-        option(&self.catalogs.table(name, Options::new()).await?, "definition-query")?;
+        option(&self.catalogs.table(name, Options::new()).await?, QUERY)?;
         let (key, value) = (
             format!("{PREFIX}refresh-status"),
             if is_on { "ACTIVATED" } else { "SUSPENDED" }.into(),
@@ -113,112 +170,33 @@ impl SqlSession {
         if let Some(table) =
             tolerate(catalog.table(&identifier).await, ErrorKind::NotFound, if_exists)?
         {
-            option(&table, "definition-query")?;
-            catalog.drop_table(&identifier).await?;
+            option(&table, QUERY)?;
+            self.drop_reader(catalog, &identifier).await?;
         }
         Ok(())
     }
+}
 
-    /// Replaces the rows of the table, or of the partitions named, in one commit.
-    pub(super) async fn recompute(
-        &self,
-        name: &[String],
-        partition: PartitionSpec,
-        is_forced: bool,
-    ) -> Result<Option<u64>> {
-        let table = self.catalogs.table(name, overwriting_all()).await?;
-        self.fill(&table, name, partition, is_forced).await
+impl Refresh {
+    /// One that did nothing.
+    fn of(table: &Table) -> Result<Self> {
+        let (count, unit) = ("interval-freshness", "interval-freshness.time-unit");
+        Ok(Self {
+            freshness: freshness(option(table, count)?, option(table, unit)?)?,
+            is_suspended: is_suspended(table),
+            rows: None,
+            full_because: None,
+            upstream: Vec::new(),
+        })
     }
+}
 
-    async fn fill(
-        &self,
-        table: &Table,
-        name: &[String],
-        partition: PartitionSpec,
-        is_forced: bool,
-    ) -> Result<Option<u64>> {
-        let plan = self
-            .plan_stored(option(table, "definition-query")?, self.catalogs.home_of(name)?, 0)
-            .await;
-        let plan =
-            plan.map_err(|failure| failure.within(format_args!("the query of {}", table.name())))?;
-        // These are the versions that the plan reads, so a commit meanwhile makes the next refresh due.
-        let (before, now) = (table.source_position(SOURCES).await?, versions(&plan).await?);
-        if !is_forced && now.is_some() && now == before {
-            return Ok(None);
-        }
-        let fields = &table.schema().fields;
-        let found = plan.schema().columns();
-        let by_name = fields
-            .iter()
-            .map(|field| found.iter().find(|column| column.name == field.name).cloned());
-        let columns =
-            by_name.collect::<Option<Vec<_>>>().or((found.len() == fields.len()).then_some(found));
-        let columns = columns.ok_or_else(|| {
-            Failure::invalid(format!("the query of {} no longer gives its columns", table.name()))
-        })?;
-        let named = columns
-            .into_iter()
-            .zip(fields)
-            .map(|(column, field)| Expr::Column(column).alias(&field.name));
-        let mut rows = LogicalPlanBuilder::from(plan).project(named)?;
-        let values = self.partition_values(table, partition)?;
-        for value in &values {
-            let (column, value) = (
-                col(datafusion::common::Column::new_unqualified(&value.column)),
-                ScalarValue::try_from_array(&value.value, 0)?,
-            );
-            rows = rows.filter(if value.is_null() {
-                column.is_null()
-            } else {
-                column.eq(lit(value))
-            })?;
-        }
-        let partition = values.iter().map(|value| value.literal()).collect::<Result<_>>()?;
-        let mut write = begin_insert(table, WriteMode::Overwrite { partition }).await?;
-        let fed = async {
-            let mut batches = self.stream(&rows.build()?).await?;
-            while let Some(batch) = batches.try_next().await? {
-                write.write(batch).await?;
-            }
-            Ok::<_, Failure>(())
-        };
-        if let Err(failure) = fed.await {
-            abandon(write).await;
-            return Err(failure);
-        }
-        // The other partitions may still be behind.
-        let now = now.filter(|_| values.is_empty()).unwrap_or_default();
-        Ok(Some(write.commit_with_position(SOURCES, before.as_deref(), &now).await?.rows))
-    }
+fn is_suspended(table: &Table) -> bool {
+    option(table, "refresh-status").is_ok_and(|status| status == "SUSPENDED")
 }
 
 fn overwriting_all() -> Options {
     [("dynamic-partition-overwrite".to_owned(), "false".to_owned())].into()
-}
-
-/// `None` if the rows can change without any table changing: through a file, or the clock.
-async fn versions(plan: &LogicalPlan) -> Result<Option<String>> {
-    let is_fickle = |expr: &Expr| {
-        Ok(
-            matches!(expr, Expr::ScalarFunction(call) if call.func.signature().volatility != Volatility::Immutable),
-        )
-    };
-    let (mut scans, mut is_steady) = (0, true);
-    plan.apply_with_subqueries(|node| {
-        scans += usize::from(matches!(node, LogicalPlan::TableScan(_)));
-        node.apply_expressions(|expr| {
-            is_steady &= !expr.exists(is_fickle)?;
-            Ok(TreeNodeRecursion::Continue)
-        })
-    })?;
-    let (tables, mut versions) = (tables_in(plan)?, "of".to_owned());
-    for table in &tables {
-        // A system table changes with tags and consumers too.
-        is_steady &= table.name().split('$').skip(1).all(|suffix| suffix.starts_with("branch_"));
-        versions += &format!(" {}", table.fingerprint().await?);
-    }
-    Ok((is_steady && scans == tables.len()).then_some(versions))
 }
 
 fn option<'a>(table: &'a Table, name: &str) -> Result<&'a str> {

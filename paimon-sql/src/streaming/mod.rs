@@ -1,41 +1,95 @@
-//! Streaming mode: a query that follows one table's changes until it is stopped.
+//! Streaming mode: a query that follows its tables' changes until it is stopped.
+//!
+//! A query that treats each change of one table by itself passes it on as it comes, with its kind:
+//! `plan`, `steps` and `passing`. Any other is run by [`crate::incremental`]: `following`, `keeping`.
 
+mod following;
+mod jobs;
+mod keeping;
+mod passing;
 mod plan;
+mod sink;
 mod steps;
 
-use datafusion::arrow::array::{AsArray, BooleanArray, RecordBatch};
-use datafusion::arrow::compute::filter_record_batch;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
+use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::logical_expr::LogicalPlan;
+use datafusion::sql::sqlparser::ast::{SetExpr, TableFactor, VisitMut, VisitorMut};
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
-use paimon_core::{ChangeForm, MergeRules, Patience, RowKind, Schema, Table, WriteMode};
-use paimon_datafusion::internals::{begin_insert, reserve_buffer};
+pub(crate) use jobs::JobSender;
+pub use jobs::Jobs;
+use paimon_core::{ChangeForm, ErrorKind, Table, parse_duration};
 
 use super::error::{Failure, Result};
+use super::incremental::{Order, Query};
 use super::plan::tables_in;
-use super::syntax::unused_name;
+use super::syntax::{Insert, unused_name};
+use super::temporary::Endless;
 use super::{Rows, SqlSession};
 use plan::ChangePlan;
 use steps::Step;
+
+const CONSUMER: &str = "consumer-id";
+const INTERVAL: &str = "continuous.discovery-interval";
+/// Java's ten seconds suit a cluster. One process can afford to look more often.
+const USUAL_INTERVAL: Duration = Duration::from_millis(200);
+/// Options that pick or bend a table's changes, each with the values that do not. The rows that are
+/// looked up in the table would not fit such changes.
+const BENDING_OPTIONS: [(&str, &[&str]); 6] = [
+    ("scan.mode", &["default", "latest-full", "full"]),
+    ("scan.bounded.watermark", &[]),
+    ("scan.remove-normalize", &["false"]),
+    ("streaming-read-overwrite", &["true"]),
+    ("streaming-read-append-overwrite", &[]),
+    ("streaming.read.snapshot.delay", &[]),
+];
+
+/// An `INSERT` that has been checked, and runs when it is polled. It gives the rows written.
+pub(crate) type Job = BoxFuture<'static, Result<u64>>;
 
 impl SqlSession {
     /// Whether the query never ends. One that reads no table runs once in either mode.
     pub(super) fn is_endless(&self, query: &LogicalPlan) -> Result<bool> {
         Ok(self.settings.is_streaming
-            && !tables_in(query)?.iter().all(crate::temporary::is_bounded))
+            && (Endless::among(query)?.is_some()
+                || !tables_in(query)?.iter().all(crate::temporary::is_bounded)))
     }
 
-    /// What would be run on each group of changes.
-    pub(super) fn plan_changes(&self, query: &LogicalPlan) -> Result<LogicalPlan> {
-        Ok(ChangePlan::new(query)?.plan)
+    pub(super) async fn explain_endless(&self, query: &LogicalPlan, verbose: bool) -> Result<Rows> {
+        let Some(passing) = ChangePlan::new(query)? else {
+            let plan = incremental(query, &self.state)?.describe();
+            return Ok(explanation(vec![("incremental_plan", plan)])?.into());
+        };
+        self.explain_plan(passing.plan, false, verbose).await
     }
 
     /// A place is acknowledged when the rows after it are asked for.
     pub(super) async fn follow(&self, query: &LogicalPlan) -> Result<Rows> {
-        let plan = ChangePlan::new(query)?;
         let mut taken = query.schema().fields().iter().map(|field| field.name().clone()).collect();
-        let schema = plan.output_schema(&unused_name("op", &mut taken));
-        let steps =
-            steps::start(plan, schema.clone(), ChangeForm::Complete, self.state.clone()).await?;
+        let kind = unused_name("op", &mut taken);
+        let Some(plan) = ChangePlan::new(query)? else {
+            let planned = incremental(query, &self.state)?;
+            if planned.sources.iter().any(|table| table.schema().options.contains_key(CONSUMER)) {
+                return Err(refusal("a 'consumer-id' in a SELECT that joins or aggregates"));
+            }
+            let schema = with_kind(&kind, planned.schema.fields());
+            let changes = following::changes(planned, query, &self.state, Order::Paired).await?;
+            let own = schema.clone();
+            let rows = changes.map(move |rows| {
+                Ok(RecordBatch::try_new(own.clone(), rows?.columns().to_vec())
+                    .map_err(Failure::from)?)
+            });
+            return Ok(Rows::unbounded(schema, rows.boxed()));
+        };
+        let schema = plan.output_schema(&kind);
+        let mut request = paimon_core::StreamRequest::default();
+        request.form = ChangeForm::Complete;
+        let steps = steps::start(plan, schema.clone(), request, self.state.clone()).await?;
         let rows = steps.map_err(Into::into).try_filter_map(|step| async move {
             match step {
                 Step::Changes(batch) => Ok(Some(batch)),
@@ -45,55 +99,95 @@ impl SqlSession {
         Ok(Rows::unbounded(schema, rows.boxed()))
     }
 
-    /// Commits the changes of each snapshot as one, and then moves the consumer past it.
-    pub(super) async fn follow_into(&self, sink: Table, query: &LogicalPlan) -> Result<u64> {
-        let plan = ChangePlan::new(query)?;
-        let schema = plan.output_schema(RowKind::COLUMN);
-        let has_key = !sink.schema().primary_keys.is_empty();
-        let form = if has_key { ChangeForm::RetractionsFirst } else { ChangeForm::Complete };
-        let mut write = begin_insert(&sink, WriteMode::Append).await?;
-        let rules = MergeRules::of(sink.schema())?;
-        write.set_patience(Patience::unlimited());
-        write.retract_stored_rows();
-        let _buffer = reserve_buffer(&mut write, &self.state.task_ctx())?;
-        let mut steps = steps::start(plan, schema, form, self.state.clone()).await?;
-        let (mut rows, mut committed, mut commits) = (0, 0, 0);
-        while let Some(step) = steps.try_next().await? {
-            match step {
-                Step::Changes(batch) => {
-                    let batch = for_sink(batch, sink.schema(), &rules)?;
-                    rows += batch.num_rows() as u64;
-                    write.write(batch).await?;
-                }
-                Step::Checkpoint(checkpoint) if rows == committed => {
-                    checkpoint.acknowledge().await?
-                }
-                Step::Checkpoint(checkpoint) => {
-                    (committed, commits) = (rows, commits + 1);
-                    let message = write.prepare_commit(commits).await?;
-                    write.commit_prepared(message).await?;
-                    checkpoint.acknowledge().await?;
-                }
-            }
+    /// `text` is the statement's [`job_text`].
+    pub(super) async fn follow_into(
+        &self,
+        sink: Table,
+        query: &LogicalPlan,
+        text: &str,
+    ) -> Result<Job> {
+        let (sink, state) = (sink.for_long_job()?, &self.state);
+        if let Some(plan) = ChangePlan::new(query)? {
+            return passing::start(sink, plan, text, state).await;
         }
-        write.commit().await?;
-        Ok(rows)
+        let planned = incremental(query, state)?;
+        match planned.generator {
+            Some(_) => following::start(sink, planned, query, state).await,
+            None => keeping::start(sink, planned, text, state).await,
+        }
     }
 }
 
-fn for_sink(mut changes: RecordBatch, sink: &Schema, rules: &MergeRules) -> Result<RecordBatch> {
-    let kinds = changes.column(0).as_string_view();
-    if sink.fields.iter().any(|field| field.name == RowKind::COLUMN) {
-        if kinds.iter().flatten().any(|kind| kind.starts_with('-')) {
-            let feature = format!("a retraction into a table with a column `{}`", RowKind::COLUMN);
-            return Err(Failure::unsupported(feature));
+/// What an `INSERT` is known by when it is run again: what it says, less its hints and layout.
+pub(crate) fn job_text(insert: &Insert) -> String {
+    struct NoHints;
+
+    impl VisitorMut for NoHints {
+        type Break = ();
+
+        fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<()> {
+            if let TableFactor::Table { with_hints, .. } = factor {
+                with_hints.clear();
+            }
+            ControlFlow::Continue(())
         }
-        changes.remove_column(0);
-        return Ok(changes);
     }
-    if rules.skips_old_rows {
-        let keep = BooleanArray::from_unary(kinds, |kind| kind != RowKind::UpdateBefore.as_str());
-        return Ok(filter_record_batch(&changes, &keep)?);
+
+    // These may be many, and never make a job.
+    if matches!(*insert.source.body, SetExpr::Values(_)) {
+        return String::new();
     }
-    Ok(changes)
+    let mut query = insert.source.clone();
+    let _ = query.visit(&mut NoHints);
+    let fixed = insert.partition.iter().map(|(column, value)| format!("{column} = {value}"));
+    let columns = insert.columns.iter().flatten().cloned();
+    format!("({}) {query}", Vec::from_iter(fixed.chain(columns)).join(", "))
+}
+
+fn incremental(plan: &LogicalPlan, state: &datafusion::execution::SessionState) -> Result<Query> {
+    for table in tables_in(plan)? {
+        for (key, harmless) in BENDING_OPTIONS {
+            let bends = |value: &&String| !harmless.iter().any(|it| it.eq_ignore_ascii_case(value));
+            if let Some(value) = table.schema().options.get(key).filter(bends) {
+                return Err(refusal(&format!(
+                    "'{key}' = '{value}' in a query that joins or aggregates"
+                )));
+            }
+        }
+    }
+    Query::new(plan, state, true).map_err(|failure| match failure.0.kind() {
+        ErrorKind::Unsupported if !failure.0.to_string().contains("supported") => {
+            refusal(&failure.0.to_string())
+        }
+        _ => failure,
+    })
+}
+
+fn refusal(feature: &str) -> Failure {
+    Failure::unsupported(format_args!("in streaming mode, {feature}"))
+}
+
+fn is_set(table: &Table, option: &str) -> bool {
+    table.schema().options.get(option).is_some_and(|set| set.eq_ignore_ascii_case("true"))
+}
+
+/// How often to look at these tables.
+fn interval(tables: &[Table]) -> Duration {
+    let given =
+        tables.iter().filter_map(|table| parse_duration(table.schema().options.get(INTERVAL)?));
+    given.min().unwrap_or(USUAL_INTERVAL)
+}
+
+fn with_kind(kind: &str, columns: &[Arc<Field>]) -> SchemaRef {
+    let columns = columns.iter().map(|column| column.as_ref().clone().with_nullable(true));
+    let kind = Field::new(kind, DataType::Utf8View, false);
+    Arc::new(Schema::new(Vec::from_iter([kind].into_iter().chain(columns))))
+}
+
+/// Rows in the shape of DataFusion's `EXPLAIN`.
+pub(crate) fn explanation(lines: Vec<(&str, String)>) -> Result<RecordBatch> {
+    let (kinds, texts): (Vec<_>, Vec<_>) = lines.into_iter().unzip();
+    let columns: [ArrayRef; 2] =
+        [Arc::new(StringArray::from(kinds)), Arc::new(StringArray::from(texts))];
+    Ok(RecordBatch::try_from_iter(["plan_type", "plan"].into_iter().zip(columns))?)
 }

@@ -1,4 +1,4 @@
-//! Turns a query into one that is run on each group of a table's changes, or refuses it.
+//! Turns a query into one that is run on each group of a table's changes, if it can be.
 //!
 //! Only operators that need no memory of earlier rows qualify. Each change carries its kind and
 //! its place in the group through them.
@@ -19,7 +19,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use paimon_core::Table;
 use paimon_datafusion::PaimonTableProvider;
 
-use crate::error::{Failure, Result};
+use crate::error::Result;
 
 pub(super) const KIND: &str = "paimon kind";
 pub(super) const ORDER: &str = "paimon order";
@@ -40,69 +40,55 @@ pub(super) struct Changes {
 }
 
 impl ChangePlan {
-    pub(super) fn new(query: &LogicalPlan) -> Result<Self> {
-        let (plan, changes) = carry_kinds(query)?;
+    pub(super) fn new(query: &LogicalPlan) -> Result<Option<Self>> {
+        let Some((plan, changes)) = carry_kinds(query)? else { return Ok(None) };
         let columns = [ident(KIND)].into_iter().chain(query.schema().iter().map(Expr::from));
         let ordered = LogicalPlanBuilder::from(plan).sort([ident(ORDER).sort(true, true)])?;
-        Ok(Self { plan: ordered.project(columns)?.build()?, changes })
+        Ok(Some(Self { plan: ordered.project(columns)?.build()?, changes }))
     }
 
     pub(super) fn output_schema(&self, kind: &str) -> SchemaRef {
-        let columns = self.plan.schema().fields().iter().skip(1);
-        let columns = columns.map(|column| column.as_ref().clone().with_nullable(true));
-        let kind = Field::new(kind, DataType::Utf8View, false);
-        Arc::new(Schema::new([kind].into_iter().chain(columns).collect::<Vec<_>>()))
+        super::with_kind(kind, &self.plan.schema().fields()[1..])
     }
 }
 
-fn carry_kinds(node: &LogicalPlan) -> Result<(LogicalPlan, Arc<Changes>)> {
+fn carry_kinds(node: &LogicalPlan) -> Result<Option<(LogicalPlan, Arc<Changes>)>> {
     let is_subquery = |expr: &Expr| {
         use Expr::{Exists, InSubquery, ScalarSubquery, SetComparison};
         Ok(matches!(expr, Exists(_) | InSubquery(_) | ScalarSubquery(_) | SetComparison(_)))
     };
     if node.expressions().iter().any(|expr| expr.exists(is_subquery).unwrap_or(true)) {
-        return Err(refusal("a subquery in an expression"));
+        return Ok(None);
     }
     match node {
         LogicalPlan::TableScan(scan) => return follow(scan),
         LogicalPlan::Projection(_) | LogicalPlan::Filter(_) | LogicalPlan::SubqueryAlias(_) => {}
-        LogicalPlan::Join(join) if !is_looked_up(&join.right) => {
-            return Err(refusal("a JOIN without FOR SYSTEM_TIME AS OF after the joined table"));
-        }
-        LogicalPlan::Join(join) if matches!(join.join_type, JoinType::Inner | JoinType::Left) => {}
-        LogicalPlan::Join(join) => {
-            return Err(refusal(&format!("{} JOIN", join.join_type).to_uppercase()));
-        }
-        LogicalPlan::Aggregate(_) => return Err(refusal("GROUP BY or an aggregate function")),
-        LogicalPlan::Distinct(_) => return Err(refusal("DISTINCT")),
-        LogicalPlan::Limit(_) => return Err(refusal("LIMIT")),
-        LogicalPlan::Sort(_) => return Err(refusal("ORDER BY")),
-        LogicalPlan::Union(_) => return Err(refusal("UNION")),
-        LogicalPlan::Unnest(_) => return Err(refusal("UNNEST")),
-        LogicalPlan::Window(_) => return Err(refusal("a window function")),
-        _ => return Err(not_a_table()),
+        LogicalPlan::Join(join)
+            if is_looked_up(&join.right)
+                && matches!(join.join_type, JoinType::Inner | JoinType::Left) => {}
+        _ => return Ok(None),
     }
     let mut inputs: Vec<_> = node.inputs().into_iter().cloned().collect();
-    let (first, changes) = carry_kinds(&inputs[0])?;
+    let Some((first, changes)) = carry_kinds(&inputs[0])? else { return Ok(None) };
     if let LogicalPlan::Projection(projection) = node {
         let columns = projection.expr.iter().cloned().chain([ident(KIND), ident(ORDER)]);
-        return Ok((LogicalPlanBuilder::from(first).project(columns)?.build()?, changes));
+        return Ok(Some((LogicalPlanBuilder::from(first).project(columns)?.build()?, changes)));
     }
     inputs[0] = first;
-    Ok((node.with_new_exprs(node.expressions(), inputs)?, changes))
+    Ok(Some((node.with_new_exprs(node.expressions(), inputs)?, changes)))
 }
 
-fn follow(scan: &TableScan) -> Result<(LogicalPlan, Arc<Changes>)> {
+fn follow(scan: &TableScan) -> Result<Option<(LogicalPlan, Arc<Changes>)>> {
     let provider = source_as_provider(&scan.source)?;
     let provider = provider.downcast_ref::<PaimonTableProvider>().filter(|p| !p.is_looked_up);
-    let table = provider.ok_or_else(not_a_table)?.table().clone();
+    let Some(table) = provider.map(|it| it.table().clone()) else { return Ok(None) };
     let extra =
         [Field::new(KIND, DataType::Utf8View, false), Field::new(ORDER, DataType::UInt64, false)];
     let fields = [&scan.source.schema().fields()[..], &extra.map(Arc::new)].concat();
     let changes =
         Arc::new(Changes { table, schema: Arc::new(Schema::new(fields)), group: Mutex::default() });
     let source = provider_as_source(changes.clone());
-    Ok((LogicalPlanBuilder::scan(scan.table_name.clone(), source, None)?.build()?, changes))
+    Ok(Some((LogicalPlanBuilder::scan(scan.table_name.clone(), source, None)?.build()?, changes)))
 }
 
 fn is_looked_up(node: &LogicalPlan) -> bool {
@@ -115,14 +101,6 @@ fn is_looked_up(node: &LogicalPlan) -> bool {
         }
         _ => false,
     }
-}
-
-fn not_a_table() -> Failure {
-    refusal("a query that does not start from a Paimon table")
-}
-
-fn refusal(feature: &str) -> Failure {
-    Failure::unsupported(format_args!("in streaming mode, {feature}"))
 }
 
 impl Changes {

@@ -8,8 +8,8 @@ use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source_as_provider;
 use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::utils::split_conjunction;
-use datafusion::logical_expr::{Expr, LogicalPlan, Volatility};
 use datafusion::physical_plan::collect;
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
@@ -17,11 +17,12 @@ use paimon_core::{ChangeForm, Checkpoint, Patience, Predicate, StreamEvent, Stre
 use paimon_datafusion::internals::translate;
 
 use super::plan::{ChangePlan, Changes, KIND, ORDER};
+use super::{INTERVAL, interval, is_set};
 use crate::error::{Failure, Result};
+use crate::incremental::fickle_function;
 
 /// Changes are gathered up to this many, since each run of the plan looks its keys up once.
 const GROUP_ROWS: u64 = 128 << 10;
-const INTERVAL: &str = "continuous.discovery-interval";
 
 pub(super) type Steps = BoxStream<'static, Result<Step>>;
 
@@ -41,19 +42,16 @@ struct Runner {
 pub(super) async fn start(
     plan: ChangePlan,
     schema: SchemaRef,
-    form: ChangeForm,
+    mut request: StreamRequest,
     state: SessionState,
 ) -> Result<Steps> {
     let table = &plan.changes.table;
-    let options = &table.schema().options;
-    let mut request = pushed_down(&plan, &state)?;
-    if !options.get("scan.remove-normalize").is_some_and(|set| set.eq_ignore_ascii_case("true")) {
-        request.form = form;
+    push_down(&plan, &state, &mut request)?;
+    if is_set(table, "scan.remove-normalize") {
+        request.form = ChangeForm::AsWritten;
     }
-    // Java's ten seconds suit a cluster, where every look is a coordinator's.
-    if !options.contains_key(INTERVAL) {
-        request.options.insert(INTERVAL.into(), "500 ms".into());
-    }
+    let millis = interval(std::slice::from_ref(table)).as_millis();
+    request.options.insert(INTERVAL.into(), format!("{millis} ms"));
     let patience = Patience::unlimited();
     request.patience = patience.clone();
     let events = table.stream(request).await?;
@@ -65,24 +63,16 @@ pub(super) async fn start(
     Ok(groups.try_flatten().boxed())
 }
 
-/// The columns that the plan needs, and the filters that it applies before anything else.
-fn pushed_down(plan: &ChangePlan, state: &SessionState) -> Result<StreamRequest> {
+/// Asks for the columns that the plan needs, and the filters that it applies before anything else.
+fn push_down(plan: &ChangePlan, state: &SessionState, request: &mut StreamRequest) -> Result<()> {
     let is_changes = |node: &LogicalPlan| {
         matches!(node, LogicalPlan::TableScan(scan)
             if source_as_provider(&scan.source).is_ok_and(|table| table.is::<Changes>()))
     };
-    // The optimizer puts the present time in place of `NOW()`, and may simplify from there.
-    let reads_clock = |expr: &Expr| {
-        Ok(matches!(expr, Expr::ScalarFunction(call)
-            if call.func.signature().volatility != Volatility::Immutable))
-    };
-    let mut request = StreamRequest::default();
     let mut columns: Vec<_> =
         plan.changes.table.schema().fields.iter().map(|field| field.name.clone()).collect();
-    let depends_on_time = |node: &LogicalPlan| {
-        Ok(node.expressions().iter().any(|expr| expr.exists(reads_clock).unwrap_or(true)))
-    };
-    if !plan.plan.exists(depends_on_time)? {
+    // The optimizer puts the present time in place of `NOW()`, and may simplify from there.
+    if fickle_function(&plan.plan)?.is_none() {
         state.optimize(&plan.plan)?.apply(|node| {
             if let LogicalPlan::Filter(filter) = node
                 && is_changes(&filter.input)
@@ -98,7 +88,7 @@ fn pushed_down(plan: &ChangePlan, state: &SessionState) -> Result<StreamRequest>
         })?;
     }
     request.columns = Some(columns);
-    Ok(request)
+    Ok(())
 }
 
 impl Runner {

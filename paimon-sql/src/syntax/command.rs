@@ -43,6 +43,8 @@ pub(crate) enum Command {
     CreateMaterialized(Box<CreateMaterialized>),
     /// Of a materialized table.
     Refresh(Name, PartitionSpec),
+    /// Gives a materialized table another query.
+    ChangeQuery(Name, QueryText),
     Define(Definition),
     Show(Show, Option<NamePattern>),
     /// With no value, `RESET`.

@@ -115,6 +115,10 @@ impl Iterator for Script {
         for token in self.tokens.by_ref() {
             match token.token {
                 Token::SemiColon | Token::Whitespace(_) if tokens.is_empty() => {}
+                Token::SemiColon if is_exit(&tokens) => {
+                    *self = Self::new("");
+                    return None;
+                }
                 Token::SemiColon if !statement_set::is_open(&tokens) => {
                     return self.statement(tokens);
                 }
@@ -126,6 +130,13 @@ impl Iterator for Script {
         }
         self.statement(tokens)
     }
+}
+
+/// Flink's client ends a script at `EXIT;` or `QUIT;`.
+fn is_exit(tokens: &[TokenWithSpan]) -> bool {
+    let mut words = tokens.iter().filter(|it| !matches!(it.token, Token::Whitespace(_)));
+    let is_word = |it: &TokenWithSpan| matches!(&*it.to_string().to_uppercase(), "EXIT" | "QUIT");
+    words.next().is_some_and(is_word) && words.next().is_none()
 }
 
 /// `>>` closes two types; Flink has no shift operator.

@@ -65,6 +65,9 @@ impl Grammar {
         if self.parser.words("REFRESH") {
             return Ok(Command::Refresh(name, self.optional_partition()?));
         }
+        if self.parser.peek_word() == "AS" {
+            return Ok(Command::ChangeQuery(name, self.query_text()?));
+        }
         let is_on = self.parser.words("RESUME");
         if !is_on && !self.parser.words("SUSPEND") {
             return self.refuse("ALTER MATERIALIZED TABLE ...");

@@ -21,6 +21,7 @@ use futures::{StreamExt, stream};
 use paimon_core::{Field, Schema, TypeKind, parse_duration};
 use rand::Rng;
 
+use super::Endless;
 use crate::Options;
 use crate::error::{Failure, Result};
 
@@ -30,11 +31,11 @@ const LONGEST: u32 = 1 << 16;
 
 #[derive(Debug, Clone)]
 pub(super) struct Generator {
-    schema: SchemaRef,
+    pub schema: SchemaRef,
     /// Each with its share of nulls.
     columns: Vec<(Values, f64)>,
     rows: Option<u64>,
-    per_second: Option<u64>,
+    pub per_second: Option<u64>,
 }
 
 #[derive(Debug, Clone)]
@@ -76,13 +77,12 @@ impl Generator {
 
     pub(super) fn table(self: &Arc<Self>) -> Result<Arc<dyn TableProvider>> {
         if self.rows.is_none() {
-            let refusal = Failure::unsupported("reading a 'datagen' table that has no end");
-            return Err(refusal.followed_by("; give it 'number-of-rows' or a sequence"));
+            return Ok(Arc::new(Endless(self.clone())));
         }
         Ok(Arc::new(StreamingTable::try_new(self.schema.clone(), vec![self.clone()])?))
     }
 
-    fn batch(&self, first: u64, rows: usize) -> Result<RecordBatch, DataFusionError> {
+    pub(super) fn batch(&self, first: u64, rows: usize) -> Result<RecordBatch, DataFusionError> {
         let strict = CastOptions { safe: false, ..Default::default() };
         let (mut columns, mut random) = (Vec::new(), rand::rng());
         for ((values, nulls), field) in self.columns.iter().zip(self.schema.fields()) {

@@ -1,6 +1,7 @@
 //! Temporary tables, with four of Flink's connectors.
 
 mod datagen;
+mod endless;
 mod filesystem;
 
 use std::sync::Arc;
@@ -9,6 +10,7 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, lit};
 use datagen::Generator;
+pub(crate) use endless::Endless;
 use paimon_core::{Controls, ErrorKind, Field, Schema, Table, masked_value};
 use paimon_datafusion::PaimonTableProvider;
 
