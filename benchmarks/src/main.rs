@@ -38,7 +38,7 @@ struct Settings {
     /// Rounds to take medians over. [default: 3, or 1 with --dev]
     #[arg(long, value_parser = clap::value_parser!(u64).range(1..))]
     rounds: Option<u64>,
-    /// Leave out Java Paimon, pypaimon-rust, deltalake and DuckLake. The floors stay.
+    /// Leave out Java Paimon, pypaimon-rust, deltalake, DuckLake and Flink. The floors stay.
     #[arg(long)]
     no_peers: bool,
     /// Use an unoptimised build, tiny sizes and no warm-up, to show that the benchmark works.
@@ -56,6 +56,9 @@ struct Settings {
     /// The Java reference and its jars.
     #[arg(long, hide = true, required_unless_present = "no_peers")]
     class_path: Option<String>,
+    /// Flink and its jars. Without them, the steps that it is the peer of run alone.
+    #[arg(long, hide = true)]
+    flink_class_path: Option<String>,
 }
 
 fn main() -> Result<()> {

@@ -170,7 +170,7 @@ def test_a_materialized_table_is_refreshed_only_when_due(lake, totals):
     assert "suspended" in refresh()
     assert totals() == {"mon": 11, "tue": 2}
     lake.sql("ALTER MATERIALIZED TABLE totals RESUME; DELETE FROM sales WHERE day = 'mon'")
-    assert "Refreshed" in refresh()
+    assert "in full" in refresh()
     assert totals() == {"tue": 12}
     assert "not a materialized table" in lake.error("ALTER MATERIALIZED TABLE sales REFRESH")
     assert lake.names("DROP MATERIALIZED TABLE totals; SHOW TABLES") == ["sales"]

@@ -32,7 +32,7 @@ GIVEN = {
         INSERT INTO orders VALUES (1, 10); INSERT INTO orders VALUES (1, 12);""",
 }
 # These set the tests up, or are what `cargo xtask installs` and `test_cluster.py` do.
-NOT_HERE = ("cargo xtask", "cargo install", "pip install", "echo '{", "duckdb ", "paimon cluster")
+NOT_HERE = ("cargo xtask", "cargo install", "pip install", "echo '{", "duckdb ", "paimon cluster", "pgbench")
 
 
 def blocks(page):
@@ -83,7 +83,8 @@ def run_sql(paimon, sql):
     in_shop = "USE shop;" if (paimon.folder / "warehouse/shop.db").exists() else ""
     if "'streaming'" in sql:
         job = paimon.start("sql", "-c", in_shop + sql)
-        wait_for(lambda: paimon.snapshots("large_orders") > 0 or job.poll() is not None)
+        sinks = re.findall(r"INSERT INTO (\w+)", sql)
+        wait_for(lambda: all(map(paimon.snapshots, sinks)) or job.poll() is not None)
         job.terminate()
         assert job.wait(60) == 0, job.stderr.read()
     elif "CREATE CATALOG" in sql:

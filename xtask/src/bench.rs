@@ -21,7 +21,8 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
             && (!lists_steps
                 || arguments.iter().flat_map(|a| a.split([',', '='])).any(|word| word == step))
     };
-    let with_command = ["ingest", "sync", "cluster"].into_iter().any(runs);
+    let command_steps = ["ingest", "sync", "cluster", "refresh", "streaming-sql", "nexmark"];
+    let with_command = command_steps.into_iter().any(runs);
     let with_package =
         ["engines", "self-joins", "lakes", "lineitem", "functions"].into_iter().any(runs);
     let sql_steps = ["sql-lookup", "tpch", "beside-merge", "small-edits", "wide-merge"];
@@ -45,6 +46,9 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
         let class_path =
             env::join_paths(folders.map(|folder| workspace.target.join("tools").join(folder)))?;
         benchmark.arg("--class-path").arg(class_path);
+        if !has("--dev") && ["streaming-sql", "nexmark"].into_iter().any(runs) {
+            benchmark.arg("--flink-class-path").arg(peers::flink_class_path(workspace)?);
+        }
         if runs("lakes") || runs("lineitem") {
             let python = python(workspace, "bench-ducklake", "ducklake-requirements.txt")?;
             benchmark.arg("--ducklake-python").arg(python);

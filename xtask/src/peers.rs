@@ -83,6 +83,13 @@ pub(crate) fn engines(workspace: &Workspace, names: &str, filter: &[&str]) -> Re
         .args(filter))
 }
 
+pub(crate) fn flink_class_path(workspace: &Workspace) -> Result<std::ffi::OsString> {
+    let names = ["flink", "hadoop"];
+    names.into_iter().try_for_each(|name| jars(workspace, name))?;
+    let folder = workspace.target.join("tools/peers");
+    Ok(std::env::join_paths(names.map(|name| folder.join(name).join("*")))?)
+}
+
 fn python(workspace: &Workspace) -> Result<Command> {
     let outputs = workspace.outputs(Profile::Dev);
     let modules = [outputs.join("site-packages"), workspace.root.join("paimon-cli/tests")];

@@ -35,12 +35,16 @@ const PYTHON_SOURCES: &[&str] = &[
     "integration-tests/sql/run",
     "benchmarks/python/contenders.py",
     "benchmarks/python/functions.py",
+    "benchmarks/python/layers.py",
     "benchmarks/python/lineitem.py",
     "benchmarks/python/sync.py",
     "benchmarks/python/sync_jobs.py",
     "benchmarks/python/sync_sources.py",
     "benchmarks/python/upserts.py",
     "benchmarks/python/workload.py",
+    "benchmarks/python/nexmark.py",
+    "benchmarks/python/refresh.py",
+    "benchmarks/python/streaming.py",
 ];
 
 type Stage = (&'static str, fn(&Workspace) -> Result<()>);

@@ -6,6 +6,7 @@ mod engines;
 mod history;
 mod ingest;
 mod latency;
+mod layers;
 mod long_history;
 mod long_work;
 mod many_keys;
@@ -125,6 +126,12 @@ pub(crate) enum Step {
     PartitionsS3,
     /// A one-row insert with many tags, branches, snapshots or files; `delete_tag`
     LongHistory,
+    /// Refreshes of materialized tables after small and large changes
+    Refresh,
+    /// A streaming `GROUP BY` and join beside Flink, their lag, and memory over 30,000 commits
+    StreamingSql,
+    /// Queries after Nexmark's, beside Flink
+    Nexmark,
 }
 
 impl Step {
@@ -199,6 +206,7 @@ const UNWARMED_SUITES: &[Suite] = &[
         run: latency::upsert_into_partitions,
     },
     Suite { title: "Long histories", steps: &[Step::LongHistory], run: long_history::run },
+    Suite { title: "Layers", steps: layers::STEPS, run: layers::run },
 ];
 
 /// The options of the tables that are timed without compaction.

@@ -22,7 +22,6 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
 use arrow::datatypes::{FieldRef, Schema as ArrowSchema, SchemaRef};
-use arrow::datatypes::{DataType as ArrowType, FieldRef, Schema as ArrowSchema, SchemaRef};
 pub(crate) use between::plan_between;
 pub use bounds::ColumnBounds;
 pub(crate) use changes::is_incremental;

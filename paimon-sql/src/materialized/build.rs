@@ -6,7 +6,7 @@ use datafusion::logical_expr::LogicalPlan;
 use futures::TryStreamExt;
 use paimon_core::{ErrorKind, Identifier, RowKind, ScanRequest, Schema, Table};
 
-use super::refresh::Planned;
+use super::refresh::{Planned, with_columns_of};
 use super::{JOB, overwriting_all};
 use crate::SqlSession;
 use crate::error::{Failure, Result};
@@ -88,15 +88,10 @@ impl SqlSession {
         let planned = async |schema| {
             let draft = catalog.draft_table(place, schema).await?;
             let draft = draft.with_options(overwriting_all()).await?;
+            let plan = with_columns_of(&draft, plan.clone())?;
             let (target, query) =
-                (Target::open(&draft, JOB).await?, self.followed(draft.schema(), plan));
-            Ok::<_, Failure>(Planned::new(
-                self.full_name(name)?,
-                draft,
-                target,
-                plan.clone(),
-                query,
-            ))
+                (Target::open(&draft, JOB).await?, self.followed(draft.schema(), &plan));
+            Ok::<_, Failure>(Planned::new(self.full_name(name)?, draft, target, plan, query))
         };
         if tries_key && let Some(keyed) = self.keyed(&given, plan).await? {
             match planned(keyed).await {

@@ -70,17 +70,7 @@ impl SqlSession {
         let target = Target::open(&table, JOB).await?;
         let plan = self.plan_stored(text, self.catalogs.home_of(name)?, 0).await;
         let plan = plan.map_err(|it| it.within(format_args!("the query of {}", table.name())))?;
-        let (fields, found) = (&table.schema().fields, plan.schema().columns());
-        let by_name =
-            fields.iter().map(|field| found.iter().find(|it| it.name == field.name).cloned());
-        let columns =
-            by_name.collect::<Option<Vec<_>>>().or((found.len() == fields.len()).then_some(found));
-        let columns = columns.ok_or_else(|| {
-            Failure::invalid(format!("the query of {} no longer gives its columns", table.name()))
-        })?;
-        let named =
-            columns.into_iter().zip(fields).map(|(it, field)| Expr::Column(it).alias(&field.name));
-        let plan = LogicalPlanBuilder::from(plan).project(named)?.build()?;
+        let plan = with_columns_of(&table, plan)?;
         let query = self.followed(table.schema(), &plan);
         Ok(Planned::new(name.clone(), table, target, plan, query))
     }
@@ -279,6 +269,20 @@ impl SqlSession {
         let fed = fed.await;
         commit(target, write, fed, position).await
     }
+}
+
+/// `SELECT *` gains the columns that its source does, and the table keeps those that it has.
+pub(super) fn with_columns_of(table: &Table, plan: LogicalPlan) -> Result<LogicalPlan> {
+    let (fields, found) = (&table.schema().fields, plan.schema().columns());
+    let by_name = fields.iter().map(|field| found.iter().find(|it| it.name == field.name).cloned());
+    let columns =
+        by_name.collect::<Option<Vec<_>>>().or((found.len() == fields.len()).then_some(found));
+    let columns = columns.ok_or_else(|| {
+        Failure::invalid(format!("the query of {} no longer gives its columns", table.name()))
+    })?;
+    let named =
+        columns.into_iter().zip(fields).map(|(it, field)| Expr::Column(it).alias(&field.name));
+    Ok(LogicalPlanBuilder::from(plan).project(named)?.build()?)
 }
 
 /// Gives how many they were.
