@@ -26,6 +26,9 @@ public class Script {
                 "jobmanager.bind-host", "taskmanager.host", "taskmanager.bind-host")) {
             settings.setString(key, "127.0.0.1");
         }
+        // A benchmark may pause the process while a backlog builds up.
+        settings.setString("heartbeat.timeout", "3600000");
+        settings.setString("pekko.ask.timeout", "1 h");
         var tables = TableEnvironment.create(settings);
         for (String statement : Files.readString(Path.of(arguments[0])).split(";")) {
             tables.executeSql(statement).getJobClient().ifPresent(job -> job.getJobExecutionResult()

@@ -4,6 +4,8 @@ Half of the events are there at the start, and the rest come in five commits to 
 are whole milliseconds, and a window is a group of them, so that no result waits for a watermark.
 """
 
+from itertools import pairwise
+
 from layers import ENGINES, ROWS, Job, Lake, compare, finish, model, saved
 
 EVENTS = ROWS // 5
@@ -111,7 +113,7 @@ def know(end: int) -> None:
 
 def main() -> None:
     ends = [EVENTS * tenths // 10 for tenths in range(5, 11)]
-    first, later = inserts(0, ends[0]), [inserts(*pair) for pair in zip(ends, ends[1:])]
+    first, later = inserts(0, ends[0]), [inserts(*pair) for pair in pairwise(ends)]
     tables = "".join(f"CREATE TABLE {name} ({it}) {OFTEN};" for name, (it, _) in SOURCES.items())
     for name, (keys, query) in QUERIES.items() if ROWS >= 100_000 else [("q4", QUERIES["q4"])]:
         key = f", PRIMARY KEY ({', '.join('ab'[:keys])}) NOT ENFORCED) WITH ('bucket' = '2'"

@@ -3,6 +3,7 @@
 import statistics
 import subprocess
 import time
+from itertools import pairwise
 
 from layers import ROWS, Lake, finish, model, report, saved
 
@@ -64,7 +65,7 @@ class Trips(Lake):
             ends = [time.perf_counter() for line in process.stdout or [] if b"| is done " in line]
         if process.returncode:
             raise RuntimeError(f"{statements} failed")
-        return [end - start for start, end in zip(ends, ends[1:])]
+        return [end - start for start, end in pairwise(ends)]
 
     def alone(self, statement: str) -> float:
         start = time.perf_counter()

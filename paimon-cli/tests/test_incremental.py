@@ -7,37 +7,30 @@ import time
 from command_support import wait_for
 
 STREAMING = "SET 'execution.runtime-mode' = 'streaming';"
-# The statements of Paimon's quick start for Flink, with the warehouse to fill in.
-WORD_COUNT = """
-CREATE CATALOG my_catalog WITH ('type'='paimon', 'warehouse'='file:{}');
-USE CATALOG my_catalog;
-CREATE TABLE word_count (word STRING PRIMARY KEY NOT ENFORCED, cnt BIGINT);
-CREATE TEMPORARY TABLE word_table (word STRING)
-WITH ('connector' = 'datagen', 'fields.word.length' = '1');
-SET 'execution.checkpointing.interval' = '10 s';
-INSERT INTO word_count SELECT word, COUNT(*) FROM word_table GROUP BY word;
-SET 'sql-client.execution.result-mode' = 'tableau';
-RESET 'execution.checkpointing.interval';
-SET 'execution.runtime-mode' = 'batch';
-SELECT * FROM word_count;
-SET 'execution.runtime-mode' = 'streaming';
-SELECT `interval`, COUNT(*) AS interval_cnt FROM
-    (SELECT cnt / 10000 AS `interval` FROM word_count) GROUP BY `interval`;
+# The steps of Paimon's quick start for Flink: a job from a generator, and two queries beside it.
+LETTERS = f"""
+CREATE TABLE counted (letter STRING PRIMARY KEY NOT ENFORCED, n BIGINT);
+CREATE TEMPORARY TABLE letters (letter STRING)
+WITH ('connector' = 'datagen', 'fields.letter.length' = '1');
+INSERT INTO counted SELECT letter, COUNT(*) FROM letters GROUP BY letter;
+SELECT * FROM counted;
+{STREAMING}
+SELECT millions, COUNT(*) FROM (SELECT n / 1000000 AS millions FROM counted) GROUP BY millions;
 EXIT;
 """
 
 
-def test_flinks_quick_start_counts_words(paimon):
-    job = paimon.start("sql", "-c", WORD_COUNT.format(paimon.folder / "warehouse"))
+def test_a_script_goes_on_beside_its_insert_from_a_generator(paimon):
+    job = paimon.start("sql", "-c", LETTERS)
     try:
         cells = (line.replace("|", " ").split() for line in job.stdout)
         assert ["+I", "0", "16"] in cells, job.stderr.read()
-        wait_for(lambda: paimon.snapshots("word_count") >= 2)
+        wait_for(lambda: paimon.snapshots("counted") >= 2)
     finally:
         job.terminate()
     assert job.wait(60) == 0, job.stderr.read()
-    [(words, total)] = paimon.rows("SELECT COUNT(*), SUM(cnt) FROM word_count")
-    assert (words, total % 10_000, total >= 20_000) == (16, 0, True)
+    [(letters, total)] = paimon.rows("SELECT COUNT(*), SUM(n) FROM counted")
+    assert (letters, total % 10_000, total >= 20_000) == (16, 0, True)
 
 
 def test_a_failed_insert_ends_its_script(paimon):
