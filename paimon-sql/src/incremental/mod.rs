@@ -40,7 +40,7 @@ pub(crate) use lower::fickle_function;
 use lower::{Lowering, obstacle};
 pub(crate) use memory::Memory;
 use node::{Node, Op, Rule, schema_of};
-use paimon_core::{Mark, Predicate, ScanRequest, Table};
+use paimon_core::{Field, Mark, Predicate, ScanRequest, Table};
 use paimon_datafusion::internals::translate;
 pub(crate) use position::{Position, digest, reader_name};
 pub(crate) use runner::Runner;
@@ -94,15 +94,8 @@ impl Query {
     /// Differs if the same rows of the sources could give another result.
     pub(crate) fn signature(&self) -> String {
         let mut text = self.describe();
-        for (_, scan) in self.scans() {
-            let fields = &scan.table.schema().fields;
-            let filtered = scan.filters.iter().flat_map(|it| it.column_refs()).map(|it| &it.name);
-            let filtered = Vec::from_iter(filtered);
-            for (at, field) in fields.iter().enumerate() {
-                if scan.columns.contains(&at) || filtered.contains(&&field.name) {
-                    text += &format!("\n{} {}", field.id, field.data_type.kind);
-                }
-            }
+        for field in self.scans().flat_map(|(_, scan)| scan.used_fields()) {
+            text += &format!("\n{} {}", field.id, field.data_type.kind);
         }
         text
     }
@@ -133,15 +126,10 @@ impl Query {
     /// Fails if a source is no longer what the query was planned on.
     pub(crate) async fn check_sources(&self) -> Result<()> {
         for (_, scan) in Vec::from_iter(self.scans()) {
-            let (then, now) = (scan.table.schema(), scan.table.refresh().await?);
-            let filtered = scan.filters.iter().flat_map(|it| it.column_refs()).map(|it| &it.name);
-            let filtered = Vec::from_iter(filtered);
-            for (at, field) in then.fields.iter().enumerate() {
-                let is_used = scan.columns.contains(&at) || filtered.contains(&&field.name);
-                if is_used && now.schema().fields.iter().all(|it| it.id != field.id) {
-                    let (table, column) = (now.name(), &field.name);
-                    return Err(Failure::invalid(format!("table {table} has lost `{column}`")));
-                }
+            let now = scan.table.refresh().await?;
+            let is_lost = |used: &&Field| now.schema().fields.iter().all(|it| it.id != used.id);
+            if let Some(Field { name, .. }) = scan.used_fields().into_iter().find(is_lost) {
+                return Err(Failure::invalid(format!("table {} has lost `{name}`", now.name())));
             }
         }
         Ok(())

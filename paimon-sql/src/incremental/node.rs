@@ -195,6 +195,15 @@ fn changed(rows: LogicalPlan, change: impl Fn(&str) -> Option<Expr>) -> Result<L
 }
 
 impl Scan {
+    /// Those that it gives, and those that it tests.
+    pub(super) fn used_fields(&self) -> Vec<&paimon_core::Field> {
+        let tested = Vec::from_iter(self.filters.iter().flat_map(Expr::column_refs));
+        let is_used = |(at, field): &(usize, &paimon_core::Field)| {
+            self.columns.contains(at) || tested.iter().any(|column| column.name == field.name)
+        };
+        self.table.schema().fields.iter().enumerate().filter(is_used).map(|it| it.1).collect()
+    }
+
     /// Reads `table`, which is its own at some version, with `more` filters.
     pub(super) fn plan(
         &self,

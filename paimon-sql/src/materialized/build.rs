@@ -4,14 +4,13 @@ use std::sync::atomic::Ordering;
 
 use datafusion::logical_expr::LogicalPlan;
 use futures::TryStreamExt;
-use paimon_core::{ErrorKind, Identifier, RowKind, ScanRequest, Schema, Table};
+use paimon_core::{ErrorKind, Identifier, Replacement, RowKind, ScanRequest, Schema, Table};
 
 use super::refresh::{Planned, with_columns_of};
 use super::{JOB, overwriting_all};
 use crate::SqlSession;
 use crate::error::{Failure, Result};
 use crate::incremental::{Target, can_be_key};
-use crate::replace_table::{put_in_place, spare_name};
 
 /// An option that lists what the statement did not give: `key`, and perhaps `bucket`.
 const DERIVED: &str = "materialized-table.derived";
@@ -130,9 +129,9 @@ impl SqlSession {
             }
         }
         let (catalog, identifier) = self.catalogs.locate(name)?;
-        let (spare, readers) = (spare_name(&identifier, "new"), self.readers_of(old).await);
-        let rows = self.build(name, &spare, given, plan, tries_key).await?;
-        put_in_place(catalog, &identifier, &spare).await?;
+        let (spare, readers) = (Replacement::of(&identifier), self.readers_of(old).await);
+        let rows = self.build(name, &spare.stored_as, given, plan, tries_key).await?;
+        spare.finish(catalog, Some(&identifier), None).await?;
         self.release(&readers).await;
         let ready = self.catalogs.table(name, Default::default()).await?;
         ready.pin(&ready.with_pins(&Default::default())?.mark().await?);

@@ -76,7 +76,8 @@ impl Lowering<'_> {
         calls: &mut Calls,
     ) -> Result<Expr> {
         let whole = Expr::AggregateFunction(call.clone());
-        let (name, result) = (call.func.name(), whole.get_type(schema)?);
+        let name = call.func.name().trim_start_matches("_float_");
+        let result = whole.get_type(schema)?;
         let like = |func: Arc<AggregateUDF>, value: Expr| {
             let mut params = call.params.clone();
             params.args = vec![value];
