@@ -136,9 +136,9 @@ class Kafka:
             "record.processing.threads": 1,
             "poll.interval.ms": 20,
         }
-        self.ask("follow", forms=forms, settings=common | dict(settings))
+        self.ask("follow", name=prefix, forms=forms, settings=common | dict(settings))
         deadline = time.monotonic() + servers.START_SECONDS
-        while not self.ask("streams"):
+        while not self.ask("streams", name=prefix):
             assert time.monotonic() < deadline, "Debezium sends nothing"
             time.sleep(0.1)
 

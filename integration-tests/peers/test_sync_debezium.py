@@ -1,12 +1,13 @@
-"""Events of real Debezium, from PostgreSQL through Kafka, with schemas, without, and as Avro."""
+"""Events of real Debezium, through Kafka, with schemas, without, and as Avro."""
 
 import random
 import time
 from collections import Counter
 from decimal import Decimal
 
+import mysql_servers
+import postgres_source
 import pytest
-import servers
 from conftest import Lake, reference
 from kafka_cluster import Kafka
 from servers import SECRET, psql
@@ -38,11 +39,7 @@ TYPES = [
 
 @pytest.fixture(scope="module")
 def source(running, tmp_path_factory):
-    kafka, database = running("kafka", Kafka), servers.postgres(tmp_path_factory.mktemp("source"))
-    psql(database, "ALTER SYSTEM SET wal_level = logical")
-    database.process.terminate()
-    database.process.wait()
-    database.start(says="ready to accept connections")
+    kafka, database = running("kafka", Kafka), postgres_source.start(tmp_path_factory.mktemp("source"))
     columns = ", ".join(f"c{n} {kind}" for n, (kind, _, _) in enumerate(TYPES))
     psql(
         database,
@@ -65,7 +62,7 @@ def source(running, tmp_path_factory):
     }
     kafka.follow("bank", FORMS, settings)
     yield kafka, database
-    kafka.ask("unfollow")
+    kafka.ask("unfollow", name="bank")
     database.stop()
 
 
@@ -85,7 +82,8 @@ def source_rows(database, query):
 
 @pytest.mark.parametrize("form", ["json", "avro"])
 def test_types_arrive_unchanged(source, tmp_path, form):
-    with job_of(source[0], form, "typed", tmp_path) as job:
+    job = job_of(source[0], form, "typed", tmp_path)
+    with job:
         job.wait_for(lambda: job.rows("typed"))
     assert job.rows("typed") == [(1, *(shown for _, _, shown in TYPES))]
 
@@ -117,6 +115,29 @@ def test_large_values_changed_keys_new_columns_and_truncation(source, tmp_path):
         for job in jobs:
             with job:
                 job.wait_for(lambda job=job, columns=columns, expected=expected: job.rows("notes", columns) == expected)
+
+
+@pytest.mark.parametrize(("form", "key"), [("json", "PRIMARY KEY"), ("avro", "")])
+def test_older_rows_get_the_default_of_a_new_column(source, tmp_path, form, key):
+    kafka, database = source
+    table = f"grown_{form}"
+    job = job_of(kafka, form, table, tmp_path)
+    job.flags.append("--metadata_column=offset,op_ts")
+    psql(database, f"CREATE TABLE {table} (id int {key}, old int DEFAULT 1); INSERT INTO {table} VALUES (1)")
+    with job:
+        job.wait_for(lambda: job.rows(table, "id") == [(1,)])
+    origin = job.rows(table, "`offset`, op_ts")
+    psql(database, f"INSERT INTO {table} VALUES (2)")
+    psql(database, f"ALTER TABLE {table} ADD n numeric(3, 1) DEFAULT 7, ADD at timestamp DEFAULT now()")
+    psql(database, f"INSERT INTO {table} VALUES (3, 1, 3, NULL)")
+    with job:
+        job.wait_for(lambda: job.rows(table, "id, n") == [(1, "7.0"), (2, "7.0"), (3, "3.0")])
+        assert job.rows(table, "id, `at`")[0] == (1, None)
+        assert job.rows(table, "id, `offset`, op_ts")[0][1:] == origin[0]
+        psql(database, f"ALTER TABLE {table} RENAME old TO renamed; INSERT INTO {table} VALUES (4, 4)")
+        expected = [(1, 1, None), (2, 1, None), (3, 1, None), (4, None, 4)]
+        job.wait_for(lambda: job.rows(table, "id, `old`, renamed") == expected)
+    assert "may be `old` renamed" in job.said
 
 
 @pytest.mark.parametrize("form", FORMS if IS_FULL else ["json"])
@@ -168,3 +189,35 @@ def test_a_banks_total_holds_in_every_round_across_kills(source, running, tmp_pa
     java = Lake(tmp_path, {"warehouse": job.catalog[1]}, running("java", reference))
     java.db = "shop"
     assert java.java_op("read", "savings") == source_rows(database, "SELECT * FROM savings")
+
+
+def test_mysql_with_its_messages_about_definitions(running, tmp_path, tmp_path_factory):
+    kafka = running("kafka", Kafka)
+    database = mysql_servers.mysql(tmp_path_factory.mktemp("mysql"), "--gtid-mode=ON", "--enforce-gtid-consistency")
+    columns = "id INT UNSIGNED PRIMARY KEY, took TIME, at DATETIME(6), size ENUM('S', 'L'), price DECIMAL(5, 2)"
+    values = "'-100:00:01', '2026-01-01 10:00:00.000001', 'L', 1.5"
+    try:
+        database.sql(f"CREATE DATABASE shop; CREATE TABLE shop.t ({columns}); INSERT INTO shop.t VALUES (1, {values})")
+        settings = {
+            "connector.class": "io.debezium.connector.mysql.MySqlConnector",
+            "database.port": database.port,
+            "database.user": "owner",
+            "database.server.id": 77,
+            "database.include.list": "shop",
+            "schema.history.internal": "io.debezium.relational.history.MemorySchemaHistory",
+            "provide.transaction.metadata": "true",
+            "heartbeat.interval.ms": 200,
+        }
+        kafka.follow("my", ["json"], settings)
+        job = Sync(f"kafka://{kafka.address}/json-.*my.*", tmp_path, "--format=debezium-json")
+        job.flags.append("--kafka_conf=scan.topic-partition-discovery.interval=300ms")
+        with job:
+            job.wait_for(lambda: job.rows("t", "id") == [(1,)])
+            database.sql("ALTER TABLE t ADD n INT DEFAULT 7; INSERT INTO t (id) VALUES (2), (3)", "shop")
+            database.sql("BEGIN; UPDATE t SET id = 4 WHERE id = 3; DELETE FROM t WHERE id = 2; COMMIT", "shop")
+            first = (1, "-100:00:01", "2026-01-01T10:00:00.000001", "L", "1.50", 7)
+            job.wait_for(lambda: job.rows("t") == [first, (4, None, None, None, None, 7)])
+        assert "only a part" not in job.said
+        kafka.ask("unfollow", name="my")
+    finally:
+        database.stop()

@@ -184,6 +184,17 @@ def test_a_table_that_is_taken_later_or_dropped_gets_the_earlier_events(kafka, t
     assert job.rows("t") == job.rows("u") == [(1, 11)]
 
 
+def test_a_shard_cannot_join_a_table_that_has_passed_its_events(kafka, topic, job):
+    kafka.create(topic)
+    kafka.produce(insert(topic, 1, "t1"), insert(topic, 2, "t2"), insert(topic, 3, "t1"))
+    job.once("--table=t", "--including_tables=t1")
+    for _ in range(2):
+        assert "shop.t2 would join" in job.refusal("--table=t")
+    job.sql("DROP TABLE shop.t")
+    job.once("--table=t")
+    assert ids(job) == [1, 2, 3]
+
+
 def test_a_tombstone_deletes_once_compaction_has_removed_its_delete(kafka, topic, job):
     topic += ".shop.t"
     job.url += ".shop.t"

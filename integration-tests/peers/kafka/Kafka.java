@@ -29,11 +29,11 @@ public class Kafka {
   static final Map<String, KafkaRaftServer> BROKERS = new HashMap<>();
   static final Map<String, Producer<byte[], byte[]>> PRODUCERS = new HashMap<>();
   static final Map<String, Integer> AVRO_SCHEMAS = new HashMap<>();
+  static final Map<String, DebeziumEngine<?>> ENGINES = new HashMap<>();
+  static final Set<String> STREAMING = java.util.concurrent.ConcurrentHashMap.newKeySet();
   static final AvroData AVRO = new AvroData(100);
   static String address;
   static Admin admin;
-  static DebeziumEngine<?> engine;
-  static volatile boolean isStreaming;
   static volatile Throwable failure;
 
   public static void main(String[] arguments) throws Exception {
@@ -78,9 +78,6 @@ public class Kafka {
       case "topics" -> {
         return admin.listTopics().names().get();
       }
-      case "earliest" -> {
-        return admin.listOffsets(Map.of(partition, OffsetSpec.earliest())).partitionResult(partition).get().offset();
-      }
       case "expire" -> admin.deleteRecords(Map.of(partition, RecordsToDelete.beforeOffset(offset))).all().get();
       case "commit" -> admin.alterConsumerGroupOffsets(request.get("group").asText(), Map.of(partition, new OffsetAndMetadata(offset))).all().get();
       case "reserve" -> {
@@ -92,9 +89,9 @@ public class Kafka {
       case "follow" -> follow(request);
       case "streams" -> {
         if (failure != null) throw new IllegalStateException(failure);
-        return isStreaming;
+        return STREAMING.contains(name);
       }
-      case "unfollow" -> engine.close();
+      case "unfollow" -> ENGINES.remove(name).close();
       default -> throw new IllegalArgumentException(request.toString());
     }
     return true;
@@ -152,8 +149,8 @@ public class Kafka {
       var hasSchemas = form.equals("json");
       converters.get(form).configure(Map.of("schemas.enable", hasSchemas, "replace.null.with.default", false), false);
     }
-    isStreaming = false;
-    engine = DebeziumEngine.create(Connect.class)
+    String name = request.get("name").asText();
+    var engine = DebeziumEngine.create(Connect.class)
         .using(settings(request))
         .using((success, message, error) -> failure = error)
         .notifying(event -> {
@@ -165,9 +162,10 @@ public class Kafka {
             byte[] value = json == null ? avro(record.valueSchema(), record.value()) : json.fromConnectData(topic, record.valueSchema(), record.value());
             producer.send(new ProducerRecord<>(topic, record.kafkaPartition(), key, value));
           }
-          isStreaming = true;
+          STREAMING.add(name);
         })
         .build();
+    ENGINES.put(name, engine);
     new Thread(engine).start();
   }
 

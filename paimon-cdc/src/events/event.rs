@@ -7,7 +7,7 @@ use serde_json::value::RawValue;
 
 use super::decode::Encoding;
 use super::{canal, debezium, maxwell};
-use crate::sync::SourceName;
+use crate::sync::{SourceName, TypeMapping};
 
 /// What events look like. Each is one line of JSON.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -158,6 +158,17 @@ pub(super) struct Declared {
     pub encoding: Encoding,
     /// As JSON.
     pub default: Option<String>,
+}
+
+pub(super) fn declared(
+    format: Format,
+    types: &str,
+    mappings: &[TypeMapping],
+) -> Result<Vec<Declared>> {
+    match format {
+        Format::CanalJson => canal::columns(types, mappings),
+        _ => debezium::columns(types),
+    }
 }
 
 pub(crate) fn parse<'a, T: serde::Deserialize<'a>>(json: &'a str) -> Result<T> {

@@ -9,6 +9,7 @@ mod changes;
 pub(crate) mod convert;
 mod debezium;
 mod decode;
+pub(crate) mod defaults;
 pub(crate) mod event;
 pub(crate) mod feed;
 pub(crate) mod keys;

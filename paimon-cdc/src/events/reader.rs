@@ -7,10 +7,9 @@ use paimon_files::column_named;
 
 use super::convert::Obstacle;
 use super::decode::{Encoding, Refusal, decode, kind_of};
-use super::event::{Change, Connector, Event, Format, parse};
+use super::event::{Change, Connector, Event, Format, declared, parse};
 use super::placeholders::{is_unchanged, is_zero};
 use super::target::{Growth, Target};
-use super::{canal, debezium};
 
 /// Where the values of one of the source's columns go.
 struct Slot {
@@ -96,16 +95,17 @@ impl<'a> Reader<'a> {
     }
 
     fn declare(&mut self, types: Option<&'a str>) -> Result<()> {
-        let declared = types.map(|types| match self.format {
-            Format::CanalJson => canal::columns(types, &self.target.mappings),
-            _ => debezium::columns(types),
-        });
+        let declared = types.map(|types| declared(self.format, types, &self.target.mappings));
         self.slots.clear();
         for source in declared.transpose()?.into_iter().flatten() {
             let column = self.column(&source.name)?;
             let kind = self.target.mapped(source.kind, source.encoding.is_fine_time());
             self.growth.extend(match column {
                 None => Some((source.name.clone(), kind)),
+                Some(column) if self.target.unfilled.contains(&column) => {
+                    let field = &self.target.schema.fields[column];
+                    Some((field.name.clone(), field.data_type.kind.clone()))
+                }
                 // Its type is only a start, from which values widen it.
                 Some(_) if source.encoding == Encoding::ScaledDecimal => None,
                 Some(column) => self.target.widened(column, &kind),
@@ -198,6 +198,11 @@ impl<'a> Reader<'a> {
                     let widened = needs.and_then(|kind| target.widened(column, &kind));
                     self.growth.push(widened.ok_or_else(|| anyhow!("column `{name}`: {misfit}"))?);
                 }
+            }
+        }
+        for (column, value) in target.defaults.iter().filter(|_| part == Part::Whole) {
+            if !self.is_filled[*column] {
+                self.values[start + column] = value.clone();
             }
         }
         // Checked here so that an event which is bad anyway does not change the table.

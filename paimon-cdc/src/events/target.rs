@@ -1,6 +1,7 @@
 //! The table as the converters see it.
 
 use anyhow::{Result, anyhow, ensure};
+use paimon_core::foreign::Value;
 use paimon_core::{Accumulation, DataType, MergeRules, RowKind, Schema, TypeKind};
 
 use crate::sync::{SourceColumn, SourceTable, TypeMapping};
@@ -21,6 +22,11 @@ pub(crate) struct Target {
     pub accumulates: bool,
     /// The source's key, if that is known and does not tell the table's.
     pub narrower_key: Option<Vec<String>>,
+    /// Columns that were added, and whose older rows await their default. An event that declares
+    /// one counts as a growth.
+    pub unfilled: Vec<usize>,
+    /// For the events from before these columns were added.
+    pub defaults: Vec<(usize, Value<'static>)>,
     pub mappings: Vec<TypeMapping>,
     /// Whether a new column is text if its times may be too fine for `TIME`.
     pub spells_fine_times: bool,

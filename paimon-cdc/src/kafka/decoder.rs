@@ -33,7 +33,7 @@ pub(super) struct Decoded {
     pub messages: Vec<Message>,
     /// For each message.
     pub outlines: Vec<Outline>,
-    /// The source's tables that the events name, each with the lane of its first.
+    /// The source's tables that the events name, each with the place of its first.
     pub sources: Vec<(SourceName, usize)>,
     /// Only of the tables that have a route.
     pub parts: Vec<Part>,
@@ -49,6 +49,8 @@ pub(super) struct Part {
     pub view: Arc<View>,
     /// The source's key, if an event tells it.
     pub key: Option<Vec<String>>,
+    /// The schema of the event that needs a growth, or else of the first that has a new row.
+    pub types: Option<String>,
     /// Each goes on after the obstacle of the one before. None follows one that needs a growth.
     pub steps: Vec<Converted>,
 }
@@ -116,7 +118,7 @@ impl Decoder {
                     let (source, route) = match last {
                         Some((known, found)) if known == name => found,
                         _ => *named.entry(name).or_insert_with(|| {
-                            self.route(event.table, message.lane, &mut decoded.sources)
+                            self.route(event.table, message.lane, place, &mut decoded.sources)
                         }),
                     };
                     last = Some((name, (source, route)));
@@ -139,8 +141,8 @@ impl Decoder {
                 |event: &Event<'_>| !matches!(event.first_change(), None | Some(Change::Truncate));
             let first = events.iter().find(|(_, event)| has_rows(event));
             let key = first.and_then(|(place, event)| self.key(event, &messages[order[*place]]));
-            let steps = self.convert(events, view);
-            decoded.parts.push(Part { id, view: view.clone(), key, steps });
+            let (steps, types) = self.convert(events, view);
+            decoded.parts.push(Part { id, view: view.clone(), key, types, steps });
         }
         order
     }
@@ -150,6 +152,7 @@ impl Decoder {
         &self,
         table: NamedTable<'_>,
         lane: usize,
+        place: usize,
         sources: &mut Vec<(SourceName, usize)>,
     ) -> (usize, Option<(TableId, &Arc<View>)>) {
         let topic = || self.lanes[lane].topic.clone();
@@ -160,19 +163,33 @@ impl Decoder {
             table: topic(),
         });
         let id = self.routes.sources.get(&name).copied().flatten();
-        sources.push((name, lane));
+        sources.push((name, place));
         (sources.len() - 1, id.and_then(|id| Some((id, self.routes.views.get(&id)?))))
     }
 
-    fn convert(&self, events: Vec<(usize, Event<'_>)>, view: &View) -> Vec<Converted> {
-        let mut events = events.into_iter().map(|(place, event)| (place, Ok(event)));
-        let mut steps = Vec::new();
+    fn convert(
+        &self,
+        events: Vec<(usize, Event<'_>)>,
+        view: &View,
+    ) -> (Vec<Converted>, Option<String>) {
+        let is_new = |it: &&(_, Event<'_>)| {
+            matches!(it.1.first_change(), Some(Change::Insert(_) | Change::Update(..)))
+        };
+        let first =
+            events.iter().find(is_new).and_then(|it| it.1.types).filter(|_| !view.is_declared);
+        let (mut events, mut steps, mut last) = (events.into_iter(), Vec::new(), None);
         loop {
-            let step = convert(&mut events, self.format, &view.target);
-            let is_last = matches!(step.obstacle, None | Some((_, Obstacle::Grows(..))));
+            let rest = events.by_ref().inspect(|(_, event)| last = event.types);
+            let step =
+                convert(rest.map(|(place, event)| (place, Ok(event))), self.format, &view.target);
+            let types = match step.obstacle {
+                None => Some(first),
+                Some((_, Obstacle::Grows(..))) => Some(last),
+                Some(_) => None,
+            };
             steps.push(step);
-            if is_last {
-                return steps;
+            if let Some(types) = types {
+                return (steps, types.map(Into::into));
             }
         }
     }

@@ -11,6 +11,7 @@ use tokio::sync::mpsc;
 use super::decoder::{Decoded, Decoder};
 use super::lanes::Lane;
 use super::offsets::{Offsets, TopicOffsets};
+use super::older_rows::Note;
 use super::queue::Message;
 use super::routes::{Routes, View};
 use super::tables::{committed, reject};
@@ -34,6 +35,8 @@ pub(super) struct Follower<'a> {
     pub rejects: Option<Rejects>,
     /// The tables that have a commit of this job, or get one with the next round.
     pub tables: BTreeSet<TableId>,
+    /// The source's tables that earlier runs have met.
+    pub earlier_sources: BTreeSet<TableId>,
     /// Source tables whose own topics are yet to be stored.
     pub notes: Vec<(TableId, String)>,
     /// Whether the lake has a part of a transaction.
@@ -53,7 +56,7 @@ impl<'a> Follower<'a> {
         base: Offsets,
         lanes: Arc<Vec<Lane>>,
     ) -> Result<Self> {
-        let own_topic = |id| Some((lake.note(id)?.to_owned(), lake.name(id).clone()));
+        let own_topic = |id| Some((Note::of(lake, id).topic?, lake.name(id).clone()));
         let own_topics = lake.tables().into_iter().filter_map(own_topic).collect();
         let rejects = kafka.request.rejects.clone().map(|path| Rejects::open(path, |_| true));
         Ok(Self {
@@ -62,6 +65,7 @@ impl<'a> Follower<'a> {
             feeds: HashMap::new(),
             rejects: rejects.transpose()?,
             tables: committed(lake),
+            earlier_sources: lake.tables().into_iter().collect(),
             notes: Vec::new(),
             is_inside: false,
             base,
@@ -131,7 +135,7 @@ impl<'a> Follower<'a> {
     }
 
     /// Unless a transaction is open.
-    async fn commit(&mut self) -> Result<()> {
+    pub(super) async fn commit(&mut self) -> Result<()> {
         if self.is_inside {
             return Ok(());
         }

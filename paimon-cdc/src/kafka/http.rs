@@ -35,17 +35,22 @@ impl Endpoint {
         Ok(Self { client: client.build()?, url, user_and_password, token: None })
     }
 
-    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+    /// The inner error says that there is no such thing.
+    pub(super) async fn get<T: DeserializeOwned>(&self, path: &str) -> Result<Result<T>> {
         let mut url = self.url.clone();
         url.set_path(&format!("{}/{path}", self.url.path().trim_end_matches('/')));
         self.send(self.client.get(url.clone()), &url).await
     }
 
     pub(super) async fn post<T: DeserializeOwned>(&self, form: &[(&str, &str)]) -> Result<T> {
-        self.send(self.client.post(self.url.clone()).form(form), &self.url).await
+        self.send(self.client.post(self.url.clone()).form(form), &self.url).await?
     }
 
-    async fn send<T: DeserializeOwned>(&self, mut request: RequestBuilder, url: &Url) -> Result<T> {
+    async fn send<T: DeserializeOwned>(
+        &self,
+        mut request: RequestBuilder,
+        url: &Url,
+    ) -> Result<Result<T>> {
         if let Some((user, password)) = &self.user_and_password {
             request = request.basic_auth(user, Some(password));
         }
@@ -61,11 +66,16 @@ impl Endpoint {
         let status = answer.status();
         if !status.is_success() {
             let error = anyhow!("{url} answers {status}");
+            if status == StatusCode::NOT_FOUND {
+                return Ok(Err(error));
+            }
             let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
             return Err(if may_pass { outage(error) } else { error });
         }
         let body = answer.bytes().await.map_err(failed)?;
         // The parser's message could quote a token.
-        serde_json::from_slice(&body).map_err(|_| anyhow!("{url} gives an unexpected answer"))
+        serde_json::from_slice(&body)
+            .map(Ok)
+            .map_err(|_| anyhow!("{url} gives an unexpected answer"))
     }
 }

@@ -12,6 +12,7 @@ mod http;
 mod lanes;
 mod metadata;
 mod offsets;
+mod older_rows;
 mod queue;
 mod registry;
 mod routes;
@@ -155,6 +156,7 @@ impl Kafka {
                         is_known(name),
                         "Kafka has no topic {name}; a pattern waits for its topics"
                     );
+                    ensure!(!self.request.once, "topic {name} has been deleted");
                     tracing::warn!("topic {name} is gone; its tables stay as they are");
                 }
             }

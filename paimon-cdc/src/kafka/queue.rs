@@ -38,6 +38,8 @@ pub(super) struct Queue {
     pub arrived: u64,
     /// After the last opened message.
     next: i64,
+    /// After the last one that compaction has left.
+    after_record: i64,
 }
 
 impl Queue {
@@ -53,6 +55,7 @@ impl Queue {
             opened: VecDeque::new(),
             arrived: 0,
             next: start,
+            after_record: start,
         }
     }
 
@@ -83,7 +86,10 @@ impl Queue {
             let records = if batch.is_void { Vec::new() } else { batch.records()? };
             for record in records.into_iter().chain([last]) {
                 if record.offset >= self.next {
-                    let follows_gap = record.offset > self.next;
+                    let follows_gap = record.key.is_some() && record.offset > self.after_record;
+                    if batch.is_void || record.key.is_some() || record.value.is_some() {
+                        self.after_record = record.offset + 1;
+                    }
                     self.next = record.offset + 1;
                     self.opened.push_back(Message { lane: self.lane, record, follows_gap });
                 }

@@ -70,7 +70,8 @@ impl Registry {
                 break;
             }
         }
-        outcome.map(|Registered { schema, schema_type }| {
+        outcome.map(|found| {
+            let Registered { schema, schema_type } = found?;
             let kind = schema_type.as_deref().unwrap_or("AVRO");
             ensure!(kind == "AVRO", "it is of the type {kind}, and not Avro");
             AvroSchema::parse(&schema)

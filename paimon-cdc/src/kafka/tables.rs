@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 
 use super::decoder::{Decoded, Part};
 use super::follower::Follower;
 use super::metadata;
 use super::offsets::Offsets;
+use super::older_rows::Note;
+use super::queue::Message;
 use super::routes::{Routes, View, collection, prefix_of};
+use crate::Format;
 use crate::events::convert::{Converted, Obstacle};
 use crate::events::rejects::{Place, Rejects};
 use crate::events::target::{Growth, Target, settle_keys};
@@ -50,7 +53,11 @@ impl Follower<'_> {
             now.views.get(&part.id).is_none_or(is_current)
         };
         let has_gap = || decoded.messages.iter().any(|message| message.follows_gap);
-        decoded.sources.iter().all(|(name, _)| then.sources.contains_key(name))
+        // A table gets its view a moment after its name is known.
+        let had_view = |id| then.views.contains_key(id) || !now.views.contains_key(id);
+        let had_route =
+            |name| then.sources.get(name).is_some_and(|id| id.as_ref().is_none_or(had_view));
+        decoded.sources.iter().all(|(name, _)| had_route(name))
             && decoded.parts.iter().all(is_fit)
             && (now.own_topics.len() == then.own_topics.len() || !has_gap())
     }
@@ -58,15 +65,15 @@ impl Follower<'_> {
     /// Changes the tables before any row of the chunk is written, since that may need a commit.
     pub(super) async fn prepare(&mut self, mut decoded: Decoded) -> Result<Decoded> {
         while !self.is_ready(&decoded) {
-            for (name, lane) in &decoded.sources {
+            for (name, place) in &decoded.sources {
                 if !self.routes.lock().sources.contains_key(name) {
-                    self.meet(name, *lane).await?;
+                    self.meet(name, &decoded.messages[*place]).await?;
                 }
             }
             for part in decoded.parts.iter().filter(|part| part.needs_declaration()) {
                 let view = self.routes.lock().views.get(&part.id).cloned();
                 if view.is_some_and(|view| Arc::ptr_eq(&view, &part.view)) {
-                    let declared = self.declare(part).await;
+                    let declared = self.declare(part, decoded.decoder.format).await;
                     self.stop_unless(part.id, declared)?;
                 }
             }
@@ -87,38 +94,52 @@ impl Follower<'_> {
         Ok(())
     }
 
-    async fn meet(&mut self, name: &SourceName, lane: usize) -> Result<()> {
+    async fn meet(&mut self, name: &SourceName, first: &Message) -> Result<()> {
         let own = self.lake.table(name);
         let id = own.map(|own| self.lake.first_shard(own));
         self.change_routes(|routes| _ = routes.sources.insert(name.clone(), id));
         let Some((own, id)) = own.zip(id) else { return Ok(()) };
-        let topic = &self.lanes[lane].topic;
+        ensure!(
+            self.earlier_sources.contains(&own)
+                || self.lacks(id)?[first.lane] <= first.record.offset,
+            "{name} would join a table that has passed its first events; drop that table, so that it \
+             is made anew, or leave {name} out"
+        );
+        let topic = &self.lanes[first.lane].topic;
         if prefix_of(topic, &collection(name)).is_some() {
             self.change_routes(|routes| _ = routes.own_topics.insert(topic.clone(), name.clone()));
             self.notes.push((own, topic.clone()));
         }
         let is_new = !self.routes.lock().views.contains_key(&id) && self.lake.is_following(id);
-        let looked = if is_new { self.look(id, None).await.map(drop) } else { Ok(()) };
+        let looked = if is_new {
+            self.look(id, &[]).await.and_then(|it| self.show(id, it, false))
+        } else {
+            Ok(())
+        };
         self.stop_unless(id, looked)
     }
 
-    /// Makes the view of a table as it is now. It is about to be declared if `key`, the source's,
-    /// is given.
-    async fn look(&mut self, id: TableId, key: Option<&[String]>) -> Result<Arc<Target>> {
+    /// The table as it is now. `key` is the source's, if that is known.
+    async fn look(&mut self, id: TableId, key: &[String]) -> Result<Target> {
         let (table, request) = (self.lake.find(id).await?, &self.request);
         let target = table.map(|table| Target::of(table.schema(), |name| request.origin_of(name)));
         let mut target = target.transpose()?.unwrap_or_default();
         (target.mappings, target.spells_fine_times) = (request.type_mapping.clone(), true);
         let mut fields = target.schema.fields.iter().zip(&target.in_key);
-        let narrower = key.filter(|key| {
-            !key.is_empty() && fields.any(|(field, in_key)| *in_key && !key.contains(&field.name))
-        });
-        target.narrower_key = narrower.map(<[_]>::to_vec);
-        let target = Arc::new(target);
-        let view =
-            View { target: target.clone(), lacks: self.lacks(id)?, is_declared: key.is_some() };
-        self.change_routes(|routes| _ = routes.views.insert(id, Arc::new(view)));
+        if !key.is_empty() && fields.any(|(field, in_key)| *in_key && !key.contains(&field.name)) {
+            target.narrower_key = Some(key.to_vec());
+        }
         Ok(target)
+    }
+
+    /// Has the table's next events converted for `target`.
+    fn show(&mut self, id: TableId, mut target: Target, is_declared: bool) -> Result<()> {
+        let last = Note::of(self.lake, id).last_field;
+        let is_new = |at: &usize| last.is_some_and(|last| target.schema.fields[*at].id > last);
+        target.unfilled = target.filled.iter().copied().filter(is_new).collect();
+        let view = View { target: Arc::new(target), lacks: self.lacks(id)?, is_declared };
+        self.change_routes(|routes| _ = routes.views.insert(id, Arc::new(view)));
+        Ok(())
     }
 
     pub(super) fn lacks(&self, id: TableId) -> Result<Vec<i64>> {
@@ -130,7 +151,7 @@ impl Follower<'_> {
         Ok(next.map(|next| next.copied().unwrap_or(0)).collect())
     }
 
-    async fn declare(&mut self, part: &Part) -> Result<()> {
+    async fn declare(&mut self, part: &Part, format: Format) -> Result<()> {
         let (id, before, request) = (part.id, &part.view.target, self.request.clone());
         let (mut growth, key) = (part.growth().cloned().unwrap_or_default(), part.key.clone());
         let takes_key =
@@ -142,7 +163,10 @@ impl Follower<'_> {
             let asked = Vec::from_iter(asked.filter(|name| growth.iter().any(|it| it.0 == **name)));
             settle_keys(&mut growth, own.iter().chain(asked))?;
         }
-        let (grows, key) = (!growth.is_empty(), key.unwrap_or_default());
+        let is_there = |(name, kind): &(String, _)| {
+            before.schema.fields.iter().any(|it| it.name == *name && it.data_type.kind == *kind)
+        };
+        let (grows, key) = (!growth.iter().all(is_there), key.unwrap_or_default());
         // A change needs a commit, and that would hold a part of the open transaction.
         let must_restart = grows && self.is_inside && self.lake.has_rows(id);
         if must_restart {
@@ -158,11 +182,15 @@ impl Follower<'_> {
         if !self.lake.is_following(id) {
             return Ok(());
         }
-        let after = self.look(id, Some(&key)).await?;
+        let mut after = self.look(id, &key).await?;
         if grows && after.schema.fields == before.schema.fields {
             return Err(anyhow!("its columns cannot be changed to hold an event"));
         }
-        self.tell(id, &after, Vec::new(), &key).await
+        self.tell(id, &after, Vec::new(), &key).await?;
+        after.defaults =
+            [before.defaults.clone(), self.fill_older_rows(part, &after, format).await?].concat();
+        self.lake.end_transaction(None);
+        self.show(id, after, true)
     }
 
     async fn tell(
@@ -195,7 +223,9 @@ impl Follower<'_> {
         // Only a table that exists can store a note.
         for (id, topic) in std::mem::take(&mut self.notes) {
             match self.tables.contains(&self.lake.first_shard(id)) {
-                true => self.lake.set_note(id, topic),
+                true => {
+                    Note { topic: Some(topic), ..Note::of(self.lake, id) }.store(self.lake, id)?
+                }
                 false => self.notes.push((id, topic)),
             }
         }

@@ -160,10 +160,10 @@ impl Transactions {
     /// The first and the last such place in the next chunk, each as the number of messages before it.
     pub(super) fn cuts(&mut self, decoded: &Decoded, is_last: bool) -> Option<(usize, usize)> {
         let mut numbers = Vec::new();
-        for (name, lane) in &decoded.sources {
+        for (name, place) in &decoded.sources {
+            let topic = &decoded.decoder.lanes[decoded.messages[*place].lane].topic;
             let (name, count) = (collection(name), self.tables.len());
-            self.prefixes
-                .insert(prefix_of(&decoded.decoder.lanes[*lane].topic, &name).map(Into::into));
+            self.prefixes.insert(prefix_of(topic, &name).map(Into::into));
             self.absent.remove(&name);
             numbers.push(*self.tables.entry(name).or_insert(count));
         }
