@@ -21,8 +21,8 @@ TYPES = [
     ("bigint", "9007199254740993", 9007199254740993),
     ("real", "1.1", Decimal("1.1")),
     ("float8", "'NaN'", "NaN"),
-    ("numeric(12, 3)", "-123.456", "-123.456"),
-    ("numeric", "1.25", "1.25"),
+    ("numeric(12, 3)", "-123.456", Decimal("-123.456")),
+    ("numeric", "1.25", Decimal("1.25")),
     ("boolean", "true", True),
     ("text", "E'\\u00e9\"\\n'", 'é"\n'),
     ("bytea", "'\\x00ff'", "00ff"),
@@ -131,7 +131,7 @@ def test_older_rows_get_the_default_of_a_new_column(source, tmp_path, form, key)
     psql(database, f"ALTER TABLE {table} ADD n numeric(3, 1) DEFAULT 7, ADD at timestamp DEFAULT now()")
     psql(database, f"INSERT INTO {table} VALUES (3, 1, 3, NULL)")
     with job:
-        job.wait_for(lambda: job.rows(table, "id, n") == [(1, "7.0"), (2, "7.0"), (3, "3.0")])
+        job.wait_for(lambda: job.rows(table, "id, n") == [(1, 7), (2, 7), (3, 3)])
         assert job.rows(table, "id, `at`")[0] == (1, None)
         assert job.rows(table, "id, `offset`, op_ts")[0][1:] == origin[0]
         psql(database, f"ALTER TABLE {table} RENAME old TO renamed; INSERT INTO {table} VALUES (4, 4)")
@@ -215,7 +215,7 @@ def test_mysql_with_its_messages_about_definitions(running, tmp_path, tmp_path_f
             job.wait_for(lambda: job.rows("t", "id") == [(1,)])
             database.sql("ALTER TABLE t ADD n INT DEFAULT 7; INSERT INTO t (id) VALUES (2), (3)", "shop")
             database.sql("BEGIN; UPDATE t SET id = 4 WHERE id = 3; DELETE FROM t WHERE id = 2; COMMIT", "shop")
-            first = (1, "-100:00:01", "2026-01-01T10:00:00.000001", "L", "1.50", 7)
+            first = (1, "-100:00:01", "2026-01-01T10:00:00.000001", "L", Decimal("1.50"), 7)
             job.wait_for(lambda: job.rows("t") == [first, (4, None, None, None, None, 7)])
         assert "only a part" not in job.said
         kafka.ask("unfollow", name="my")

@@ -59,7 +59,14 @@ impl Consumer {
             fetches: 0,
             discovered: Instant::now(),
         };
-        consumer.discover(true).await?;
+        let mut pauses = PAUSES_MILLIS.into_iter();
+        while let Err(error) = consumer.discover(true).await {
+            // A topic that is just being created has no leaders yet.
+            match pauses.next().filter(|_| is_outage(&error) && consumer.cluster.has_answered()) {
+                Some(pause) => sleep(Duration::from_millis(pause)).await,
+                None => return Err(error),
+            }
+        }
         // What appears later is read from its start.
         consumer.origin.stored.get_or_insert_default();
         Ok(consumer)

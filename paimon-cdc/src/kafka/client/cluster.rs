@@ -58,6 +58,10 @@ impl Cluster {
         Self { seeds, access, brokers: BTreeMap::new(), idle: HashMap::new() }
     }
 
+    pub(crate) fn has_answered(&self) -> bool {
+        !self.brokers.is_empty()
+    }
+
     pub(super) fn address_of(&self, partition: Partition<'_>) -> Result<String> {
         let Partition { topic, number } = partition;
         let lacks = || outage(anyhow!("partition {number} of topic {} has no leader", topic.name));
