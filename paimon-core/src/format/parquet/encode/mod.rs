@@ -8,6 +8,8 @@ mod bits;
 mod dictionary;
 mod flat;
 mod library;
+#[allow(unsafe_code)]
+mod literals;
 mod pages;
 mod values;
 

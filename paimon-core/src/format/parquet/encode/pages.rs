@@ -13,10 +13,19 @@ use parquet::file::statistics::Statistics;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
+use super::literals::LiteralsOnly;
 use super::{Chunk, Compression};
 use crate::error::{Error, Result};
 
+/// One page in this many is compressed with and without matches, and decides for those that follow.
+const PAGES_PER_TRIAL: usize = 16;
+/// A smaller page is read so soon that the way does not matter.
+const TRIAL_BYTES: usize = 8 << 10;
+/// Matches are left out if that makes a page at most this much larger.
+const SPARED_PERCENT: usize = 30;
+
 thread_local! {
+    static LITERALS: RefCell<Option<LiteralsOnly>> = RefCell::new(LiteralsOnly::new());
     static ZSTD: RefCell<zstd::bulk::Compressor<'static>> = RefCell::default();
 }
 
@@ -28,6 +37,8 @@ pub(super) struct Pages {
     first_data_page: usize,
     uncompressed_size: usize,
     rows: usize,
+    /// How many more pages follow the last trial, and whether they go without matches.
+    verdict: (usize, bool),
 }
 
 impl Pages {
@@ -40,6 +51,7 @@ impl Pages {
             first_data_page: 0,
             uncompressed_size: 0,
             rows: 0,
+            verdict: (0, false),
         }
     }
 
@@ -53,7 +65,7 @@ impl Pages {
 
     pub(super) fn data(&mut self, body: &[u8], rows: usize, encoding: Encoding) -> Result<()> {
         let page = Page::DataPage {
-            buf: self.compress(body)?,
+            buf: self.compress_data(body)?,
             num_values: rows as u32,
             encoding,
             def_level_encoding: Encoding::RLE,
@@ -108,6 +120,25 @@ impl Pages {
         let written = SerializedPageWriter::new(&mut self.out).write_page(page)?;
         self.uncompressed_size += written.uncompressed_size;
         Ok(written.compressed_size)
+    }
+
+    /// A higher level than the default asks for small files, so it always has matches.
+    fn compress_data(&mut self, plain: &[u8]) -> Result<Bytes> {
+        if self.compression != Compression::Zstd(1)
+            || !(TRIAL_BYTES..1 << 30).contains(&plain.len())
+        {
+            return self.compress(plain);
+        }
+        let bare =
+            || LITERALS.with_borrow_mut(|zstd| zstd.as_mut()?.compress(plain)).map(Bytes::from);
+        if let (left @ 1.., is_bare) = self.verdict {
+            self.verdict.0 = left - 1;
+            return is_bare.then(bare).flatten().map_or_else(|| self.compress(plain), Ok);
+        }
+        let matched = self.compress(plain)?;
+        let bare = bare().filter(|bare| bare.len() * 100 <= matched.len() * (100 + SPARED_PERCENT));
+        self.verdict = (PAGES_PER_TRIAL - 1, bare.is_some());
+        Ok(bare.unwrap_or(matched))
     }
 
     fn compress(&self, plain: &[u8]) -> Result<Bytes> {
