@@ -33,6 +33,8 @@ pub(crate) struct PartitionIndex {
     partition: Bytes,
     /// The buckets of the hashes that were looked for or added.
     known: Buckets,
+    /// A new partition's first hashes. While they cannot fill the first bucket, none need be looked for.
+    first: Vec<u32>,
     /// Whether `known` has every stored hash.
     pub is_loaded: bool,
     /// What searching has cost or would have since the last save, in hashes loaded.
@@ -57,6 +59,7 @@ impl PartitionIndex {
         Ok(Self {
             partition: partition.clone(),
             known: HashIndex::default(),
+            first: Vec::new(),
             is_loaded: files.is_empty(),
             searched: 0,
             filling,
@@ -128,6 +131,12 @@ impl PartitionIndex {
 
     /// Puts each hash's bucket in its place.
     pub(super) fn assign(&mut self, hashes: &mut [i32]) {
+        let is_new = self.files.is_empty() && self.changed.is_empty();
+        if is_new && self.filling.first_bucket_holds(self.first.len() + hashes.len()) {
+            self.first.extend(hashes.iter_mut().map(|hash| std::mem::take(hash) as u32));
+            return;
+        }
+        self.place_first();
         let Self { known, filling, changed, .. } = self;
         let mut last_changed = None;
         for hashes in hashes.chunks_mut(PREFETCHED) {
@@ -145,8 +154,22 @@ impl PartitionIndex {
         }
     }
 
+    fn place_first(&mut self) {
+        if self.first.is_empty() {
+            return;
+        }
+        let mut first = std::mem::take(&mut self.first);
+        first.sort_unstable();
+        self.known.reserve(first.len());
+        for hash in first {
+            self.known.get_or(hash, (), || self.filling.assign(hash as i32));
+        }
+        self.changed.insert(0);
+    }
+
     /// Records a key that was written to `bucket`. False if the index has it elsewhere.
     pub(crate) fn confirm(&mut self, hash: u32, bucket: i32) -> bool {
+        self.place_first();
         let place = || {
             self.changed.insert(bucket as u16);
             bucket as u16
@@ -156,6 +179,15 @@ impl PartitionIndex {
 
     /// Writes the changed buckets, after which `files` is the whole index again.
     pub(crate) async fn save(&mut self, context: &Context, scratch: &Scratch) -> Result<()> {
+        if !self.first.is_empty() {
+            self.first.sort_unstable();
+            self.first.dedup();
+            let file = self.write(context, scratch, 0, self.first.clone(), true).await?;
+            self.filling.count(0, file.rows)?;
+            (self.files, self.first) = (vec![file], Vec::new());
+            (self.is_loaded, self.searched) = (false, 0);
+            return Ok(());
+        }
         let unsorted =
             self.files.iter().filter(|f| !hash_files::is_sorted(f) && f.rows > WORTH_SORTING);
         self.changed.extend(unsorted.map(|file| file.bucket.bucket as u16));

@@ -42,6 +42,11 @@ impl Filling {
         Ok(bucket)
     }
 
+    /// Whether so many keys of an empty partition would all go to bucket 0.
+    pub(super) fn first_bucket_holds(&self, keys: usize) -> bool {
+        self.initial == 1 && keys as u64 <= self.target
+    }
+
     #[inline]
     pub(super) fn assign(&mut self, hash: i32) -> u16 {
         let spread = |buckets: usize| hash.unsigned_abs() as usize % buckets;
