@@ -101,16 +101,17 @@ class Bench:
             return len(arrivals) >= count
 
         insert = f"INSERT INTO accounts VALUES ({{}}, 0, 0, {self.source.now});\n"
-        # One row shows that the job is ready.
-        self.source.sql(insert.format(first))
-        job.wait_until(have_arrived)
+        # The first row may be part of the job's start. The second shows that it is ready.
+        for count in (1, 2):
+            self.source.sql(insert.format(first + count - 1))
+            job.wait_until(have_arrived)
         count += int(self.seconds * TRANSACTIONS_A_SECOND)
         with ThreadPoolExecutor() as pool:
-            writing = pool.submit(self.stream, [insert.format(first + n) for n in range(1, count)], TRANSACTIONS_A_SECOND)
+            writing = pool.submit(self.stream, [insert.format(first + n) for n in range(2, count)], TRANSACTIONS_A_SECOND)
             job.wait_until(lambda: have_arrived() or (writing.done() and writing.result()), pause=0.002)
         job.check()
-        times = self.source.sql(f"SELECT filler FROM accounts WHERE aid > {first} ORDER BY aid;")
-        return sorted(arrived - float(made) for arrived, made in zip(arrivals[1:], times, strict=True))
+        times = self.source.sql(f"SELECT filler FROM accounts WHERE aid > {first + 1} ORDER BY aid;")
+        return sorted(arrived - float(made) for arrived, made in zip(arrivals[2:], times, strict=True))
 
     def stream(self, statements: list[str], a_second: float) -> None:
         began = time.monotonic()
