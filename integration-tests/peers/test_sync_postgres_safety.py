@@ -1,16 +1,23 @@
 """`paimon sync` from a real PostgreSQL: kills, outages, logins, and what it does to the source."""
 
+import os
 import random
+import re
 import shutil
 import subprocess
+import sys
+import textwrap
 import threading
 import time
 
 import paimon_lake
 import postgres_source
 import pytest
+import servers
+from command_support import ROOT
+from conftest import s3_options
 from servers import SECRET
-from syncing import IS_FULL
+from syncing import COMMAND, IS_FULL
 
 ONE_TABLE = "CREATE TABLE t (id int PRIMARY KEY, v int); INSERT INTO t VALUES (1, 1), (2, 2);"
 ACCOUNTS = 50_000 if IS_FULL else 300
@@ -100,15 +107,33 @@ def test_kills_and_restarts_lose_and_double_nothing(shop, seed):
 
 
 def test_a_killed_copy_does_not_start_finished_tables_again(shop):
-    shop.run(ONE_TABLE + "CREATE TABLE slow (LIKE t INCLUDING ALL); INSERT INTO slow TABLE t")
-    job = shop.job()
-    job.once("--including_tables", "t")
+    shop.run(ONE_TABLE + "CREATE TABLE slow AS SELECT generate_series(1, 200000) AS n")
+    job = shop.job().start()
+    while not (shop.warehouse / "shop.db/t/snapshot/snapshot-1").exists():
+        assert job.process.poll() is None, job.output()
+        time.sleep(0.002)
+    job.kill()
+    shop.run("UPDATE t SET v = 5; INSERT INTO slow VALUES (0)")
+    assert "copied 200001 rows, applied 2 changes" in job.once()
+    assert shop.differences(job, "t") == []
+    assert job.rows("slow", "COUNT(*), SUM(n)") == [(200_001, 200_001 * 100_000)]
+
+
+def test_an_outage_of_the_storage_is_waited_out(shop, running):
+    shop.run(ONE_TABLE)
+    store, job = running("minio"), shop.job()
+    options = s3_options(f"http://127.0.0.1:{store.port}") | {"warehouse": f"s3://lake/{shop.name}"}
+    job.catalog = [f"--catalog_conf={key}={value}" for key, value in options.items()]
     with job:
-        job.wait_for(lambda: shop.run("SELECT count(*) FROM pg_publication_tables") == "2")
-    shop.run("UPDATE t SET v = 5; UPDATE slow SET v = 6")
-    job.once()
-    assert shop.differences(job, "t", "slow") == []
-    assert [row["commit_kind"] for row in job.snapshots("t")] == ["APPEND", "APPEND"]
+        job.wait_for(lambda: job.rows("t"))
+        store.stop()
+        try:
+            end = shop.run("UPDATE t SET v = 7; SELECT pg_current_wal_lsn()")
+            job.wait_for(lambda: "waiting" in job.output())
+            assert shop.slot(f"confirmed_flush_lsn < '{end}'") == "t"
+        finally:
+            store.start(says="API:")
+        job.wait_for(lambda: job.rows("t") == [(1, 7), (2, 7)])
 
 
 def test_no_statement_fails_at_the_source_and_all_is_removed(shop):
@@ -169,7 +194,7 @@ def test_a_second_copy_is_refused(shop):
         job.wait_for(lambda: job.rows("t") == [(2, 2)])
 
 
-def test_what_is_missing_is_said_before_anything_is_written(shop, running, tmp_path):
+def test_what_is_missing_is_said_before_anything_is_written(shop):
     user = f"{shop.name}_user"
     shop.run(
         f"""CREATE SCHEMA s; CREATE TABLE s.t (id int PRIMARY KEY); INSERT INTO s.t VALUES (1);
@@ -184,8 +209,6 @@ def test_what_is_missing_is_said_before_anything_is_written(shop, running, tmp_p
     assert shop.slot() == ""
     job.once()
     assert job.rows("s_t") == [(1,)]
-    plain = postgres_source.Database(running("postgres"), tmp_path)
-    assert "ALTER SYSTEM SET wal_level = logical;" in plain.job().refusal()
 
 
 def test_passwords_and_tls_work_as_in_psql(shop, tmp_path):
@@ -234,3 +257,30 @@ def test_python_has_the_same_call(shop):
         paimon_lake.sync(*where, progress=lambda _: 1 / 0, **options)
     paimon_lake.sync(*where, remove=True, **options)
     assert shop.slot() == ""
+
+
+def test_the_manual_leads_from_an_empty_server_to_duckdb(tmp_path):
+    page = (ROOT / "docs/sync.md").read_text().replace("@localhost", "@127.0.0.1")
+    restart, *steps, remove = map(textwrap.dedent, re.findall(r"^   ```sh\n(.*?)^   ```", page, re.DOTALL | re.MULTILINE))
+    call = re.findall(r"^```python\n(.*?)^```", page, re.DOTALL | re.MULTILINE)[0]
+    server = servers.postgres(tmp_path)
+    folders = [os.path.dirname(COMMAND), os.path.dirname(sys.executable), postgres_source.PROGRAMS, os.environ["PATH"]]
+    login = {"PGHOST": "127.0.0.1", "PGPORT": str(server.port), "PGUSER": "paimon", "PGDATABASE": "postgres"}
+    environment = os.environ | login | {"PGPASSWORD": SECRET, "PATH": os.pathsep.join(map(str, folders))}
+
+    def shell(script):
+        done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True, check=False)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.splitlines()
+
+    try:
+        assert "ALTER SYSTEM SET wal_level = logical;" in postgres_source.Database(server, tmp_path).job().refusal()
+        shell(restart.replace("pg_ctl restart", ""))
+        postgres_source.restart(server, crashes=False)
+        printed = shell("".join([*steps, f"python - <<'END'\n{call}END\n", remove]))
+    finally:
+        server.process.terminate()
+        server.process.wait()
+    shown = re.findall(r"^# (.*)", "".join(steps), re.MULTILINE)
+    assert len(shown) == 3 and set(shown) <= set(printed), printed
+    assert printed[-2] == "1 0 0" and printed[-1].startswith("Removed the slot")

@@ -43,7 +43,7 @@ def blocks(page):
 
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PAGES = [page for page in PAGES if blocks(page) and page.name != "duckdb.md"]
+PAGES = [page for page in PAGES if blocks(page) and page.name not in ("duckdb.md", "sync.md")]
 
 
 def shell(paimon, command):
