@@ -250,6 +250,16 @@ def test_a_value_that_does_not_fit_stops_only_its_table(shop):
     assert shop.differences(job, "bad") == []
 
 
+def test_the_only_table_is_not_passed_over_when_it_stops(shop):
+    shop.run("CREATE TABLE t (id int PRIMARY KEY, day date)")
+    job = shop.job()
+    job.once()
+    shop.run("INSERT INTO t VALUES (1, 'infinity'), (2, NULL); DELETE FROM t WHERE id = 1")
+    assert "table shop.t is stopped" in job.refusal()
+    job.once()
+    assert job.rows("t") == [(2, None)]
+
+
 def test_the_flags_of_javas_actions(shop):
     shop.run(
         "".join(

@@ -105,8 +105,19 @@ impl Follower<'_> {
                 }
                 _ => {}
             }
+            if self.transaction.is_none() && self.has_other_work() {
+                break;
+            }
         }
+        let read = chunk.bytes.len() - messages.0.len();
+        self.log.iter_mut().zip([chunk]).for_each(|(log, chunk)| log.put_back(chunk, read));
         Ok(())
+    }
+
+    fn has_other_work(&self) -> bool {
+        self.lake.is_stopping()
+            || self.survey.has_work(self.position)
+            || self.goal.is_some_and(|goal| self.position >= goal)
     }
 
     async fn handle<'m>(&mut self, mut fields: Fields<'m>, change: &mut Change<'m>) -> Result<()> {
@@ -195,13 +206,6 @@ impl Follower<'_> {
             self.position = position;
             self.lake.end_transaction(time);
         }
-        // Under a steady stream, a chunk may never end between two transactions.
-        if self.survey.has_work(self.position) {
-            self.keep_up().await?;
-            if self.goal.is_none() {
-                self.copy(self.lake.due_copies()).await?;
-            }
-        }
         if self.lake.is_due() && !self.lake.is_stopping() { self.commit().await } else { Ok(()) }
     }
 
@@ -209,6 +213,8 @@ impl Follower<'_> {
         let position = self.position;
         if self.lake.commit_changes(&position.to_string()).await? {
             self.stored = position;
+        } else if self.lake.has_unstored_gaps() {
+            // No table is left to store them in. The slot gets ahead of the lake, which tells the same.
         } else if position > self.settled {
             self.settled = self.server.vouch(&mut self.connection, self.stored, position).await?;
         } else {

@@ -31,6 +31,7 @@ pub(super) struct Log {
     chunks: mpsc::UnboundedReceiver<Result<Chunk>>,
     confirmed: watch::Sender<Lsn>,
     reader: JoinSet<()>,
+    unread: Option<Chunk>,
 }
 
 /// Whole messages.
@@ -77,12 +78,21 @@ impl Log {
                 Err(error) => _ = task.chunks.send(Err(outage(error))),
             }
         });
-        Ok(Self { chunks, confirmed, reader })
+        Ok(Self { chunks, confirmed, reader, unread: None })
     }
 
     /// `None` if it has ended because nobody read it. It may be cancelled.
     pub(super) async fn next(&mut self) -> Result<Option<Chunk>> {
-        self.chunks.recv().await.transpose()
+        match self.unread.take() {
+            Some(chunk) => Ok(Some(chunk)),
+            None => self.chunks.recv().await.transpose(),
+        }
+    }
+
+    /// All but the first `read` bytes come next.
+    pub(super) fn put_back(&mut self, mut chunk: Chunk, read: usize) {
+        chunk.bytes.advance(read);
+        self.unread = (!chunk.bytes.is_empty()).then_some(chunk);
     }
 
     /// Lets the server drop the log before this.
@@ -92,8 +102,8 @@ impl Log {
 
     /// Sends the last confirmation.
     pub(super) async fn close(self) {
-        let Self { chunks, confirmed, mut reader } = self;
-        drop((confirmed, chunks));
+        let Self { chunks, confirmed, mut reader, unread } = self;
+        drop((confirmed, chunks, unread));
         reader.join_next().await;
     }
 }

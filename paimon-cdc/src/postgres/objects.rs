@@ -152,6 +152,10 @@ impl Server {
         if current == Vec::from_iter(&wanted) {
             return Ok(false);
         }
+        let wanted = wanted.filter(|_| table.is_ours && table.can_use_schema);
+        if wanted.is_none() && current.is_empty() {
+            return Ok(false);
+        }
         let change = |name: &String, verb| {
             format!("ALTER PUBLICATION {name} {verb} TABLE ONLY {};", table.quoted())
         };

@@ -118,7 +118,7 @@ impl Follower<'_> {
             |table: &Listed| !table.is_partition && self.lake.takes(&table.source_name(server));
         let mut read_at = Instant::now();
         let mut tables = catalog::list(&mut self.connection, server, only).await?;
-        for table in tables.iter().filter(|table| table.is_ours || !is_taken(table)) {
+        for table in &tables {
             has_changed |= server.publish(&mut self.connection, table, is_taken(table)).await?;
         }
         if has_changed {

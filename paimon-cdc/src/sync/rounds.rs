@@ -146,6 +146,11 @@ impl Lake {
         self.run_round(position, false).await
     }
 
+    /// Whether some table has fallen behind, and no commit says so.
+    pub(crate) fn has_unstored_gaps(&self) -> bool {
+        !self.rounds.new_gaps.is_empty()
+    }
+
     async fn run_round(&mut self, position: &str, must_store: bool) -> Result<bool> {
         self.rounds.restart_clock();
         for target in self.changed.clone() {
