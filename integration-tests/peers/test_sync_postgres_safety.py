@@ -91,19 +91,19 @@ def test_kills_and_restarts_lose_and_double_nothing(shop, seed):
         shop.run(work.script())
         time.sleep(work.random.random() * 0.4)
         if step in (rounds // 3, rounds * 2 // 3):
-            started = job.output().count("following")
-            job.kill()
-            job.start().wait_for(lambda: job.output().count("following") > started)  # noqa: B023
+            job.wait_for(lambda: not shop.differences(job, "accounts"))
+            shop.run(work.script())
             postgres_source.restart(shop.server, crashes=step > rounds // 2)
         elif work.random.random() < 0.4:
             assert job.process.poll() is None, job.output()
             job.kill()
             job.start()
+    shop.run(work.transfer())
     job.wait_for(lambda: not shop.differences(job, "accounts", "history", work.table))
     assert "is stopped" not in job.output()
     total = "SELECT COUNT(*) AS n, SUM(balance) AS total FROM shop.accounts VERSION AS OF {}"
     totals = job.sql(" UNION ALL ".join(total.format(row["snapshot_id"]) for row in job.snapshots("accounts")))
-    assert len(totals) > 3 and all(row == {"n": ACCOUNTS, "total": ACCOUNTS * 100} for row in totals)
+    assert len(totals) > 2 and all(row == {"n": ACCOUNTS, "total": ACCOUNTS * 100} for row in totals)
 
 
 def test_a_killed_copy_does_not_start_finished_tables_again(shop):

@@ -126,7 +126,7 @@ impl Copying<'_> {
         }
         let scans =
             Arc::new(Scans::new(scans, connections, self.server.address.clone(), position.clone()));
-        self.lake.copy(tables, Some(&position.to_string()), scans.clone()).await?;
+        self.lake.copy(tables, &position.to_string(), scans.clone()).await?;
         scans.close().await;
         self.reached = Some(position);
         Ok(())

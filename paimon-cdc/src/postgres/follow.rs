@@ -101,7 +101,9 @@ impl Follower<'_> {
                 }
                 Some(b'k') if self.transaction.is_none() => {
                     self.reach(fields.lsn()?, None).await?;
-                    self.lake.caught_up();
+                    if !self.survey.is_pending() {
+                        self.lake.caught_up();
+                    }
                 }
                 _ => {}
             }

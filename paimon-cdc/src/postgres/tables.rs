@@ -73,6 +73,10 @@ impl Survey {
         }
     }
 
+    pub(super) fn is_pending(&self) -> bool {
+        self.position.is_some()
+    }
+
     pub(super) fn has_work(&self, reached: Lsn) -> bool {
         self.position.is_some_and(|position| position <= reached)
             || self.next_look <= Instant::now()
@@ -285,7 +289,7 @@ impl Follower<'_> {
             self.lake.forget(id);
         }
         let (position, snapshot) = (snapshot.position, Arc::new(snapshot));
-        self.lake.copy(sources, Some(&position.to_string()), snapshot.clone()).await?;
+        self.lake.copy(sources, &position.to_string(), snapshot.clone()).await?;
         if let Some(snapshot) = Arc::into_inner(snapshot) {
             snapshot.close().await;
         }

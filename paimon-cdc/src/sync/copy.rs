@@ -75,8 +75,7 @@ struct Copies<'a> {
     copier: Arc<dyn Copier>,
     workers: Arc<Semaphore>,
     writers: usize,
-    /// `None` if they are not to be committed yet.
-    round: Option<Round>,
+    round: Round,
     number: AtomicI64,
 }
 
@@ -100,11 +99,10 @@ impl Lake {
     }
 
     /// Replaces the rows of these tables, which are as defined here at `position`, and declares them.
-    /// Without a position they take the log's rows on top, and are committed after [`Lake::release`].
     pub(crate) async fn copy(
         &mut self,
         tables: Vec<(TableId, SourceTable)>,
-        position: Option<&str>,
+        position: &str,
         copier: Arc<dyn Copier>,
     ) -> Result<()> {
         self.create_database().await?;
@@ -121,17 +119,16 @@ impl Lake {
             copier,
             workers: Arc::new(Semaphore::new(copy_workers())),
             writers: groups.len().min(copy_workers()),
-            round: position.map(|position| self.round(position)).transpose()?,
+            round: self.round(position)?,
             number: AtomicI64::new(self.rounds.number),
         };
         let outcomes = copies.run(each_of(&mut self.targets, &indices).zip(groups).collect()).await;
         self.rounds.number = copies.number.into_inner();
         setting.meter.lock().progress.copy = None;
         for (index, outcome) in outcomes? {
-            let state = if position.is_some() { State::Following } else { State::Unreleased };
             self.targets[index].transaction = 0;
             match outcome {
-                Ok(()) => self.set_state(index, state),
+                Ok(()) => self.set_state(index, State::Following),
                 Err(error) if error.is::<CopyAgain>() => self.set_state(index, State::AwaitsCopy),
                 Err(error) => self.blame(index, error)?,
             }
@@ -149,14 +146,6 @@ impl Lake {
                 bail!("no table can be followed; {name}: {why}")
             }
             _ => Ok(()),
-        }
-    }
-
-    /// Lets the next round commit a copy that was made without a position.
-    pub(crate) fn release(&mut self, id: TableId) {
-        if self.targets[id.target].state == State::Unreleased {
-            self.set_state(id.target, State::Following);
-            self.changed.insert(id.target);
         }
     }
 }
@@ -214,15 +203,12 @@ impl Copies<'_> {
         let mut new = Target::new(spare, State::AwaitsCopy);
         new.members = Vec::from_iter(target.members.iter().map(Member::unbound));
         new.open = Some(table);
-        if self.round.is_some() {
-            self.fill(&mut new, tables.clone()).await?;
-        }
+        self.fill(&mut new, tables).await?;
         setting.catalog.rename_table(&target.name, &aside).await?;
         setting.catalog.rename_table(&new.name, &target.name).await.map_err(outage)?;
         tracing::warn!("table {} has a new key, and its history is now in {aside}", target.name);
         *target = Target { name: target.name.clone(), open: None, ..new };
-        target.table(setting).await?;
-        if self.round.is_none() { self.fill(target, tables).await } else { Ok(()) }
+        target.table(setting).await.map(drop)
     }
 
     /// Creates or alters the table. Gives the definition of another if it cannot be altered so.
@@ -250,12 +236,7 @@ impl Copies<'_> {
         let fresh = || request.schema_of(&name, first, &columns);
         (target.open, target.alteration) = (None, Vec::new());
         let Some(table) = target.find(setting).await?.map(|open| open.table.clone()) else {
-            // A copy that commits by itself creates the table as it does so.
-            let (catalog, schema) = (&*setting.catalog, fresh()?);
-            let table = match self.round {
-                Some(_) => catalog.draft_table(&target.name, schema).await?,
-                None => catalog.create_table(&target.name, schema).await?,
-            };
+            let table = setting.catalog.draft_table(&target.name, fresh()?).await?;
             (target.open, target.stored) = (Some(LakeTable::of(table, &setting.patience)?), None);
             return Ok(None);
         };
@@ -288,7 +269,7 @@ impl Copies<'_> {
             return fresh().map(Some);
         }
         changes.extend(option_changes(request, table.schema())?);
-        if has_rows && !changes.is_empty() && self.round.is_some() {
+        if has_rows && !changes.is_empty() {
             let altered = table.as_altered(&changes).await?;
             target.open = Some(LakeTable::ahead_of_alteration(altered, &setting.patience).await?);
             target.alteration = changes;
@@ -334,19 +315,15 @@ impl Copies<'_> {
             ended?;
         }
         let rows = std::mem::take(&mut target.changes);
-        match &self.round {
-            Some(round) => {
-                let changes = std::mem::take(&mut target.alteration);
-                if !changes.is_empty() {
-                    setting.catalog.alter_table(&target.name, &changes).await?;
-                }
-                let number = self.number.fetch_add(1, Ordering::Relaxed) + 1;
-                target.commit(setting, Round { number, ..round.clone() }, false).await?;
-                target.open = None;
-                target.table(setting).await?;
-            }
-            None => target.has_rows = true,
+        let changes = std::mem::take(&mut target.alteration);
+        if !changes.is_empty() {
+            setting.catalog.alter_table(&target.name, &changes).await?;
         }
+        let number = self.number.fetch_add(1, Ordering::Relaxed) + 1;
+        target.commit(setting, Round { number, ..self.round.clone() }, false).await?;
+        // The handle was of a table that was yet to be created or altered.
+        target.open = None;
+        target.table(setting).await?;
         setting.meter.lock().progress.copied_rows += rows;
         Ok(())
     }

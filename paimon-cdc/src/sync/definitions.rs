@@ -108,7 +108,7 @@ impl Lake {
             return Ok(target.takes_rows());
         }
         let is_open = target.transaction == self.rounds.transaction && self.setting.traits.copies;
-        if is_open || target.state != State::Following {
+        if is_open {
             return Ok(false);
         }
         // Part of the round may be committed, so this is never the fault of one table alone.

@@ -172,7 +172,7 @@ impl Lake {
         let declared = self.targets[id.target].members[id.member].declared.as_mut();
         let Some((_, rows)) = declared.filter(|(_, rows)| !rows.is_empty()) else { return Ok(()) };
         match rows.finish() {
-            Ok(changes) => self.write_touched(id, changes).await,
+            Ok(changes) => self.write(id, changes).await,
             Err(error) => self.blame(id.target, error),
         }
     }
@@ -184,14 +184,7 @@ impl Lake {
         Ok(())
     }
 
-    /// Writes rows that were built elsewhere.
-    pub(crate) async fn write(&mut self, id: TableId, changes: Changes) -> Result<()> {
-        self.flush(id).await?;
-        self.touch(id.target);
-        self.write_touched(id, changes).await
-    }
-
-    async fn write_touched(&mut self, id: TableId, changes: Changes) -> Result<()> {
+    async fn write(&mut self, id: TableId, changes: Changes) -> Result<()> {
         let target = &mut self.targets[id.target];
         if !target.takes_rows() || changes.kinds.is_empty() {
             return Ok(());
@@ -265,9 +258,7 @@ impl Lake {
             self.rounds.new_gaps.insert(index);
             target.gap_since.clone_from(&self.rounds.floor);
         }
-        if state != State::Unreleased {
-            target.discard();
-        }
+        target.discard();
         self.changed.remove(&index);
         self.behind.insert(index);
     }

@@ -68,11 +68,6 @@ impl Lake {
         self.rounds.floor.as_deref()
     }
 
-    /// What the source may drop of its log.
-    pub(crate) fn committed_position(&self) -> Option<&str> {
-        self.resume_position()
-    }
-
     /// That of the last round of an earlier run, even if it was cut short.
     pub(crate) fn newest_position(&self) -> Option<&str> {
         self.rounds.newest.as_deref()

@@ -72,14 +72,6 @@ impl Rows {
         }
     }
 
-    #[inline]
-    pub(crate) fn push_bytes(&mut self, column: usize, bytes: &[u8]) {
-        self.bytes += 16 + bytes.len();
-        if let Some(column) = self.columns.get_mut(column) {
-            column.push_bytes(bytes);
-        }
-    }
-
     /// The value that the key has stays.
     pub(crate) fn push_unchanged(&mut self, column: usize) {
         let row = self.changes.kinds.len();

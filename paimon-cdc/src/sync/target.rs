@@ -35,8 +35,6 @@ pub(super) struct Target {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum State {
     Following,
-    /// It has a copy that needs more of the log before it can be committed.
-    Unreleased,
     AwaitsCopy,
     Stopped,
     /// No table of the source fills it any more.
@@ -101,7 +99,7 @@ impl Target {
     }
 
     pub(super) fn takes_rows(&self) -> bool {
-        matches!(self.state, State::Following | State::Unreleased)
+        self.state == State::Following
     }
 
     pub(super) fn present(&self) -> impl Iterator<Item = (usize, &Member)> {
