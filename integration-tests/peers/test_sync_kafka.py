@@ -184,6 +184,40 @@ def test_a_table_that_is_taken_later_or_dropped_gets_the_earlier_events(kafka, t
     assert job.rows("t") == job.rows("u") == [(1, 11)]
 
 
+def test_a_wider_key_at_the_source_stops_its_table(kafka, topic, job):
+    kafka.create(topic)
+    kafka.produce(insert(topic, 1, n=1))
+    job.once()
+    kafka.produce(insert(topic, 2, n=1), insert(topic, 1, n=2) | {"key": '{"id": 1, "n": 2}'})
+    assert "the source's is (id,n)" in job.refusal()
+    assert job.rows("t") == [(1, 1)]
+    job.once("--primary_keys=id")
+    assert job.rows("t") == [(1, 2), (2, 1)]
+
+
+def test_debeziums_transaction_is_committed_once_its_mark_and_all_its_events_have_come(kafka, topic, job):
+    def part(table, key, number):
+        row = insert(f"{topic}.shop.{table}", key, table)
+        return row | {"value": json.dumps(json.loads(row["value"]) | {"transaction": {"id": f"{number}:{key}"}})}
+
+    def mark(status, number, **counts):
+        tables = [{"data_collection": f"shop.{name}", "event_count": n} for name, n in counts.items()]
+        return record(f"{topic}.transaction", {"status": status, "id": f"{number}:0", "data_collections": tables})
+
+    for name in ["shop.a", "shop.b", "transaction"]:
+        kafka.create(f"{topic}.{name}")
+    job.url += f".shop.a,{topic}.shop.b"
+    kafka.produce(mark("BEGIN", 1), part("a", 1, 1), part("b", 1, 1), mark("END", 1, a=1, b=1, unread=5))
+    kafka.produce(mark("BEGIN", 2), part("a", 2, 2), part("b", 2, 2), mark("END", 2, a=1, b=2))
+    with job:
+        job.wait_for(lambda: ids(job, "a") == ids(job, "b") == [1])
+        assert job.stop() == 0
+    assert ids(job, "a") == [1]
+    kafka.produce(part("b", 3, 2))
+    job.once()
+    assert (ids(job, "a"), ids(job, "b")) == ([1, 2], [1, 2, 3])
+
+
 def test_a_shard_cannot_join_a_table_that_has_passed_its_events(kafka, topic, job):
     kafka.create(topic)
     kafka.produce(insert(topic, 1, "t1"), insert(topic, 2, "t2"), insert(topic, 3, "t1"))

@@ -47,8 +47,9 @@ pub(super) struct Decoded {
 pub(super) struct Part {
     pub id: TableId,
     pub view: Arc<View>,
-    /// The source's key, if an event tells it.
+    /// The source's key at the first and the last event, if they tell it.
     pub key: Option<Vec<String>>,
+    pub last_key: Option<Vec<String>>,
     /// The schema of the event that needs a growth, or else of the first that has a new row.
     pub types: Option<String>,
     /// Each goes on after the obstacle of the one before. None follows one that needs a growth.
@@ -139,10 +140,12 @@ impl Decoder {
         for (id, (view, events)) in tables {
             let has_rows =
                 |event: &Event<'_>| !matches!(event.first_change(), None | Some(Change::Truncate));
-            let first = events.iter().find(|(_, event)| has_rows(event));
-            let key = first.and_then(|(place, event)| self.key(event, &messages[order[*place]]));
+            let rows = events.iter().filter(|(_, event)| has_rows(event));
+            let [key, last_key] = [rows.clone().next(), rows.clone().next_back()].map(|found| {
+                found.and_then(|(place, event)| self.key(event, &messages[order[*place]]))
+            });
             let (steps, types) = self.convert(events, view);
-            decoded.parts.push(Part { id, view: view.clone(), key, types, steps });
+            decoded.parts.push(Part { id, view: view.clone(), key, last_key, types, steps });
         }
         order
     }

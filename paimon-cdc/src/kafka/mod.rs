@@ -20,6 +20,7 @@ mod security;
 mod settings;
 mod tables;
 mod transactions;
+mod writing;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Finds, creates and alters the tables of a chunk, and writes its rows.
+//! Finds, creates and alters the tables of a chunk.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -13,12 +13,10 @@ use super::older_rows::Note;
 use super::queue::Message;
 use super::routes::{Routes, View, collection, prefix_of};
 use crate::Format;
-use crate::events::convert::{Converted, Obstacle};
-use crate::events::rejects::{Place, Rejects};
+use crate::events::convert::Obstacle;
+use crate::events::rejects::Rejects;
 use crate::events::target::{Growth, Target, settle_keys};
 use crate::sync::{Lake, SourceName, TableId, ends_run, outage};
-
-const SHARED_TRUNCATION: &str = "it is a TRUNCATE of only one of the tables that are merged here";
 
 /// One id for each table of the lake that the job has committed to.
 pub(super) fn committed(lake: &Lake) -> BTreeSet<TableId> {
@@ -82,7 +80,11 @@ impl Follower<'_> {
         Ok(decoded)
     }
 
-    fn stop_unless(&mut self, id: TableId, outcome: Result<()>) -> Result<()> {
+    pub(super) fn takes_key(&self) -> bool {
+        self.request.primary_keys.is_empty() && self.request.sync_primary_keys_from_source_schema
+    }
+
+    pub(super) fn stop_unless(&mut self, id: TableId, outcome: Result<()>) -> Result<()> {
         match outcome {
             Err(error) if ends_run(&error) => return Err(error),
             Err(error) => self.lake.stop(id, format!("{error:#}")),
@@ -154,11 +156,9 @@ impl Follower<'_> {
     async fn declare(&mut self, part: &Part, format: Format) -> Result<()> {
         let (id, before, request) = (part.id, &part.view.target, self.request.clone());
         let (mut growth, key) = (part.growth().cloned().unwrap_or_default(), part.key.clone());
-        let takes_key =
-            request.primary_keys.is_empty() && request.sync_primary_keys_from_source_schema;
         if before.schema.fields.is_empty() {
             let unknown = || anyhow!("its events do not tell its primary key; give --primary_keys");
-            let own = if takes_key { key.as_deref().ok_or_else(unknown)? } else { &[] };
+            let own = if self.takes_key() { key.as_deref().ok_or_else(unknown)? } else { &[] };
             let asked = request.primary_keys.iter().chain(&request.partition_keys);
             let asked = Vec::from_iter(asked.filter(|name| growth.iter().any(|it| it.0 == **name)));
             settle_keys(&mut growth, own.iter().chain(asked))?;
@@ -209,84 +209,4 @@ impl Follower<'_> {
         self.lake.end_transaction(None);
         Ok(())
     }
-
-    /// The chunk must be ready, and its faults dealt with.
-    pub(super) async fn write(&mut self, mut decoded: Decoded) -> Result<()> {
-        for Part { id, steps, .. } in std::mem::take(&mut decoded.parts) {
-            for step in steps {
-                if self.lake.is_following(id) {
-                    let fault = self.write_step(id, step, &decoded).await?;
-                    self.stop_unless(id, fault.map_or(Ok(()), Err))?;
-                }
-            }
-        }
-        // Only a table that exists can store a note.
-        for (id, topic) in std::mem::take(&mut self.notes) {
-            match self.tables.contains(&self.lake.first_shard(id)) {
-                true => {
-                    Note { topic: Some(topic), ..Note::of(self.lake, id) }.store(self.lake, id)?
-                }
-                false => self.notes.push((id, topic)),
-            }
-        }
-        Ok(())
-    }
-
-    /// Gives the fault that stops the table.
-    async fn write_step(
-        &mut self,
-        id: TableId,
-        step: Converted,
-        decoded: &Decoded,
-    ) -> Result<Option<anyhow::Error>> {
-        let Converted { target, rows, events, obstacle } = step;
-        let (rejects, mut stop) = (&mut self.rejects, None);
-        let mut refuse = |place, fault| {
-            stop = reject(rejects, decoded, place, fault)?;
-            Ok(stop.is_none())
-        };
-        let mut rows = rows?;
-        rows.columns.extend(metadata::arrays(&self.request, decoded, &events));
-        self.feeds.entry(id).or_default().write(self.lake, id, &rows, &events, &mut refuse).await?;
-        if !events.is_empty() {
-            self.tables.insert(id);
-        }
-        let fault = match obstacle.filter(|_| stop.is_none()) {
-            Some((place, Obstacle::Bad(fault))) => (place, fault),
-            Some((place, Obstacle::Truncates)) if self.lake.shards(id).len() > 1 => {
-                (place, anyhow!(SHARED_TRUNCATION))
-            }
-            Some((_, Obstacle::Truncates)) => return self.lake.truncate(id).await.map(|()| None),
-            _ => return Ok(stop),
-        };
-        let stop = reject(&mut self.rejects, decoded, fault.0, fault.1)?;
-        Ok(stop.map(|fault| match target.schema.primary_keys.is_empty() {
-            true => {
-                anyhow!("{fault:#}; once it is dropped, --primary_keys can make it anew with a key")
-            }
-            false => fault,
-        }))
-    }
-}
-
-/// Sets a bad event aside, or else gives its fault with its place in Kafka.
-pub(super) fn reject(
-    rejects: &mut Option<Rejects>,
-    decoded: &Decoded,
-    place: usize,
-    fault: anyhow::Error,
-) -> Result<Option<anyhow::Error>> {
-    let message = &decoded.messages[place];
-    let (lane, offset) = (&decoded.decoder.lanes[message.lane], message.record.offset);
-    let (topic, partition) = (lane.topic.clone(), lane.number);
-    let Some(rejects) = rejects else {
-        return Ok(Some(anyhow!(
-            "topic {topic}, partition {partition}, offset {offset}: {fault:#}; --rejects FILE sets such events aside"
-        )));
-    };
-    if rejects.count == 0 {
-        tracing::warn!("bad events go to the file of --rejects, such as this one: {fault:#}");
-    }
-    let place = Place::Kafka { topic, partition, offset };
-    rejects.add(place, format!("{fault:#}"), &decoded.decoder.shown(message)).map(|()| None)
 }
