@@ -91,6 +91,13 @@ impl Follower<'_> {
                     .map_err(|error| if ends_run(&error) { error } else { outage(error) })?;
             }
             self.rewrite(id, target, &defaults).await?;
+            let names = Vec::from_iter(defaults.iter().map(|(at, _)| &*fields[*at].name));
+            tracing::warn!(
+                "older rows of {} get the default of `{}`; if the source set that only after it \
+                 added the column, it has null there",
+                self.lake.name(id),
+                names.join("` and `")
+            );
         }
         (note.last_field, note.absent) =
             (if new.is_empty() { known } else { last(target) }, absent.len());
