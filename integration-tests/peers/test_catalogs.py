@@ -179,6 +179,18 @@ def test_the_metastore_lists_partitions(lake):
 
 
 @on("hive")
+def test_the_metastore_follows_the_folders_of_a_format_table(lake, tmp_path):
+    lake.sql(f"""CREATE TABLE t (k INT, dt STRING) PARTITIONED BY (dt)
+        WITH ('type' = 'format-table', 'file.format' = 'csv', 'path' = '{tmp_path}/t');
+        INSERT INTO t VALUES (1, 'mon'); ALTER TABLE t ADD PARTITION (dt = 'tue') PARTITION (dt = 'wed');
+        ALTER TABLE t DROP PARTITION (dt = 'mon'), PARTITION (dt = 'tue')""")
+    (tmp_path / "t/dt=thu").mkdir()
+    (tmp_path / "t/dt=thu/rows.csv").write_text("2\n")
+    lake.sql("MSCK REPAIR TABLE t")
+    assert lake.java("hive partitions") == ["dt=thu", "dt=wed"]
+
+
+@on("hive")
 def test_an_external_table_keeps_its_files(lake, tmp_path):
     with_path = f"WITH ('path' = '{tmp_path}/outside')"
     lake.sql(f"CREATE TABLE t (k INT) {with_path}; INSERT INTO t VALUES (1); DROP TABLE t")

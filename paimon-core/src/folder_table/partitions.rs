@@ -57,7 +57,11 @@ pub(crate) async fn register(context: &Arc<Context>) -> Result<()> {
     FolderWriter::new(context)?.register(found.keys().collect()).await
 }
 
-pub(crate) async fn unmark(context: &Context, values: &[(String, Literal)]) -> Result<()> {
-    let markers = Vec::from_iter(matching(context, values).await?.into_values().flatten());
-    super::folder(context)?.delete(&markers).await
+/// Removes the markers of partitions that [`matching`] gave, and takes them off the catalog's list.
+pub(crate) async fn forget(context: &Context, found: BTreeMap<Vec<Datum>, Vec<String>>) -> Result<()> {
+    for (partition, markers) in found {
+        super::folder(context)?.delete(&markers).await?;
+        context.publisher.remove_partition(super::naming(context).path(&partition)?).await?;
+    }
+    Ok(())
 }

@@ -52,6 +52,11 @@ pub(crate) trait SnapshotPublisher: Send + Sync + std::fmt::Debug {
         Ok(())
     }
 
+    /// Takes a partition off the list, by its name such as `dt=a/hh=1`.
+    async fn remove_partition(&self, _name: String) -> Result<()> {
+        Ok(())
+    }
+
     async fn after_commit(&self, _context: &Context, _data: &[ManifestEntry]) -> Result<()> {
         Ok(())
     }

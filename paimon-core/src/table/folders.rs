@@ -1,5 +1,6 @@
 //! What a table has to do with folders.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Table;
@@ -29,14 +30,14 @@ impl Table {
         added.await.map_err(|error| self.context.blame(error))
     }
 
-    /// As [`Table::clear`], but it also removes what [`Table::add_partition`] has made.
+    /// As [`Table::clear`], but a format table's partitions are then no longer listed.
     pub async fn drop_partitions(&self, dropped: &[Vec<(String, Literal)>]) -> Result<()> {
-        self.clear(dropped).await?;
+        let (blame, mut found) = (|error| self.context.blame(error), BTreeMap::new());
         for values in dropped.iter().filter(|_| self.is_format_table()) {
-            let unmarked = partitions::unmark(&self.context, values).await;
-            unmarked.map_err(|error| self.context.blame(error))?;
+            found.extend(partitions::matching(&self.context, values).await.map_err(blame)?);
         }
-        Ok(())
+        self.clear(dropped).await?;
+        partitions::forget(&self.context, found).await.map_err(blame)
     }
 
     /// Lists in a Hive catalog the partitions of a format table that other programs have written.

@@ -77,6 +77,14 @@ impl SnapshotPublisher for Publisher {
         Ok(())
     }
 
+    async fn remove_partition(&self, name: String) -> Result<()> {
+        let Identifier { database, table } = self.1.clone();
+        let dropped = self.0.client.call(|hms| async move {
+            hms.drop_partition_by_name(database.into(), table.into(), name.into(), false).await
+        });
+        unless_missing(dropped.await).map(drop)
+    }
+
     async fn after_commit(&self, context: &Context, data: &[ManifestEntry]) -> Result<()> {
         let mut emptied = &touched(data, true) - &touched(data, false);
         if emptied.is_empty() {
@@ -93,12 +101,7 @@ impl SnapshotPublisher for Publisher {
             }
         }
         for row in emptied {
-            let Identifier { database, table } = self.1.clone();
-            let path = context.partitions.path(&context.partition_values(row)?)?;
-            let dropped = self.0.client.call(|hms| async move {
-                hms.drop_partition_by_name(database.into(), table.into(), path.into(), false).await
-            });
-            unless_missing(dropped.await)?;
+            self.remove_partition(context.partitions.path(&context.partition_values(row)?)?).await?;
         }
         Ok(())
     }
