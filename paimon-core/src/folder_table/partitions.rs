@@ -58,7 +58,10 @@ pub(crate) async fn register(context: &Arc<Context>) -> Result<()> {
 }
 
 /// Removes the markers of partitions that [`matching`] gave, and takes them off the catalog's list.
-pub(crate) async fn forget(context: &Context, found: BTreeMap<Vec<Datum>, Vec<String>>) -> Result<()> {
+pub(crate) async fn forget(
+    context: &Context,
+    found: BTreeMap<Vec<Datum>, Vec<String>>,
+) -> Result<()> {
     for (partition, markers) in found {
         super::folder(context)?.delete(&markers).await?;
         context.publisher.remove_partition(super::naming(context).path(&partition)?).await?;

@@ -101,7 +101,8 @@ impl SnapshotPublisher for Publisher {
             }
         }
         for row in emptied {
-            self.remove_partition(context.partitions.path(&context.partition_values(row)?)?).await?;
+            self.remove_partition(context.partitions.path(&context.partition_values(row)?)?)
+                .await?;
         }
         Ok(())
     }
