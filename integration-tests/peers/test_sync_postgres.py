@@ -302,10 +302,38 @@ def test_a_table_that_was_left_out_or_is_not_ours_is_not_passed_over(shop):
     shop.run("INSERT INTO a VALUES (1); INSERT INTO b VALUES (1); CREATE TABLE c (id int PRIMARY KEY)")
     job.once("--including_tables", "a")
     job.sql("CREATE TABLE shop.c (id INT PRIMARY KEY NOT ENFORCED); INSERT INTO shop.c VALUES (7)")
-    assert "shop.c is stopped: it has rows that this job has not written" in job.refusal()
+    assert "shop.c is stopped: something other than this job has written to it" in job.refusal()
     assert shop.differences(job, "a", "b") == [] and job.rows("c") == [(7,)]
     job.once("--overwrite")
     assert job.rows("c") == []
+
+
+def test_a_copy_keeps_the_rows_of_a_dropped_shard_in_a_tag(shop):
+    shard = "CREATE TABLE s{0} (id int PRIMARY KEY); INSERT INTO s{0} VALUES ({0});".format
+    job = shop.job("--table", "t")
+    for change in [shard(1) + shard(2), "DROP TABLE s1"]:
+        shop.run(change)
+        job.once()
+    shop.run(shard(3))
+    assert "stay in the tag 'before-copy-2'" in job.once()
+    assert job.rows("t") == [(2,), (3,)]
+    assert job.sql("SELECT MIN(id) AS id FROM shop.t VERSION AS OF 'before-copy-2'") == [{"id": 1}]
+
+
+def test_what_the_log_tells_only_in_part(shop):
+    shop.run(
+        """CREATE TYPE pair AS (a int); CREATE TABLE pairs (id int PRIMARY KEY, v pair);
+        INSERT INTO pairs VALUES (1, ROW(5));
+        CREATE TABLE p (id int PRIMARY KEY, body text) PARTITION BY RANGE (id); ALTER TABLE p REPLICA IDENTITY FULL"""
+    )
+    job = shop.job()
+    job.once()
+    shop.run(
+        f"""ALTER TYPE pair ADD ATTRIBUTE b int; CREATE TABLE p1 PARTITION OF p DEFAULT;
+        INSERT INTO p VALUES (1, {LARGE}); UPDATE p SET id = 2; ALTER TABLE p1 REPLICA IDENTITY FULL"""
+    )
+    job.once()
+    assert job.rows("pairs") == [(1, "(5,)")] and shop.differences(job, "p") == []
 
 
 def test_flink_streams_a_table(shop, tmp_path):

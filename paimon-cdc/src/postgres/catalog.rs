@@ -103,7 +103,8 @@ pub(super) async fn digest(
     };
     let versions =
         |rows: &str| format!("(SELECT count(*) || ' ' || sum(xmin::text::int8) FROM {rows})");
-    let tables = "pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p') AND relpersistence <> 't'";
+    let tables =
+        "pg_class WHERE oid >= 16384 AND relkind IN ('r', 'p', 'c') AND relpersistence <> 't'";
     let catalogs = [
         tables,
         &format!("pg_attribute WHERE attnum > 0 AND attrelid IN (SELECT oid FROM {tables})"),

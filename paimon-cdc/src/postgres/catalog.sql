@@ -24,7 +24,11 @@ SELECT
        SELECT FROM pg_attribute WHERE attrelid = ANY (parts.oids) AND attname = a.attname AND atthasmissing),
      'base', base.oid::int8, 'base_modifier', base.modifier, 'is_array', base.arrays > 0,
      'is_plain', base.arrays < 2 AND base.typdelim = ',',
-     'labels', (SELECT json_agg(enumlabel ORDER BY oid) FROM pg_enum WHERE enumtypid = base.oid)
+     -- The text of stored values changes with an enum's labels, and with a composite type's fields.
+     'labels', coalesce((SELECT json_agg(enumlabel ORDER BY oid) FROM pg_enum WHERE enumtypid = base.oid),
+       (SELECT json_build_array(string_agg(attnum::text, ' ' ORDER BY attnum)) FROM pg_attribute
+        WHERE attrelid = (SELECT typrelid FROM pg_type WHERE oid = base.oid) AND attnum > 0 AND NOT attisdropped
+        HAVING count(*) > 0))
    ) ORDER BY a.attnum)
    FROM pg_attribute a, LATERAL (
      -- Through domains and arrays, to the type of the values.

@@ -120,7 +120,7 @@ impl Decoder {
         }
         let mut moves = false;
         for ((old, new), in_key) in old.iter().zip(new.iter_mut()).zip(&self.in_key) {
-            if *new == Cell::Unchanged && (is_whole || *in_key) {
+            if *new == Cell::Unchanged && matches!(old, Cell::Value(Some(_))) {
                 *new = *old;
             }
             moves |= *in_key && old != new;

@@ -157,7 +157,7 @@ impl Definition {
                     "has another type"
                 }
                 Some(old) if checksum(&listed.labels, old.labels.0) != old.labels.1 => {
-                    "has a renamed value"
+                    "has a type that was altered"
                 }
                 Some(_) => continue,
             };

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use futures::StreamExt;
-use paimon_core::{ErrorKind, Identifier, ScanRequest, Schema};
+use paimon_core::{ErrorKind, Identifier, Literal, ScanRequest, Schema, Table};
 use tokio::sync::{Semaphore, mpsc};
 use tokio::task::JoinSet;
 use tokio::time::Instant;
@@ -240,14 +240,19 @@ impl Copies<'_> {
             (target.open, target.stored) = (Some(LakeTable::of(table, &setting.patience)?), None);
             return Ok(None);
         };
-        let has_rows = !table.scan(ScanRequest::default()).await?.splits().is_empty();
-        if has_rows && target.stored.is_none() && !request.overwrite {
+        let scan = table.scan(ScanRequest::default()).await?;
+        let has_rows = !scan.splits().is_empty();
+        // Even if it is empty now, another job may be filling it.
+        if scan.snapshot_id().is_some() && target.stored.is_none() && !request.overwrite {
             ensure!(table.source_position(&setting.key).await?.is_none(), Overtaken);
             bail!(
-                "it has rows that this job has not written; drop it, or let --overwrite replace them"
+                "something other than this job has written to it; drop it, or let --overwrite replace its rows"
             );
         }
         target.check_keys(setting, &columns)?;
+        if has_rows && target.has_dropped_shards {
+            keep_as_tag(&table, scan.snapshot_id().unwrap_or_default()).await?;
+        }
         let member = &target.members[id.member];
         let known = if tables.len() == 1 { &member.shard.fields[..] } else { &[] };
         let owned = target.members.iter().flat_map(|member| &member.shard.fields);
@@ -319,6 +324,7 @@ impl Copies<'_> {
         if !changes.is_empty() {
             setting.catalog.alter_table(&target.name, &changes).await?;
         }
+        target.has_dropped_shards = false;
         let number = self.number.fetch_add(1, Ordering::Relaxed) + 1;
         target.commit(setting, Round { number, ..self.round.clone() }, false).await?;
         // The handle was of a table that was yet to be created or altered.
@@ -327,4 +333,18 @@ impl Copies<'_> {
         setting.meter.lock().progress.copied_rows += rows;
         Ok(())
     }
+}
+
+/// The rows of a merged table do not tell their shard, so a copy cannot keep those of a dropped one.
+async fn keep_as_tag(table: &Table, snapshot: i64) -> Result<()> {
+    let tag = format!("before-copy-{snapshot}");
+    match table.call("create_tag", vec![(None, Literal::String(tag.clone()))]).await {
+        Err(error) if error.kind() != ErrorKind::AlreadyExists => return Err(error.into()),
+        _ => {}
+    }
+    tracing::warn!(
+        "table {} is copied again; the rows of its dropped shards stay in the tag '{tag}'",
+        table.name()
+    );
+    Ok(())
 }

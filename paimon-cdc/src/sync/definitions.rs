@@ -159,6 +159,8 @@ impl Lake {
     pub(crate) fn forget(&mut self, id: TableId) {
         let target = &mut self.targets[id.target];
         target.members[id.member].is_gone = true;
+        target.has_dropped_shards |=
+            target.present().count() > 0 || self.setting.request.table.is_some();
         match target.state {
             // The next round commits its last rows, and that it is gone.
             State::Following => self.touch(id.target),

@@ -74,6 +74,7 @@ impl Lake {
         let gap = newest.behind.get(&name).filter(|gap| own_round <= gap.round);
         let (target, mut shards) = (&mut self.targets[index], Vec::new());
         if let Some((text, record)) = stored {
+            target.has_dropped_shards = record.has_dropped_shards;
             (target.stored, shards) = (Some((text, record.position)), record.sources);
         }
         for source in gap.iter().flat_map(|gap| &gap.sources) {

@@ -17,6 +17,8 @@ pub(super) struct Record {
     pub position: String,
     pub round: Round,
     pub sources: Vec<Shard>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_dropped_shards: bool,
 }
 
 /// The part that all commits of a round share.

@@ -25,6 +25,8 @@ pub(super) struct Target {
     pub gap_since: Option<String>,
     /// Whether it has taken rows since its last commit, or lost them to a `TRUNCATE`.
     pub has_rows: bool,
+    /// Whether it may have rows of a shard that the source no longer has.
+    pub has_dropped_shards: bool,
     pub changes: u64,
     /// The last transaction that changed it.
     pub transaction: u64,
@@ -92,6 +94,7 @@ impl Target {
             stored: None,
             gap_since: None,
             has_rows: false,
+            has_dropped_shards: false,
             changes: 0,
             transaction: 0,
             next_copy: Instant::now(),
@@ -222,7 +225,8 @@ impl Target {
         };
         let (user, identifier) = (format!("sync-{} at {position}", round.run), round.number);
         let sources = self.present().map(|(_, member)| member.shard.clone()).collect();
-        let record = Record { position, round, sources };
+        let record =
+            Record { position, round, sources, has_dropped_shards: self.has_dropped_shards };
         let text = serde_json::to_string(&record)?;
         let from = stored.as_ref().map(|(text, _)| text.as_str());
         let step = Step { key: &setting.key, from, to: &text, user: &user, identifier };
