@@ -1,5 +1,7 @@
 """Tables in DuckDB and in Python's DataFusion."""
 
+from decimal import Decimal
+
 import datafusion
 import duckdb
 import polars as pl
@@ -66,6 +68,15 @@ def test_duckdb_gets_short_strings_in_every_chunk_of_a_batch(path):
         assert found == list(zip(ids, short, mixed, strict=True))
         query = "SELECT count(*) FROM paimon_scan(?) WHERE short || '' = '湖1'"
         assert connection.execute(query, [str(path)]).fetchone() == (short.count("湖1"),)
+
+
+def test_duckdb_converts_a_file_whose_decimals_have_another_scale_than_its_schema(path):
+    write_paimon(path, pa.table({"a": pa.array([Decimal("1.25")], pa.decimal128(9, 2))}))
+    schema = path / "schema/schema-0"
+    schema.write_text(schema.read_text().replace("DECIMAL(9, 2)", "DECIMAL(9, 4)"))
+    with duckdb_connect(config=OFFLINE) as connection:
+        found = connection.sql("SELECT a::VARCHAR FROM paimon_scan(?)", params=[str(path)])
+        assert found.fetchall() == [("1.2500",)]
 
 
 def test_another_duckdb_is_refused_and_reads_the_arrow_stream(orders, monkeypatch):

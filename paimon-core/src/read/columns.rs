@@ -7,6 +7,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::{Int8Type, Int64Type};
 
 use crate::error::{Error, Result};
+use crate::format::parquet::ParquetFile;
 use crate::format::{ColumnsReader, OpenFile, RowRanges, RowTest};
 use crate::merge::Column;
 use crate::metadata::Context;
@@ -126,7 +127,11 @@ impl StoredFile {
     fn source(&self, column: Column, exact_kinds: bool) -> Result<Source> {
         let stored = |name: &str, stored: DataType, field: Field| match self.file.find(name) {
             Some(position) => {
+                // A file that was brought in from elsewhere may have other types than its schema.
+                let is_exact =
+                    |file: &ParquetFile| *file.type_of(position) == field.kind().to_arrow();
                 let may_be_light = stored.kind == *field.kind()
+                    && matches!(&self.file, OpenFile::Parquet(file) if is_exact(file))
                     && matches!(column, Column::Table(own) if self.light.contains(&own));
                 Ok(Source::Stored { position, stored, field, may_be_light })
             }

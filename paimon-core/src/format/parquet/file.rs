@@ -78,6 +78,11 @@ impl ParquetFile {
         self.footer.decoding.schema().fields().iter().position(|field| field.name() == name)
     }
 
+    /// What a top-level column is decoded as.
+    pub(crate) fn type_of(&self, position: usize) -> &ArrowType {
+        self.footer.decoding.schema().field(position).data_type()
+    }
+
     pub(super) fn is_local(&self) -> bool {
         self.storage.is_local()
     }

@@ -64,7 +64,7 @@ impl FlatChunk {
         use Encoding::{PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY};
         let [leaf] = file.leaves(&[position])[..] else { return Ok(None) };
         let (chunk, rows) = (file.metadata().row_group(group).column(leaf), &file.groups()[group]);
-        let data_type = file.decoding().schema().field(position).data_type().clone();
+        let data_type = file.type_of(position).clone();
         // Java lists the encoding of levels even where there are none.
         #[allow(deprecated)]
         let known = [PLAIN, PLAIN_DICTIONARY, RLE, RLE_DICTIONARY, Encoding::BIT_PACKED];
