@@ -114,6 +114,19 @@ async fn a_null_in_the_key_leaves_a_table_with_no_key() {
 }
 
 #[tokio::test]
+async fn a_range_of_floats_is_followed() {
+    let fixture = Fixture::new(&format!(
+        "CREATE TABLE t (k INT PRIMARY KEY NOT ENFORCED, x DOUBLE);
+         INSERT INTO t SELECT CAST(value AS INT), value FROM generate_series(-1000, 3);
+         CREATE MATERIALIZED TABLE m {FRESH} AS SELECT k FROM t WHERE x > 2.5e0"
+    ))
+    .await;
+    fixture.refresh_after("INSERT INTO t VALUES (3, 2.5)").await;
+    assert_eq!(fixture.refresh_after("INSERT INTO t VALUES (4, 7)").await, "1|incremental|");
+    assert_eq!(fixture.run("SELECT * FROM m").await, ["4"]);
+}
+
+#[tokio::test]
 async fn floats_do_not_drift() {
     let fixture = Fixture::new(&format!(
         "CREATE TABLE t (k INT PRIMARY KEY NOT ENFORCED, v DOUBLE); INSERT INTO t VALUES (1, 0.1);

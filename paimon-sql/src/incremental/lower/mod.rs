@@ -7,6 +7,7 @@ mod ranks;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use datafusion::catalog::TableProvider;
 use datafusion::common::DFSchema;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::datasource::source_as_provider;
@@ -18,6 +19,7 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::{Optimizer, OptimizerContext};
 use paimon_core::{ErrorKind, Table};
 use paimon_datafusion::PaimonTableProvider;
+use paimon_datafusion::internals::translate;
 
 use super::node::{Node, Op, Scan, schema_of};
 use crate::error::{Failure, Result};
@@ -167,7 +169,9 @@ impl<'a> Lowering<'a> {
             table = table.for_long_job()?;
         }
         self.sources.extend((source == Some(self.sources.len())).then(|| table.clone()));
-        let filters = unnormalize_cols(scan.filters.iter().cloned());
+        let mut filters = unnormalize_cols(scan.filters.iter().cloned());
+        // The others only narrow the scan, and stand above it too.
+        filters.retain(|filter| translate(filter, &provider.schema()).is_some());
         Ok(self.leaf(Op::Scan(Scan { table, source, columns, filters }), &scan.projected_schema))
     }
 
