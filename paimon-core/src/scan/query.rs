@@ -38,7 +38,8 @@ impl Query {
         let (columns, filter) = request.bind(&context.schema)?;
         let mut hint = Filter::ALWAYS;
         if let (Some(values), Some(key)) = (&request.leading_keys, context.layout.keys.first()) {
-            let values = context.schema.fields[*key].convert(values)?;
+            // Far quicker than sorting them as datums.
+            let values = arrow::compute::sort(&context.schema.fields[*key].convert(values)?, None)?;
             hint = Filter::one_of(*key, (0..values.len()).map(|row| Datum::at(&values, row)));
         }
         Ok(Self {
