@@ -39,6 +39,7 @@ pub(super) async fn prune_by_index(
     let mut hashes =
         Vec::from_iter(hash_rows(&keys.columns, keys.rows)?.into_iter().map(i32::cast_unsigned));
     hashes.sort_unstable();
+    hashes.dedup();
     let index = snapshot.index().await?;
     let mut files = Vec::from_iter(partitions.into_iter().flat_map(|own| index.hash_files(own)));
     files.retain(|file| buckets.contains(&file.bucket));
@@ -47,10 +48,16 @@ pub(super) async fn prune_by_index(
     let searches = searched.iter().map(|file| hash_files::search(context, file, &hashes, false));
     let found = in_waves(searches.collect()).await?;
     let mut lacking = HashSet::<_>::from_iter(searched.iter().map(|file| &file.bucket));
-    let holding = searched.iter().zip(found).filter(|(_, found)| !found.is_empty());
-    for file in holding.map(|(file, _)| file).chain(&files) {
+    let mut placed = HashMap::<_, HashSet<u32>>::new();
+    for (file, found) in searched.iter().zip(found).filter(|(_, found)| !found.is_empty()) {
         lacking.remove(&file.bucket);
+        placed.entry(&file.bucket.partition).or_default().extend(found);
     }
+    // Java's writer can drop a rival's hashes from the index, so a key that is not there may be anywhere.
+    lacking.retain(|bucket| {
+        placed.get(&bucket.partition).is_some_and(|found| found.len() == hashes.len())
+            && !files.iter().any(|unsorted| unsorted.bucket == **bucket)
+    });
     entries.retain(|entry| !lacking.contains(&entry.bucket));
     Ok(())
 }
