@@ -63,12 +63,12 @@ class Postgres(Source):
             "schema-name": "public",
             "slot.name": "flink",
             "decoding.plugin.name": "pgoutput",
-            "changelog-mode": "upsert",
             "scan.incremental.snapshot.enabled": "true",
         }
 
     def load(self, rows: int) -> None:
-        self.sql(f"""CREATE TABLE accounts ({COLUMNS});
+        # Without whole old rows Flink would keep the table in its state, at twice the cost.
+        self.sql(f"""CREATE TABLE accounts ({COLUMNS}); ALTER TABLE accounts REPLICA IDENTITY FULL;
             INSERT INTO accounts SELECT n, n / 100000, 0, '' FROM generate_series(0, {rows} - 1) n;
             VACUUM ANALYZE accounts; CREATE PUBLICATION dbz_publication FOR TABLE accounts;""")
 

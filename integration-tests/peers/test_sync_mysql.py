@@ -222,6 +222,25 @@ def test_what_the_log_does_not_show_copies_only_that_table_again(shop):
         assert shop.catch_up(script) == copied, script
 
 
+@pytest.mark.parametrize("shop", ["mariadb"], indirect=True)
+def test_statements_with_hidden_effects_are_not_taken_for_harmless(shop):
+    shop.catch_up("""
+        CREATE TABLE listed (id INT PRIMARY KEY) PARTITION BY LIST (id) (PARTITION p VALUES IN (1, 2), PARTITION q VALUES IN (3));
+        CREATE TABLE numbered (id INT PRIMARY KEY, e ENUM('a', 'b'), n INT AS (e + 0));
+        INSERT INTO listed VALUES (1), (2), (3); INSERT INTO numbered (id, e) VALUES (1, 'a');
+        SET foreign_key_checks = 0;
+        CREATE TABLE child (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE);
+        INSERT INTO child VALUES (1)""")
+    shop.catch_up("""
+        ALTER TABLE listed REORGANIZE PARTITION p INTO (PARTITION p VALUES IN (1));
+        ALTER TABLE numbered MODIFY e ENUM('b', 'a');
+        CREATE TABLE root (id INT PRIMARY KEY); INSERT INTO root VALUES (1);
+        CREATE TABLE parent (id INT PRIMARY KEY, FOREIGN KEY (id) REFERENCES root (id) ON DELETE CASCADE);
+        INSERT INTO parent VALUES (1)""")
+    shop.catch_up("DELETE FROM root")
+    shop.catch_up("SET binlog_format = STATEMENT; ANALYZE DELETE FROM listed")
+
+
 @everywhere
 def test_a_purged_or_reset_log_copies_every_table_again(shop):
     shop.catch_up("CREATE TABLE t (id INT PRIMARY KEY); CREATE TABLE idle LIKE t; INSERT INTO t VALUES (1)")

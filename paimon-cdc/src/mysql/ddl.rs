@@ -10,8 +10,12 @@ impl Follower<'_> {
     pub(super) async fn take_statement(&mut self, statement: &Statement) -> Result<()> {
         for effect in statement.effects() {
             match &effect {
-                Effect::Create { table, if_absent: true } => _ = self.table(table),
-                Effect::Create { table, .. } => self.copy_again(table, "it was created anew"),
+                Effect::Create { table, if_absent: true } if self.tables.contains_key(table) => {}
+                Effect::Create { table, if_absent: true } => {
+                    self.table(table);
+                    self.doubt_dependents(table);
+                }
+                Effect::Create { table, .. } => self.rewrite(table, "it was created anew"),
                 Effect::Rewrite(table) => self.rewrite(table, "a statement has rewritten it"),
                 Effect::Alter(table) => self.alter(table, statement).await?,
                 Effect::Rename(pairs) => self.rename(pairs).await?,
@@ -94,6 +98,7 @@ impl Follower<'_> {
     async fn rename(&mut self, pairs: &[(SourceName, SourceName)]) -> Result<()> {
         for (from, to) in pairs {
             self.doubt_dependents(from);
+            self.doubt_dependents(to);
             // When another table takes the name, as in an online schema change, the lake's stays.
             let is_replaced = pairs.iter().any(|(_, other)| other == from);
             let is_new = !self.tables.contains_key(to) && self.server.serves(&to.database);

@@ -130,8 +130,11 @@ impl Definition {
 impl Kind {
     /// Whether a formula gets the same from both, given the same value.
     pub(super) fn prints_as(&self, old: &Self) -> bool {
-        use Kind::{DateTime, Decimal, Double, Timestamp};
-        !matches!(self, Decimal { .. } | DateTime(_) | Timestamp(_) | Double) || self == old
+        match (self, old) {
+            (Self::Enum(new), Self::Enum(old)) => new.starts_with(old),
+            (Self::Decimal { .. } | Self::DateTime(_) | Self::Timestamp(_) | Self::Double, _) => self == old,
+            _ => true,
+        }
     }
 
     /// Whether every value of `old` reads the same after the server has changed it to this.

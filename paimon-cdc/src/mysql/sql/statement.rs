@@ -52,7 +52,14 @@ impl Statement {
 
     fn start(&self) -> Cursor<'_> {
         let mut sql = Cursor(&self.tokens);
-        if sql.eat("SET STATEMENT") { sql.after("FOR").unwrap_or(sql) } else { sql }
+        if sql.eat("SET STATEMENT") {
+            sql = sql.after("FOR").unwrap_or(sql);
+        }
+        // MariaDB runs the statement that it analyses.
+        if sql.eat("ANALYZE") && sql.eat("FORMAT") {
+            sql.value();
+        }
+        sql
     }
 
     fn folded(&self, name: &str) -> String {
