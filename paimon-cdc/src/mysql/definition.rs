@@ -132,7 +132,9 @@ impl Kind {
     pub(super) fn prints_as(&self, old: &Self) -> bool {
         match (self, old) {
             (Self::Enum(new), Self::Enum(old)) => new.starts_with(old),
-            (Self::Decimal { .. } | Self::DateTime(_) | Self::Timestamp(_) | Self::Double, _) => self == old,
+            (Self::Decimal { .. } | Self::DateTime(_) | Self::Timestamp(_) | Self::Double, _) => {
+                self == old
+            }
             _ => true,
         }
     }

@@ -1,15 +1,14 @@
-//! The stream of the slot. A task of its own reads ahead and answers the server, so that neither
+//! The stream of the slot. A thread of its own reads ahead and answers the server, so that neither
 //! waits for a commit.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Context, Result, anyhow};
 use bytes::{Buf, BufMut, Bytes};
 use postgres_protocol::message::frontend::CopyData;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, watch};
-use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+use tokio::time::{Instant, timeout};
 
 use super::Server;
 use super::connection::{Connection, READ_BYTES};
@@ -30,7 +29,8 @@ const MOST_QUESTIONS: u32 = 20;
 pub(super) struct Log {
     chunks: mpsc::UnboundedReceiver<Result<Chunk>>,
     confirmed: watch::Sender<Lsn>,
-    reader: JoinSet<()>,
+    /// Completes when the reader has ended. Dropping it ends the reader.
+    reader: oneshot::Receiver<()>,
     unread: Option<Chunk>,
 }
 
@@ -53,31 +53,47 @@ struct Reader {
 impl Log {
     /// It gives the transactions that commit at `start` or later.
     pub(super) async fn open(server: &Server, start: Lsn, confirmed: Lsn) -> Result<Self> {
-        let (name, mut connection) =
-            (&server.name, server.address.connect(Purpose::Replication).await?);
+        let (name, address) = (&server.name, server.address.clone());
         let options = format!("proto_version '1', publication_names '{name},{name}_inserts'");
-        connection
-            .begin(&format!("START_REPLICATION SLOT {name} LOGICAL {start} ({options})"))
-            .await?;
-        connection.read_until(|tag, _| Ok((tag == b'W').then_some(()))).await.map_err(outage)?;
+        let command = format!("START_REPLICATION SLOT {name} LOGICAL {start} ({options})");
+        let connect = async move {
+            let mut connection = address.connect(Purpose::Replication).await?;
+            connection.begin(&command).await?;
+            connection
+                .read_until(|tag, _| Ok((tag == b'W').then_some(())))
+                .await
+                .map_err(outage)?;
+            anyhow::Ok(connection)
+        };
         let ((sender, chunks), (confirmed, watched)) =
             (mpsc::unbounded_channel(), watch::channel(confirmed));
-        let room = Arc::new(Semaphore::new(READ_AHEAD));
-        let mut task = Reader {
-            connection,
-            chunks: sender,
-            confirmed: watched,
-            room,
-            reported: Instant::now(),
-            questions: 0,
-        };
-        let mut reader = JoinSet::new();
-        reader.spawn(async move {
+        let ((opened, opening), (mut alive, reader)) = (oneshot::channel(), oneshot::channel());
+        let read = async move {
+            let connection = match connect.await {
+                Ok(connection) => connection,
+                Err(error) => return drop(opened.send(Err(error))),
+            };
+            _ = opened.send(Ok(()));
+            let mut task = Reader {
+                connection,
+                chunks: sender,
+                confirmed: watched,
+                room: Arc::new(Semaphore::new(READ_AHEAD)),
+                reported: Instant::now(),
+                questions: 0,
+            };
             match task.run().await {
                 Ok(()) => task.connection.close().await,
                 Err(error) => _ = task.chunks.send(Err(outage(error))),
             }
-        });
+        };
+        // A shared runtime would wake for each packet of the socket, even while nobody reads it.
+        std::thread::Builder::new().name("postgres-log".into()).spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+            runtime.block_on(futures::future::select(Box::pin(read), Box::pin(alive.closed())));
+            std::io::Result::Ok(())
+        })?;
+        opening.await.context("cannot start a thread to read the log")??;
         Ok(Self { chunks, confirmed, reader, unread: None })
     }
 
@@ -102,9 +118,9 @@ impl Log {
 
     /// Sends the last confirmation.
     pub(super) async fn close(self) {
-        let Self { chunks, confirmed, mut reader, unread } = self;
+        let Self { chunks, confirmed, reader, unread } = self;
         drop((confirmed, chunks, unread));
-        reader.join_next().await;
+        _ = reader.await;
     }
 }
 
@@ -126,7 +142,7 @@ impl Reader {
                 received = timeout(BETWEEN_REPORTS, self.connection.receive()) => match received {
                     Ok(length) => {
                         if length? < READ_BYTES / 4 {
-                            sleep(GATHERING).await;
+                            std::thread::sleep(GATHERING);
                         }
                         heard = Instant::now();
                     }

@@ -87,7 +87,8 @@ struct Alteration<'a> {
 impl<'a> Alteration<'a> {
     fn apply(&mut self, mut clause: Cursor<'a>) -> Option<()> {
         // Rows whose value a new list of partitions lacks are deleted.
-        let is_in = |token: &Token| matches!(token, Token::Word(word) if word.eq_ignore_ascii_case("IN"));
+        let is_in =
+            |token: &Token| matches!(token, Token::Word(word) if word.eq_ignore_ascii_case("IN"));
         if clause.starts_with_any(&["REORGANIZE PARTITION"]) && clause.0.iter().any(is_in) {
             None
         } else if clause.starts_with_any(HARMLESS) || self.statement.renames_to(clause).is_some() {
