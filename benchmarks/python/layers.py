@@ -18,6 +18,7 @@ import duckdb
 
 COMMAND, FOLDER, ROWS = sys.argv[1], Path(sys.argv[2]).resolve(), int(sys.argv[3])
 FLINK = sys.argv[4] if len(sys.argv) > 4 else None
+IS_TINY = ROWS < 100_000
 ENGINES = ["ours", "Flink"] if FLINK else ["ours"]
 OPENED = "lang util nio net time util.concurrent.atomic"
 PATIENCE_SECONDS = 900

@@ -6,7 +6,7 @@ are whole milliseconds, and a window is a group of them, so that no result waits
 
 from itertools import pairwise
 
-from layers import ENGINES, ROWS, Job, Lake, compare, finish, model, saved
+from layers import ENGINES, IS_TINY, ROWS, Job, Lake, compare, finish, model, saved
 
 EVENTS = ROWS // 5
 OFTEN = "WITH ('continuous.discovery-interval' = '200 ms')"
@@ -112,10 +112,10 @@ def know(end: int) -> None:
 
 
 def main() -> None:
-    ends = [EVENTS * tenths // 10 for tenths in range(5, 11)]
+    ends = [EVENTS * tenths // 10 for tenths in range(5, 7 if IS_TINY else 11)]
     first, later = inserts(0, ends[0]), [inserts(*pair) for pair in pairwise(ends)]
     tables = "".join(f"CREATE TABLE {name} ({it}) {OFTEN};" for name, (it, _) in SOURCES.items())
-    for name, (keys, query) in QUERIES.items() if ROWS >= 100_000 else [("q4", QUERIES["q4"])]:
+    for name, (keys, query) in QUERIES.items() if not IS_TINY else [("q4", QUERIES["q4"])]:
         key = f", PRIMARY KEY ({', '.join('ab'[:keys])}) NOT ENFORCED) WITH ('bucket' = '2'"
         seconds, expected = {}, f"FROM ({query}) q (a, b, c)"
         for engine in ENGINES:

@@ -5,7 +5,7 @@ import subprocess
 import time
 from itertools import pairwise
 
-from layers import ROWS, Lake, finish, model, report, saved
+from layers import IS_TINY, ROWS, Lake, finish, model, report, saved
 
 JOIN = "FROM trips t JOIN stations s ON t.station = s.id"
 # Each with totals that check it.
@@ -22,7 +22,6 @@ QUERIES = {
 }
 FRESH = "FRESHNESS = INTERVAL '1' SECOND"
 CHANGED = max(ROWS // 5000, 1)
-IS_TINY = ROWS < 100_000
 REFRESHES = 1 if IS_TINY else 5
 
 
@@ -72,9 +71,9 @@ class Trips(Lake):
         self.sql(statement)
         return time.perf_counter() - start
 
-    def create(self, name: str, mode: str = "", table: str = "m") -> float:
-        self.sql(f"DROP MATERIALIZED TABLE IF EXISTS {table}")
-        return self.alone(f"CREATE MATERIALIZED TABLE {table} {FRESH} {mode} AS {QUERIES[name][0]}")
+    def create(self, name: str) -> float:
+        self.sql("DROP MATERIALIZED TABLE IF EXISTS m")
+        return self.alone(f"CREATE MATERIALIZED TABLE m {FRESH} AS {QUERIES[name][0]}")
 
     def verify(self, name: str) -> None:
         query, totals = QUERIES[name]
@@ -100,7 +99,9 @@ def small_changes(lake: Trips, name: str, are_recent: bool) -> tuple[float, floa
 
 def large_changes(lake: Trips, name: str) -> None:
     lake.create(name)
-    lake.create(name, "REFRESH_MODE = FULL", "whole")
+    key = f"(PRIMARY KEY ({'id' if name == 'join' else 'region'}) NOT ENFORCED)"
+    lake.sql(f"""DROP MATERIALIZED TABLE IF EXISTS whole; CREATE MATERIALIZED TABLE whole {key}
+        WITH ('bucket' = '1') {FRESH} REFRESH_MODE = FULL AS {QUERIES[name][0]}""")
     for percent in [100] if IS_TINY else [0.2, 0.9, 3, 20, 100]:
         lake.sql(lake.change(int(lake.rows * percent / 100)))
         ratio = lake.alone(refresh()) / lake.alone(refresh("whole"))
@@ -113,7 +114,7 @@ def main() -> None:
     cases = [("any keys", "", False), ("recent keys", "", True), ("a changelog", lookup, False)]
     for case, options, are_recent in cases[: 1 if IS_TINY else None]:
         lake, times = Trips(ROWS, options), {}
-        for name in QUERIES:
+        for name in ["join"] if IS_TINY else QUERIES:
             fill, times[name], new = small_changes(lake, name, are_recent)
             report(f"{name}, {case}: the first fill in ms", fill * 1000)
             report(
@@ -122,7 +123,7 @@ def main() -> None:
                 0.05,
             )
             report(f"{name}, {case}: a refresh in a new process, in fills", new / fill, 0.1)
-        for name in ["join", "join and MAX"][IS_TINY:] if case == "any keys" else []:
+        for name in ["join and MAX", "join"][IS_TINY:] if case == "any keys" else []:
             large_changes(lake, name)
         lake = Trips(10 * ROWS, options)
         for name in ["sums", "join"][IS_TINY:]:

@@ -4,10 +4,9 @@ import random
 import statistics
 import time
 
-from layers import ENGINES, ROWS, Job, Lake, compare, finish, model, report, saved
+from layers import ENGINES, IS_TINY, ROWS, Job, Lake, compare, finish, model, report, saved
 
 ORDERS, CUSTOMERS = ROWS * 2 // 5, ROWS // 50
-IS_TINY = ROWS < 100_000
 COMMITS = 2 if IS_TINY else 20
 OFTEN = "'continuous.discovery-interval' = '200 ms'"
 TABLES = f"""

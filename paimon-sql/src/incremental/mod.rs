@@ -29,7 +29,7 @@ use std::sync::Arc;
 pub(crate) use batches::Changes;
 use batches::batch_of;
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{JoinType, LogicalPlan};
 use futures::StreamExt;
@@ -47,7 +47,7 @@ pub(crate) use runner::Runner;
 pub(crate) use step::Span;
 use step::{Side, Step};
 use stored::Stored;
-pub(crate) use target::{Course, Target, Work};
+pub(crate) use target::{Course, Target, Work, has_snapshot};
 
 use crate::error::{Failure, Result};
 use crate::temporary::Endless;
@@ -95,9 +95,26 @@ impl Query {
     pub(crate) fn signature(&self) -> String {
         let mut text = self.describe();
         for field in self.scans().flat_map(|(_, scan)| scan.used_fields()) {
-            text += &format!("\n{} {}", field.id, field.data_type.kind);
+            text += &format!("\n{} {:?}", field.id, field.data_type.kind);
+        }
+        for node in self.root.all() {
+            text += &match &node.op {
+                Op::Constant(rows) => format!("\n{:?}", rows.expressions()),
+                Op::Join(join) => format!("\n{:?}", join.nulls),
+                Op::Unnest(_, options) => format!("\n{:?}", options.null_handling),
+                _ => String::new(),
+            };
         }
         text
+    }
+
+    /// Whether the session's time zone may have a part in its rows.
+    pub(crate) fn has_instants(&self) -> bool {
+        let all = self.root.all();
+        let mut types = all.iter().flat_map(|it| it.schema.fields()).map(|it| it.data_type());
+        let text = self.describe();
+        types.any(|it| matches!(it, DataType::Timestamp(_, Some(_))))
+            || ["unix", "ltz", "Timestamp(", "_cast"].iter().any(|word| text.contains(word))
     }
 
     /// Whether it has far fewer rows than its sources, as a rule.
@@ -127,9 +144,18 @@ impl Query {
     pub(crate) async fn check_sources(&self) -> Result<()> {
         for (_, scan) in Vec::from_iter(self.scans()) {
             let now = scan.table.refresh().await?;
-            let is_lost = |used: &&Field| now.schema().fields.iter().all(|it| it.id != used.id);
+            let is_lost = |used: &&Field| {
+                let is_nested = used.data_type.to_arrow().is_nested();
+                let is_same = |it: &Field| {
+                    it.id == used.id && (!is_nested || it.data_type.kind == used.data_type.kind)
+                };
+                !now.schema().fields.iter().any(is_same)
+            };
             if let Some(Field { name, .. }) = scan.used_fields().into_iter().find(is_lost) {
-                return Err(Failure::invalid(format!("table {} has lost `{name}`", now.name())));
+                return Err(Failure::invalid(format!(
+                    "table {} has lost or changed `{name}`",
+                    now.name()
+                )));
             }
         }
         Ok(())
@@ -174,6 +200,26 @@ impl Query {
         let Changes { removed, added } = step.changes(&self.root).await?;
         let [removed, added] = [removed, added].map(|rows| named(&rows, &self.schema));
         Ok(Changes { removed: removed?, added: added? })
+    }
+
+    /// For a table whose `key` several rows may share: the rows that still have a key which one has
+    /// left, and which none has come to.
+    pub(crate) async fn survivors(
+        &self,
+        runner: &Runner,
+        span: &Span,
+        changes: &Changes,
+        key: &[usize],
+    ) -> Result<RecordBatch> {
+        let (own, names) = (&self.root.schema, self.root.names());
+        let names = Vec::from_iter(key.iter().map(|at| names[*at].clone()));
+        let left = keys::Keys::of(&named(&changes.removed, own)?, &names)?;
+        let taken = left.rows_in(&named(&changes.added, own)?)?;
+        let left = left.only(&batches::mask(taken.iter().map(Option::is_none)))?;
+        let (memory, known) = (&mut Memory::default(), HashMap::new());
+        let step = Step { runner, span, stored: None, memory, most_rows: u64::MAX, known };
+        let plan = step.exactly(&self.root, Side::New, &left).await?;
+        named(&step.rows_of(&plan, &self.root).await?, &self.schema)
     }
 
     /// All its rows, with each source at its mark.

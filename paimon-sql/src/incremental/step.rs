@@ -64,7 +64,13 @@ pub(super) struct Step<'a> {
 }
 
 impl Step<'_> {
-    pub(super) fn changes<'s>(&'s mut self, node: &'s Node) -> BoxFuture<'s, Result<Changes>> {
+    /// Those that are left once equal rows have cancelled.
+    pub(super) async fn changes(&mut self, node: &Node) -> Result<Changes> {
+        self.true_rows(node).await?.net()
+    }
+
+    /// Changes in which a row may both go and come, but each was in the node at some time.
+    fn true_rows<'s>(&'s mut self, node: &'s Node) -> BoxFuture<'s, Result<Changes>> {
         Box::pin(async move {
             if let Some(known) = self.known.get(&node.id) {
                 return Ok(known.clone());
@@ -81,7 +87,6 @@ impl Step<'_> {
                     Changes::of_flagged(&self.collect(&plan).await?, &node.schema)?
                 }
             };
-            let changes = changes.net()?;
             self.known.insert(node.id, changes.clone());
             Ok(changes)
         })
@@ -102,7 +107,7 @@ impl Step<'_> {
                     }
                     node.op.over(inputs)
                 }
-                _ => in_memory(self.changes(node).await?.flagged()?),
+                _ => in_memory(self.true_rows(node).await?.flagged()?),
             }
         })
     }
@@ -155,7 +160,9 @@ impl Step<'_> {
                 parts.extend(Changes { removed, added }.flagged()?);
             }
         }
-        Changes::of_flagged(&parts, &node.schema)
+        let changes = Changes::of_flagged(&parts, &node.schema)?;
+        // Where both sides have changed, an old row has met a new one, and that pair must cancel.
+        if of_left.is_empty() || of_right.is_empty() { Ok(changes) } else { changes.net() }
     }
 
     async fn joined_at(

@@ -2,13 +2,13 @@
 
 use std::sync::atomic::AtomicBool;
 
-use paimon_core::{Deletion, ErrorKind, Mark, MergeRules, Table};
+use paimon_core::{Deletion, ErrorKind, Mark, MergeRules, Table, Version};
 
 use super::position::{Position, reader_name};
 use super::step::TOO_MUCH;
 use super::stored::{Stored, keeps_values};
 use super::{Changes, Memory, Query, Runner, Span};
-use crate::error::{Failure, Result};
+use crate::error::{Failure, Result, tolerate};
 
 /// A changed row costs about as much as so many rows of a full refresh.
 const COST_OF_CHANGE: u64 = 16;
@@ -29,6 +29,8 @@ pub(crate) struct Target {
     pub position: Option<Position>,
     /// Set when a row had a null in the table's key.
     pub met_null_key: AtomicBool,
+    /// Whether a decimal or a time that its column would round is refused.
+    pub keeps_digits: bool,
 }
 
 pub(crate) enum Course {
@@ -44,6 +46,12 @@ pub(crate) enum Work {
     All(String),
 }
 
+pub(crate) async fn has_snapshot(table: &Table, id: i64) -> Result<bool> {
+    let mut version = Version::default();
+    version.snapshot = Some(id);
+    Ok(tolerate(table.at(&version).await, ErrorKind::NotFound, true)?.is_some())
+}
+
 impl Target {
     /// Open it before the sources' versions are chosen, so that those are not behind its position.
     pub(crate) async fn open(table: &Table, job: &str) -> Result<Self> {
@@ -51,7 +59,15 @@ impl Target {
         let stored_text = table.position_at(&mark, job).await?;
         let position = stored_text.as_deref().and_then(Position::parse);
         let (table, job) = (table.at_mark(&mark)?, job.to_owned());
-        Ok(Self { table, mark, job, stored_text, position, met_null_key: false.into() })
+        Ok(Self {
+            table,
+            mark,
+            job,
+            stored_text,
+            position,
+            met_null_key: false.into(),
+            keeps_digits: false,
+        })
     }
 
     /// The table's position of each of the query's columns.
@@ -94,7 +110,11 @@ impl Target {
             None => self.mark.records() == 0,
             Some(Position { alone_after: None, .. }) => false,
             Some(Position { alone_after: Some(after), .. }) => {
+                // An expired snapshot is taken for its own commit, so only one may have expired.
+                let second = after.saturating_add(2);
                 self.table.was_written_once(*after, &self.mark).await?
+                    && (self.mark.snapshot_id() <= second
+                        || has_snapshot(&self.table, second).await?)
             }
         })
     }

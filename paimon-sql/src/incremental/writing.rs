@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use datafusion::arrow::array::RecordBatch;
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::HashMap;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
@@ -32,7 +32,15 @@ impl Target {
                 self.met_null_key.store(true, Ordering::Relaxed);
                 return Err(Failure::invalid(format!("table {table}: its key `{name}` is NULL")));
             }
-            let values = nullable(field).convert_with(values, Fit::Assignment)?;
+            let (own, stored) = (values.data_type(), field.data_type.to_arrow());
+            let has_digits = own.is_decimal() && stored.is_decimal()
+                || matches!((own, &stored), (DataType::Timestamp(..), DataType::Timestamp(..)));
+            let fit = if self.keeps_digits && has_digits { Fit::Exact } else { Fit::Assignment };
+            let values = nullable(field).convert_with(values, fit).map_err(|error| {
+                let advice = "; ALTER MATERIALIZED TABLE ... AS gives it its query's types";
+                let failure = Failure::from(error).within(format_args!("table {table}"));
+                if self.keeps_digits { failure.followed_by(advice) } else { failure }
+            })?;
             fields.push(given.as_ref().clone().with_data_type(values.data_type().clone()));
             columns.push(values);
         }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use datafusion::logical_expr::LogicalPlan;
 use futures::TryStreamExt;
-use paimon_core::{ErrorKind, Identifier, Replacement, RowKind, ScanRequest, Schema, Table};
+use paimon_core::{Error, ErrorKind, Identifier, Replacement, RowKind, ScanRequest, Schema, Table};
 
 use super::refresh::{Planned, with_columns_of};
 use super::{JOB, overwriting_all};
@@ -129,9 +129,26 @@ impl SqlSession {
             }
         }
         let (catalog, identifier) = self.catalogs.locate(name)?;
-        let (spare, readers) = (Replacement::of(&identifier), self.readers_of(old).await);
+        let spare = Replacement::of(&identifier);
         let rows = self.build(name, &spare.stored_as, given, plan, tries_key).await?;
-        spare.finish(catalog, Some(&identifier), None).await?;
+        let (own, readers) = (
+            self.readers_of(&catalog.table(&spare.stored_as).await?).await,
+            self.readers_of(old).await,
+        );
+        // It fails if the table was dropped or replaced meanwhile.
+        let swapped = match old.refresh().await {
+            Ok(now) if now.schema() == old.schema() => {
+                spare.finish(catalog, Some(&identifier), None).await
+            }
+            _ => {
+                spare.abandon(catalog).await;
+                Err(Error::new(ErrorKind::Conflict, format!("{identifier} was changed meanwhile")))
+            }
+        };
+        if let Err(error) = swapped {
+            self.release(&own).await;
+            return Err(error.into());
+        }
         self.release(&readers).await;
         let ready = self.catalogs.table(name, Default::default()).await?;
         ready.pin(&ready.with_pins(&Default::default())?.mark().await?);

@@ -61,6 +61,12 @@ impl SqlSession {
                     tries += 1;
                     self.pin_versions();
                 }
+                // A table that another process is making anew is gone for a moment.
+                Err(Failure(error)) if error.kind() == ErrorKind::NotFound && tries < 3 => {
+                    tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+                    tries += 1;
+                    self.pin_versions();
+                }
                 other => return other,
             }
         }

@@ -5,12 +5,13 @@ use std::sync::atomic::Ordering;
 use std::sync::{Mutex, PoisonError};
 
 use datafusion::arrow::array::RecordBatch;
+use datafusion::common::Column;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, ident, lit};
 use datafusion::scalar::ScalarValue;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
-use paimon_core::{EditRequest, ErrorKind, Mark, Pins, Schema, Table, Write, WriteMode};
+use paimon_core::{EditRequest, ErrorKind, Field, Mark, Pins, Schema, Table, Write, WriteMode};
 use paimon_datafusion::internals::{abandon, begin_insert};
 
 use super::build::{as_given, has_derived_key};
@@ -67,7 +68,7 @@ impl SqlSession {
     pub(super) async fn plan_refresh(&self, name: &FullName) -> Result<Planned> {
         let table = self.catalogs.table(name, overwriting_all()).await?;
         let text = option(&table, QUERY)?;
-        let target = Target::open(&table, JOB).await?;
+        let target = Target { keeps_digits: true, ..Target::open(&table, JOB).await? };
         let plan = self.plan_stored(text, self.catalogs.home_of(name)?, 0).await;
         let plan = plan.map_err(|it| it.within(format_args!("the query of {}", table.name())))?;
         let plan = with_columns_of(&table, plan)?;
@@ -101,6 +102,29 @@ impl SqlSession {
         digest(&format!("{}\n{text:?} {zone:?} {options:?} {columns:?}", query.signature()))
     }
 
+    /// The position of a table that is only refreshed in full. `None` if its rows can change without
+    /// any table changing: through a file, or the clock.
+    async fn versions(&self, plan: &LogicalPlan) -> Result<Option<String>> {
+        let (mut scans, mut is_steady) = (0, fickle_function(plan)?.is_none());
+        let mut text = format!("{:?}", self.state.config_options().execution.time_zone);
+        plan.apply_with_subqueries(|node| {
+            match node {
+                // Its name has a number that differs each time, and its table is named below.
+                LogicalPlan::TableScan(_) => scans += 1,
+                LogicalPlan::Values(_) => text += &format!("{:?}", node.expressions()),
+                _ => text += &node.display().to_string(),
+            }
+            Ok(TreeNodeRecursion::Continue)
+        })?;
+        let tables = tables_in(plan)?;
+        for table in &tables {
+            // A system table changes with tags and consumers too.
+            is_steady &= table.name().split('$').skip(1).all(|it| it.starts_with("branch_"));
+            text += &format!(" {} {}", table.name(), table.fingerprint().await?);
+        }
+        Ok((is_steady && scans == tables.len()).then(|| digest(&text)))
+    }
+
     /// What a refresh would do now, and the sources' marks that it would go to.
     pub(super) async fn course(
         &self,
@@ -109,7 +133,7 @@ impl SqlSession {
     ) -> Result<(Course, Vec<Mark>)> {
         let Planned { target, plan, .. } = planned;
         let is_current = async || {
-            let now = versions(plan).await?;
+            let now = self.versions(plan).await?;
             Ok::<_, Failure>(!is_forced && now.is_some() && now == target.stored_text)
         };
         let query = match &planned.query {
@@ -119,7 +143,6 @@ impl SqlSession {
         };
         let to = futures::future::try_join_all(query.sources.iter().map(Table::mark)).await?;
         let course = match &target.position {
-            None if is_current().await? => Course::UpToDate,
             Some(position) if position.query != self.signature(planned, query) => Course::Full(
                 "its query, the definition of a source or the time zone has changed".into(),
             ),
@@ -152,6 +175,11 @@ impl SqlSession {
         let reason = format!("its key ({}) is {problem}", table.schema().primary_keys.join(", "));
         // Without the options that this statement has added.
         let stored = self.catalogs.table(name, Options::new()).await?;
+        if stored.creation_time().await? != table.creation_time().await?
+            || option(&stored, QUERY)? != option(table, QUERY)?
+        {
+            return Err(Failure::new(ErrorKind::Conflict, "it was changed meanwhile"));
+        }
         let rebuilt =
             self.rebuild(name, &stored, as_given(&stored), plan, planned.has_wrong_key).await;
         refresh.rows = Some(rebuilt.map_err(|failure| failure.within(&reason))?);
@@ -195,7 +223,7 @@ impl SqlSession {
             (Ok(query), Course::Incremental(span)) => (query, Ok(span)),
             (Ok(query), Course::Full(reason)) => (query, Err(reason)),
             (query, _) => {
-                let text = versions(plan).await?.unwrap_or_default();
+                let text = self.versions(plan).await?.unwrap_or_default();
                 let rows = self.overwrite(target, plan, Vec::new(), &text).await?;
                 return Ok((rows, query.as_ref().err().cloned(), text));
             }
@@ -264,7 +292,7 @@ impl SqlSession {
         let mut write = begin_insert(&target.table, WriteMode::Overwrite { partition }).await?;
         let fed = async {
             let batches = self.stream(&rows.build()?).await?.map_err(Failure::from);
-            write_all(batches.boxed(), &mut write).await
+            write_all(batches.map(|it| target.fitted(&it?)).boxed(), &mut write).await
         };
         let fed = fed.await;
         commit(target, write, fed, position).await
@@ -275,8 +303,12 @@ impl SqlSession {
 pub(super) fn with_columns_of(table: &Table, plan: LogicalPlan) -> Result<LogicalPlan> {
     let (fields, found) = (&table.schema().fields, plan.schema().columns());
     let by_name = fields.iter().map(|field| found.iter().find(|it| it.name == field.name).cloned());
-    let columns =
-        by_name.collect::<Option<Vec<_>>>().or((found.len() == fields.len()).then_some(found));
+    // A column that was renamed is found by its place, as long as the others have kept theirs.
+    let is_in_place = |(column, field): (&Column, &Field)| {
+        column.name == field.name || found.iter().all(|it| it.name != field.name)
+    };
+    let are_in_place = found.len() == fields.len() && found.iter().zip(fields).all(is_in_place);
+    let columns = by_name.collect::<Option<Vec<_>>>().or(are_in_place.then_some(found));
     let columns = columns.ok_or_else(|| {
         Failure::invalid(format!("the query of {} no longer gives its columns", table.name()))
     })?;
@@ -357,20 +389,4 @@ async fn replace(
     };
     let fed = fed.await;
     commit(target, write, fed, position).await
-}
-
-/// `None` if the rows can change without any table changing: through a file, or the clock.
-async fn versions(plan: &LogicalPlan) -> Result<Option<String>> {
-    let (mut scans, mut is_steady) = (0, fickle_function(plan)?.is_none());
-    plan.apply_with_subqueries(|node| {
-        scans += usize::from(matches!(node, LogicalPlan::TableScan(_)));
-        Ok(TreeNodeRecursion::Continue)
-    })?;
-    let (tables, mut versions) = (tables_in(plan)?, "of".to_owned());
-    for table in &tables {
-        // A system table changes with tags and consumers too.
-        is_steady &= table.name().split('$').skip(1).all(|suffix| suffix.starts_with("branch_"));
-        versions += &format!(" {}", table.fingerprint().await?);
-    }
-    Ok((is_steady && scans == tables.len()).then_some(versions))
 }

@@ -42,10 +42,11 @@ pub(super) async fn start(
     state: &SessionState,
 ) -> Result<Job> {
     let (runner, mut ticks) = (Runner::new(state), ticks(interval(&query.sources)));
+    let zone = state.config_options().execution.time_zone.as_ref().filter(|_| query.has_instants());
     let keeping = Mutex::new(Keeping {
         sink: Some(Sink::open(&table, &runner.context).await?),
         job: job_name(&query.sources, text),
-        signature: digest(&query.signature()),
+        signature: digest(&format!("{} {zone:?}", query.signature())),
         starts_again: query.sources.iter().any(|source| is_set(source, START_AGAIN)),
         table,
         query,
@@ -72,6 +73,15 @@ pub(super) async fn start(
 }
 
 impl Keeping {
+    /// The sink's key, if several of the query's rows may have one. Deleting one must not delete all.
+    fn shared_key(&self) -> Option<Vec<usize>> {
+        let names = self.table.schema().primary_keys.iter();
+        let key: Vec<_> =
+            names.map(|name| self.query.schema.index_of(name).ok()).collect::<Option<_>>()?;
+        let is_unique = self.query.keys.iter().any(|own| own.iter().all(|at| key.contains(at)));
+        (self.table.replaces_rows() && !is_unique).then_some(key)
+    }
+
     async fn step(&mut self) -> Result<()> {
         if self.seen.is_some() && self.seen == Some(marks(&self.query).await?) {
             return Ok(());
@@ -88,15 +98,20 @@ impl Keeping {
             target.position = None;
         }
         let key = target.key(query);
-        let is_alone = key.is_some() && target.is_alone().await?;
-        let is_other_query = target.position.as_ref().is_some_and(|it| it.query != self.signature);
-        let course = match is_alone && is_other_query {
-            true => Course::Full("its query has changed".into()),
-            false => target.course(query, &to).await?,
+        let was_alone = key.is_some() && target.is_alone().await?;
+        let is_emptied = key.is_some() && !was_alone && target.mark.records() == 0;
+        let is_alone = was_alone || is_emptied;
+        let course = match &target.position {
+            Some(_) if is_emptied => Course::Full("it was emptied".into()),
+            Some(position) if position.query != self.signature => {
+                Course::Full("a view, a column's type or the time zone has changed".into())
+            }
+            _ => target.course(query, &to).await?,
         };
         let known =
             self.memory.take().filter(|(text, _)| Some(text) == target.stored_text.as_ref());
         let mut memory = known.map(|(_, memory)| memory).unwrap_or_default();
+        let mut survivors = None;
         let work = match course {
             Course::UpToDate => {
                 (self.memory, self.seen) =
@@ -107,7 +122,12 @@ impl Keeping {
                 target.work(query, &self.runner, &span, &mut memory).await?
             }
             Course::Incremental(span) => {
-                Work::Changes(query.changes(&self.runner, &span, &mut memory).await?)
+                let changes = query.changes(&self.runner, &span, &mut memory).await?;
+                if let Some(shared) = self.shared_key() {
+                    survivors =
+                        Some(query.survivors(&self.runner, &span, &changes, &shared).await?);
+                }
+                Work::Changes(changes)
             }
             Course::Full(reason) if is_alone || target.position.is_none() => Work::All(reason),
             Course::Full(reason) => return Err(lost(&self.table, &reason)),
@@ -141,6 +161,9 @@ impl Keeping {
                     sink.write(as_inserts(&batch)?).await?;
                 }
             }
+        }
+        if let Some(rows) = survivors {
+            sink.write(as_inserts(&rows)?).await?;
         }
         sink.commit(Some((&self.job, target.stored_text.as_deref(), &text))).await?;
         (self.sink, self.starts_again) = (Some(sink), false);

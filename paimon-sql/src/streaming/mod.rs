@@ -18,7 +18,7 @@ use std::time::Duration;
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
 use datafusion::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::sql::sqlparser::ast::{SetExpr, TableFactor, VisitMut, VisitorMut};
+use datafusion::sql::sqlparser::ast::{Expr, Ident, SetExpr, TableFactor, VisitMut, VisitorMut};
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 pub(crate) use jobs::JobSender;
@@ -118,12 +118,20 @@ impl SqlSession {
     }
 }
 
-/// What an `INSERT` is known by when it is run again: what it says, less its hints and layout.
+/// What an `INSERT` is known by when it is run again: what it says, less its hints, its layout and
+/// the case of its functions.
 pub(crate) fn job_text(insert: &Insert) -> String {
     struct NoHints;
 
     impl VisitorMut for NoHints {
         type Break = ();
+
+        fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+            if let Expr::Function(call) = expr {
+                call.name = vec![Ident::new(call.name.to_string().to_lowercase())].into();
+            }
+            ControlFlow::Continue(())
+        }
 
         fn post_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<()> {
             if let TableFactor::Table { with_hints, .. } = factor {

@@ -11,7 +11,7 @@ use super::sink::{Sink, job_name};
 use super::steps::{self, Step, Steps};
 use super::{CONSUMER, Job, is_set};
 use crate::error::Result;
-use crate::incremental::{Position, reader_name};
+use crate::incremental::{Position, has_snapshot, reader_name};
 
 /// While it catches up, the snapshots that it reads in this time go into one commit.
 const BETWEEN_COMMITS: Duration = Duration::from_secs(1);
@@ -41,12 +41,20 @@ pub(super) async fn start(
     // Under a consumer's name, the query can be edited and still go on from where it was.
     let job = job_name(std::slice::from_ref(&source), consumer.map_or(text, String::as_str));
     let (stored, mut request) = (table.source_position(&job).await?, StreamRequest::default());
-    let position = stored.as_deref().and_then(Position::parse).unwrap_or_default();
-    let reader = match (consumer, position.reader) {
-        (Some(_), _) => None,
-        (None, None) => Some(reader_name(&table, table.name(), &job).await?),
-        (None, known) => known,
-    };
+    let mut position = stored.as_deref().and_then(Position::parse).unwrap_or_default();
+    let (mut reader, mut replaced) = (position.reader.take(), None);
+    if consumer.is_some() && stored.is_none() {
+        // The job may have run without a name so far.
+        let unnamed = table.source_position(&job_name(std::slice::from_ref(&source), text)).await?;
+        position = unnamed.as_deref().and_then(Position::parse).unwrap_or_default();
+        replaced = position.reader.take();
+    } else if consumer.is_none() && reader.is_none() {
+        let name = reader.insert(reader_name(&table, table.name(), &job).await?);
+        // The consumer stands in for a position that has expired, not for one that was rolled back.
+        if has_snapshot(&table, 1).await? {
+            source.release(name).await?;
+        }
+    }
     request.options.extend(reader.clone().map(|reader| (CONSUMER.to_owned(), reader)));
     let place = position.sources.into_iter().next().map(|(_, place)| place);
     let place = place.filter(|_| !is_set(&source, "consumer.ignore-progress"));
@@ -56,6 +64,9 @@ pub(super) async fn start(
     let (sink, schema) =
         (Sink::open(&table, &state.task_ctx()).await?, plan.output_schema(RowKind::COLUMN));
     let steps = steps::start(plan, schema, request, state.clone()).await?;
+    if let Some(replaced) = replaced {
+        source.release(&replaced).await?;
+    }
     let (source, committed_at) = (source.name().to_owned(), Instant::now());
     let passing =
         Passing { sink, job, source, reader, stored, place, committed_rows: 0, committed_at };
@@ -71,7 +82,9 @@ impl Passing {
                 Step::Checkpoint(checkpoint) => {
                     let (has_rows, waited) =
                         (self.sink.rows > self.committed_rows, self.committed_at.elapsed());
-                    if has_rows && (checkpoint.is_caught_up() || waited >= BETWEEN_COMMITS)
+                    // The first place is recorded at once, since `scan.mode` would give another later.
+                    if (has_rows || self.stored.is_none())
+                        && (checkpoint.is_caught_up() || waited >= BETWEEN_COMMITS)
                         || waited >= BETWEEN_EMPTY_COMMITS
                     {
                         self.commit(&checkpoint).await?;

@@ -74,7 +74,8 @@ async fn sums_and_top_rows_follow_without_the_old_files() {
 
 #[tokio::test]
 async fn explain_says_the_key_and_why_a_refresh_is_full() {
-    let fixture = Fixture::new(TRIPS).await;
+    let timed = "CREATE TABLE timed (k INT, a ARRAY<INT>, seen AS PROCTIME())";
+    let fixture = Fixture::new(&format!("{TRIPS}; {timed}")).await;
     let explain = async |rest: &str| {
         let lines =
             fixture.run(&format!("EXPLAIN CREATE MATERIALIZED TABLE m {FRESH} {rest}")).await;
@@ -90,6 +91,8 @@ async fn explain_says_the_key_and_why_a_refresh_is_full() {
         ("AS SELECT cents FROM trips", "key|none; refresh|incremental"),
         ("REFRESH_MODE = FULL AS SELECT * FROM trips", "because its REFRESH_MODE is FULL"),
         ("AS SELECT id, NOW() FROM trips", "because its query has NOW()"),
+        ("AS SELECT id, id IN (SELECT k FROM timed) FROM trips", "key|id; refresh|incremental"),
+        ("AS SELECT a, e FROM timed CROSS JOIN UNNEST(a) u (e)", "key|none; refresh|incremental"),
         ("AS SELECT * FROM trips$snapshots", "is a system table"),
     ] {
         let found = explain(rest).await;
@@ -205,4 +208,44 @@ async fn alter_gives_a_table_another_query() {
         .await;
     assert_eq!(fixture.refresh_after("DELETE FROM stations WHERE id = 1").await, "1|incremental|");
     assert_eq!(fixture.run("SELECT * FROM m").await, ["south|2"]);
+}
+
+#[tokio::test]
+async fn a_source_that_changes_its_shape_gives_no_wrong_rows() {
+    let table = "CREATE TABLE t (k INT, a INT, v DECIMAL(5, 1), r ROW<x INT, y INT>);
+                 INSERT INTO t VALUES (1, 2, 0.5, ROW(3, 4))";
+    let create = |query| format!("{table}; CREATE MATERIALIZED TABLE m {FRESH} AS {query}");
+    let fixture = Fixture::new(&create("SELECT k, r.y FROM t")).await;
+    fixture.refresh_after("ALTER TABLE t DROP COLUMN r.y; ALTER TABLE t ADD COLUMN r.y INT").await;
+    assert_eq!(fixture.run("SELECT * FROM m").await, ["1|"]);
+    let fixture = Fixture::new(&create("SELECT * FROM t")).await;
+    for (script, reason) in [
+        ("ALTER TABLE t MODIFY v DECIMAL(9, 3); INSERT INTO t (v) VALUES (0.123)", "query's types"),
+        ("ALTER TABLE t DROP a; ALTER TABLE t ADD z INT", "no longer gives its columns"),
+    ] {
+        fixture.refuses(&format!("{script}; ALTER MATERIALIZED TABLE m REFRESH"), reason).await;
+    }
+}
+
+#[tokio::test]
+async fn another_writer_is_noticed_after_its_snapshot_has_expired() {
+    let fixture = with_table(BY_REGION).await;
+    let script =
+        "INSERT INTO m VALUES ('north', 9, 9, 9); CALL sys.compact(`table` => 'default.m');
+        CALL sys.expire_snapshots(`table` => 'default.m', retain_max => 1, retain_min => 1);
+        INSERT INTO trips VALUES (4, 1, 5)";
+    fixture.refresh_after(script).await;
+    assert_eq!(fixture.run("SELECT * FROM m").await, fixture.run(BY_REGION).await);
+}
+
+#[tokio::test]
+async fn a_full_refresh_is_due_when_the_query_has_changed() {
+    let create = format!("CREATE MATERIALIZED TABLE m {FRESH} REFRESH_MODE = FULL");
+    let fixture = Fixture::new(&format!("{TRIPS}; {create} AS SELECT id FROM stations")).await;
+    let name = paimon_core::Identifier::new("default", "m");
+    assert_eq!(fixture.session().refresh(&name).await.unwrap().unwrap().rows, None);
+    fixture
+        .refuses("ALTER MATERIALIZED TABLE m AS SELECT id / (id - 1) AS id FROM stations", "zero")
+        .await;
+    assert!(fixture.session().refresh(&name).await.unwrap_err().to_string().contains("zero"));
 }

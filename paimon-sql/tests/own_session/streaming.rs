@@ -262,3 +262,36 @@ async fn any_other_query_is_refused_by_name() {
     );
     assert_eq!(fixture.run(&script).await, ["1"]);
 }
+
+#[tokio::test]
+async fn a_job_goes_on_under_a_new_name_and_starts_again_after_its_sinks_rollback() {
+    let fixture = Fixture::new(&format!(
+        "CREATE TABLE t (n INT) WITH ({OFTEN}); CREATE TABLE s (n INT); INSERT INTO s VALUES (0)"
+    ))
+    .await;
+    let rollback = "CALL sys.rollback_to(`table` => 'default.s', snapshot_id => 1);";
+    for (before, n, hint) in
+        [("", 1, ""), (rollback, 2, ""), ("", 3, "/*+ OPTIONS('consumer-id' = 'c') */")]
+    {
+        fixture.run(&format!("{before} INSERT INTO t VALUES ({n})")).await;
+        let jobs = &mut start(&fixture, &format!("INSERT INTO s SELECT * FROM t {hint}")).await;
+        settle(&fixture, jobs, "SELECT * FROM s WHERE n > 0", "SELECT * FROM t").await;
+        settle(&fixture, jobs, "SELECT COUNT(*) FROM t$consumers", "SELECT 1").await;
+    }
+}
+
+#[tokio::test]
+async fn a_key_that_two_rows_share_stays_until_both_have_left() {
+    let fixture = Fixture::new(&format!(
+        "CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, k INT) WITH ({OFTEN});
+         CREATE TABLE d (k INT PRIMARY KEY NOT ENFORCED, n INT); CREATE TABLE s LIKE d;
+         INSERT INTO t VALUES (1, 1), (2, 1); INSERT INTO d VALUES (1, 7), (2, 8)"
+    ))
+    .await;
+    let rows = "d.k, n FROM t JOIN d ON t.k = d.k";
+    let jobs = &mut start(&fixture, &format!("INSERT INTO s SELECT {rows}")).await;
+    for change in ["SELECT 1", "UPDATE t SET k = 2 WHERE id = 2", "DELETE FROM t WHERE id = 1"] {
+        fixture.run(change).await;
+        settle(&fixture, jobs, "SELECT * FROM s", &format!("SELECT DISTINCT {rows}")).await;
+    }
+}

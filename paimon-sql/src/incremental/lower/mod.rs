@@ -34,6 +34,14 @@ const UNWANTED_RULES: [&str; 5] = [
     "single_distinct_aggregation_to_group_by",
 ];
 
+/// These drop the columns that nothing uses, in subqueries too, and compute no value.
+const PRUNING_RULES: [&str; 4] = [
+    "decorrelate_predicate_subquery",
+    "optimize_projections",
+    "paimon_subqueries_anywhere",
+    "scalar_subquery_to_join",
+];
+
 pub(super) struct Lowering<'a> {
     state: &'a SessionState,
     is_stream: bool,
@@ -94,8 +102,7 @@ impl<'a> Lowering<'a> {
     fn optimized(&self, query: &LogicalPlan) -> Result<LogicalPlan> {
         let mut options = self.state.config_options().as_ref().clone();
         options.optimizer.enable_physical_uncorrelated_scalar_subquery = false;
-        let mut plan =
-            self.state.analyzer().execute_and_check(query.clone(), &options, |_, _| {})?;
+        let plan = self.state.analyzer().execute_and_check(query.clone(), &options, |_, _| {})?;
         let mut context = OptimizerContext::new_with_config_options(Arc::new(options));
         if let Some(now) = self.state.execution_props().query_execution_start_time {
             context = context.with_query_execution_start_time(now);
@@ -106,8 +113,8 @@ impl<'a> Lowering<'a> {
         };
         // The optimizer puts the present in the place of `NOW()`. An unused column may have it.
         if self.generator.is_none() && fickle_function(&plan)?.is_some() {
-            plan = apply(plan, &|rule| rule == "optimize_projections")?;
-            if let Some(name) = fickle_function(&plan)? {
+            let pruned = apply(plan.clone(), &|rule| PRUNING_RULES.contains(&rule));
+            if let Some(name) = fickle_function(pruned.as_ref().unwrap_or(&plan))? {
                 return Err(obstacle(format!("{name}(), whose value changes by itself")));
             }
         }
@@ -197,6 +204,9 @@ impl<'a> Lowering<'a> {
             values.extend((!names.contains(&name)).then_some(value));
             names.push(name);
         }
+        if values == Vec::from_iter(rows.node.names().into_iter().map(ident)) {
+            return Ok(Rows { node: rows.node, names });
+        }
         Ok(Rows { node: self.node(Op::Project(values), vec![rows.node])?, names })
     }
 
@@ -225,15 +235,18 @@ impl<'a> Lowering<'a> {
             return Err(obstacle("UNNEST outside of FROM"));
         }
         let (Rows { node, mut names }, mut arrays) = (self.lower(&unnest.input)?, Vec::new());
+        // Each is copied, since the query may select the whole array too.
+        let mut copies = Vec::new();
         for (position, _) in &unnest.list_type_columns {
             let element = self.name("element");
-            let array = std::mem::replace(&mut names[*position], element.clone());
-            if names.contains(&array) {
-                return Err(obstacle("an array that is both selected and unnested"));
-            }
-            self.check_steady(&ident(&array))?;
-            arrays.push((array, element));
+            let array = ident(std::mem::replace(&mut names[*position], element.clone()));
+            self.check_steady(&array)?;
+            let copy = self.named(array, "array");
+            arrays.push((copy.qualified_name().1, element));
+            copies.push(copy);
         }
+        let kept = node.names().into_iter().filter(|name| names.contains(name)).map(ident);
+        let node = self.node(Op::Project(kept.chain(copies).collect()), vec![node])?;
         Ok(Rows { node: self.node(Op::Unnest(arrays, unnest.options.clone()), vec![node])?, names })
     }
 
