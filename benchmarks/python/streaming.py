@@ -26,7 +26,8 @@ CHECK = "COUNT(*), SUM(amount), SUM(amount * (customer % 7))"
 
 
 def orders(ids: str, version: int) -> str:
-    return saved(f"""SELECT id, (hash(id, {version}) % {CUSTOMERS})::BIGINT AS customer,
+    """An order keeps its customer: Flink's join could put an old row into the sink after the new."""
+    return saved(f"""SELECT id, (hash(id) % {CUSTOMERS})::BIGINT AS customer,
         (hash({version}, id, 1) % 10000)::BIGINT AS amount FROM ({ids})""")
 
 

@@ -244,8 +244,8 @@ async fn a_full_refresh_is_due_when_the_query_has_changed() {
     let fixture = Fixture::new(&format!("{TRIPS}; {create} AS SELECT id FROM stations")).await;
     let name = paimon_core::Identifier::new("default", "m");
     assert_eq!(fixture.session().refresh(&name).await.unwrap().unwrap().rows, None);
-    fixture
-        .refuses("ALTER MATERIALIZED TABLE m AS SELECT id / (id - 1) AS id FROM stations", "zero")
-        .await;
+    let alter =
+        "ALTER MATERIALIZED TABLE m AS SELECT CAST(1 / (id - 1) AS INT) AS id FROM stations";
+    fixture.refuses(alter, "the query is changed, but its refresh failed").await;
     assert!(fixture.session().refresh(&name).await.unwrap_err().to_string().contains("zero"));
 }
