@@ -25,9 +25,8 @@ WIDE = (
 CHECK = "COUNT(*), SUM(amount), SUM(amount * (customer % 7))"
 
 
-def orders(ids: str, version: int) -> str:
-    """An order keeps its customer: Flink's join could put an old row into the sink after the new."""
-    return saved(f"""SELECT id, (hash(id) % {CUSTOMERS})::BIGINT AS customer,
+def orders(ids: str, version: int, moves: bool = False) -> str:
+    return saved(f"""SELECT id, (hash(id, {version * moves}) % {CUSTOMERS})::BIGINT AS customer,
         (hash({version}, id, 1) % 10000)::BIGINT AS amount FROM ({ids})""")
 
 
@@ -41,13 +40,13 @@ def shop(rows: int) -> Lake:
     return lake
 
 
-def updates() -> str:
+def updates(moves: bool) -> str:
     """Half as many as there are orders."""
     script = ""
     for commit in range(1, COMMITS + 1):
         picked = f"(hash(range, {commit}, 2) % {ORDERS})::BIGINT"
         rows = orders(
-            f"SELECT DISTINCT {picked} AS id FROM range({ORDERS // 2 // COMMITS})", commit
+            f"SELECT DISTINCT {picked} AS id FROM range({ORDERS // 2 // COMMITS})", commit, moves
         )
         model.execute(f"""UPDATE orders SET customer = n.customer, amount = n.amount
             FROM {rows} n WHERE orders.id = n.id""")
@@ -55,13 +54,13 @@ def updates() -> str:
     return script
 
 
-def cost(label: str, sink: str, query: str) -> None:
+def cost(label: str, sink: str, query: str, moves: bool) -> None:
     fill, later, memory = {}, {}, {}
     for engine in ENGINES:
         lake = shop(ORDERS)
         with Job(engine, lake, f"INSERT INTO {sink} {query}") as job:
             job.reach(sink, CHECK, query)
-            fill[engine], script = job.spent(), updates()
+            fill[engine], script = job.spent(), updates(moves)
             job.spent()
             lake.sql(script)
             job.reach(sink, CHECK, query)
@@ -110,8 +109,9 @@ def long_run() -> None:
 
 
 def main() -> None:
-    cost("GROUP BY", "totals", TOTALS.format("orders"))
-    cost("Join", "wide", WIDE)
+    cost("GROUP BY", "totals", TOTALS.format("orders"), moves=True)
+    # If orders changed their customers, Flink could write an old row after the new one.
+    cost("Join", "wide", WIDE, moves=False)
     compare("Milliseconds to the second layer", {engine: lag(engine) for engine in ENGINES}, 0.5)
     long_run()
     finish()
