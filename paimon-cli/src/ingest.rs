@@ -55,11 +55,14 @@ pub(crate) struct Arguments {
 #[derive(Clone, clap::ValueEnum)]
 enum Format {
     /// Debezium's envelopes, with or without their schema
-    DebeziumJson,
+    #[value(name = "debezium-json")]
+    Debezium,
     /// Canal's flat messages
-    CanalJson,
+    #[value(name = "canal-json")]
+    Canal,
     /// Maxwell's rows
-    MaxwellJson,
+    #[value(name = "maxwell-json")]
+    Maxwell,
 }
 
 #[derive(clap::Args)]
@@ -75,9 +78,9 @@ struct SourceFlags {
 
 pub(crate) async fn run(arguments: Arguments) -> Result<()> {
     let mut request = IngestRequest::new(match arguments.format {
-        Format::DebeziumJson => paimon_cdc::Format::DebeziumJson,
-        Format::CanalJson => paimon_cdc::Format::CanalJson,
-        Format::MaxwellJson => paimon_cdc::Format::MaxwellJson,
+        Format::Debezium => paimon_cdc::Format::DebeziumJson,
+        Format::Canal => paimon_cdc::Format::CanalJson,
+        Format::Maxwell => paimon_cdc::Format::MaxwellJson,
     });
     request.commit_interval = arguments.commit_interval;
     request.rejects = arguments.rejects.clone();

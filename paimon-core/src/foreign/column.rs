@@ -90,15 +90,6 @@ impl Column {
         }
     }
 
-    /// As [`Column::push`] of [`Value::Bytes`], for bytes that are borrowed.
-    #[inline]
-    pub fn push_bytes(&mut self, bytes: &[u8]) {
-        if let Values::Bytes(all) = &mut self.values {
-            self.nulls.append(true);
-            all.append_value(bytes);
-        }
-    }
-
     /// The values so far, which leave the column.
     pub fn finish(&mut self) -> Result<ArrayRef> {
         fn narrowed<T: arrow::datatypes::ArrowNativeType>(
