@@ -90,7 +90,7 @@ impl Merge<'_> {
     async fn by_own_rows(&self) -> Result<(Vec<IndexEntry>, Misplaced)> {
         let (context, mut misplaced) = (self.context, Misplaced::new());
         let mut index = PartitionIndex::new(context, &self.partition, self.current.clone())?;
-        index.announce(self.data.iter().map(|entry| entry.file.rows as usize).sum());
+        index.announce(context, self.data.iter().map(|entry| entry.file.rows as usize).sum());
         let keys = Arc::new(Projection::new(&context.layout.keys, [], []));
         for entry in &self.data {
             let mut reader = FileRead::of_entry(context, entry, &keys)?.open().await?;

@@ -17,8 +17,10 @@ const FILES_AT_ONCE: usize = 4;
 /// For this few hashes a file is not read whole, so many can be searched at a time.
 const FEW_HASHES: usize = 16;
 const SEARCHES_AT_ONCE: usize = 32;
-/// Looking for one hash in one file takes as long as loading this many.
-const SEARCH_COST: u64 = 8;
+/// Looking for one hash in one file of an object store takes as long as loading this many.
+const REMOTE_SEARCH_COST: u64 = 8;
+/// On a disk it takes as long as loading one, and reading a whole file this share of loading it.
+const READ_SHARE: u64 = 16;
 /// A file of more hashes than this is worth writing again in order.
 const WORTH_SORTING: u64 = 1 << 16;
 /// Their lines of the index fit the processor's first cache.
@@ -70,8 +72,11 @@ impl PartitionIndex {
     }
 
     /// Counts hashes that are to come, and says whether they need [`Self::look_up`].
-    pub(crate) fn announce(&mut self, hashes: usize) -> bool {
-        self.searched += hashes as u64 * self.files.len().max(1) as u64 * SEARCH_COST;
+    pub(crate) fn announce(&mut self, context: &Context, hashes: usize) -> bool {
+        let searches = hashes as u64 * self.files.len().max(1) as u64;
+        let remote = searches * REMOTE_SEARCH_COST;
+        let local = searches + remote.min(self.stored() / READ_SHARE);
+        self.searched += if context.storage.is_local() { local } else { remote };
         !self.is_loaded
     }
 

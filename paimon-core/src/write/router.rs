@@ -182,7 +182,8 @@ impl Router {
                 }
                 partition.index = Some(PartitionIndex::new(context, &partition.row, files)?);
             }
-            let searches = count > 0 && partition.index.as_mut().is_some_and(|i| i.announce(count));
+            let searches =
+                count > 0 && partition.index.as_mut().is_some_and(|i| i.announce(context, count));
             wanted.push(searches.then(|| Vec::with_capacity(count)));
         }
         if wanted.iter().all(Option::is_none) {
