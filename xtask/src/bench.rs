@@ -23,8 +23,9 @@ pub(crate) fn run(workspace: &Workspace, arguments: &[&str]) -> Result<()> {
     };
     let command_steps = ["ingest", "sync", "cluster", "refresh", "streaming-sql", "nexmark"];
     let with_command = command_steps.into_iter().any(runs);
-    let with_package =
-        ["engines", "self-joins", "lakes", "lineitem", "functions"].into_iter().any(runs);
+    let with_package = ["engines", "self-joins", "lakes", "other-data", "lineitem", "functions"]
+        .into_iter()
+        .any(runs);
     let sql_steps = ["sql-lookup", "tpch", "beside-merge", "small-edits", "wide-merge"];
     let with_sql = with_command || with_package || sql_steps.into_iter().any(runs);
     let mut cargo = build(workspace, profile, with_sql);

@@ -40,6 +40,7 @@ const PYTHON_SOURCES: &[&str] = &[
     "benchmarks/python/sync.py",
     "benchmarks/python/sync_jobs.py",
     "benchmarks/python/sync_sources.py",
+    "benchmarks/python/other_data.py",
     "benchmarks/python/upserts.py",
     "benchmarks/python/workload.py",
     "benchmarks/python/nexmark.py",

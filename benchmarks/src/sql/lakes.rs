@@ -57,7 +57,30 @@ pub(crate) fn run(session: &mut Session) -> Result<()> {
     Ok(())
 }
 
+/// The same steps on data that nothing was tuned to.
+pub(crate) fn other_data(session: &mut Session) -> Result<()> {
+    for _ in 0..session.rounds {
+        let folder = tempfile::tempdir_in(&session.settings.scratch)?;
+        let mut script = Command::new(&session.settings.python);
+        script.arg("benchmarks/python/other_data.py").arg(session.rows.to_string());
+        for (label, (seconds, floor)) in steps(script.arg(folder.path()))? {
+            let line = Line::new(&label, Some(most_times_floor(&label)), None);
+            session.report.time(&line, Ours, sample(seconds));
+            if let Some(floor) = floor {
+                session.report.time(&line, ArrowRs, sample(floor));
+            }
+        }
+    }
+    Ok(())
+}
+
 fn most_times_floor(label: &str) -> f64 {
-    let bars = [("shuffled", 1.5), ("Load", 1.25), ("new process", 1.75), ("small upsert", 1.3)];
+    let bars = [
+        ("shuffled", 1.5),
+        ("Load", 1.25),
+        ("new process", 1.75),
+        ("first scan", 1.75),
+        ("small upsert", 1.3),
+    ];
     bars.into_iter().find(|(words, _)| label.contains(words)).map_or(1.15, |(_, most)| most)
 }

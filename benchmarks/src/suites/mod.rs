@@ -38,6 +38,8 @@ use crate::worker::Contender;
 pub(crate) enum Step {
     /// The main workload with default options, beside plain Parquet, DuckLake and `deltalake`
     Lakes,
+    /// Its steps on other keys, columns and sizes
+    OtherData,
     /// The steps from `load` to `commits`, beside Java
     Main,
     Load,
@@ -171,7 +173,7 @@ const SUITES: &[Suite] = &[
     #[cfg(not(feature = "sql"))]
     Suite {
         title: "TPC-H",
-        steps: &[Step::Tpch, Step::Lakes, Step::Lineitem, Step::Functions],
+        steps: &[Step::Tpch, Step::Lakes, Step::OtherData, Step::Lineitem, Step::Functions],
         run: |_| anyhow::bail!("this build lacks the feature `sql`"),
     },
 ];
@@ -180,6 +182,8 @@ const SUITES: &[Suite] = &[
 const UNWARMED_SUITES: &[Suite] = &[
     #[cfg(feature = "sql")]
     Suite { title: "The main workload", steps: &[Step::Lakes], run: crate::sql::lakes::run },
+    #[cfg(feature = "sql")]
+    Suite { title: "Other data", steps: &[Step::OtherData], run: crate::sql::lakes::other_data },
     #[cfg(feature = "sql")]
     Suite { title: "lineitem in DuckDB", steps: &[Step::Lineitem], run: crate::sql::lineitem::run },
     #[cfg(feature = "sql")]
