@@ -19,9 +19,6 @@ pub(super) struct Definition {
     pub charset: String,
     /// Its engine can read it as of one moment.
     pub has_snapshots: bool,
-    /// Some column is computed from the others.
-    #[serde(skip_serializing_if = "is_default")]
-    pub has_formulas: bool,
     /// MariaDB logs the hash of a long unique index after the columns.
     #[serde(skip_serializing_if = "is_default")]
     pub hidden_columns: usize,
@@ -52,6 +49,9 @@ pub(super) struct Column {
     pub is_nullable: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub counts_up: bool,
+    /// Another column is computed from it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub feeds_formula: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub comment: Option<String>,
 }

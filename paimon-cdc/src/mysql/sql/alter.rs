@@ -170,7 +170,7 @@ impl<'a> Alteration<'a> {
         let index = self.index_of(old_name)?;
         let (old, ParsedColumn { mut column, attributes }) =
             (&self.new.columns[index], self.parse(name, sql)?);
-        column.id = old.id;
+        (column.id, column.feeds_formula) = (old.id, old.feeds_formula);
         if self.old.key.contains(&old.id) && column.is_nullable {
             column.is_nullable = self.old.key_is_primary.then_some(false)?;
         }
@@ -182,7 +182,7 @@ impl<'a> Alteration<'a> {
             is_fraction && ["UNSIGNED", "ZEROFILL"].iter().any(|it| sql.after(it).is_some());
         let keeps_values = column.kind.holds_all_of(&old.kind)
             && !(rounds || clips)
-            && (column.kind.prints_as(&old.kind) || !self.old.has_formulas)
+            && (column.kind.prints_as(&old.kind) || !old.feeds_formula)
             && (column.is_nullable || !old.is_nullable)
             && (old.counts_up || !column.counts_up)
             && (column.charset == old.charset

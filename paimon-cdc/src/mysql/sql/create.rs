@@ -55,13 +55,13 @@ pub(in crate::mysql) fn parse_create(
         comment: option("COMMENT").map(Into::into),
         ..Definition::default()
     };
-    let mut foreign_keys = Vec::new();
+    let (mut foreign_keys, mut formulas) = (Vec::new(), Vec::new());
     for mut part in parts {
         if !part.starts_with_any(CONSTRAINTS) {
             let name = part.value().context("the server shows a column without a name")?;
             let column = parse_column(name, part, &table.charset, Mode::default());
             let unknown = || format!("column `{name}` has a type that is not supported");
-            table.has_formulas |= part.after("AS").is_some();
+            formulas.extend(part.after("AS").into_iter().flat_map(|formula| formula.0));
             let id = table.new_id();
             table.columns.push(Column { id, ..column.with_context(unknown)?.column });
         } else if part.eat("PRIMARY KEY") {
@@ -74,6 +74,12 @@ pub(in crate::mysql) fn parse_create(
         } else {
             foreign_keys.extend(foreign_key(part, database));
         }
+    }
+    for column in &mut table.columns {
+        let name = column.name.to_lowercase();
+        column.feeds_formula = formulas.iter().any(
+            |token| matches!(token, Token::Name(it) | Token::Word(it) if it.to_lowercase() == name),
+        );
     }
     Ok(Some((table, foreign_keys)))
 }
@@ -213,6 +219,7 @@ pub(super) fn parse_column<'a>(
         charset: Some(charset).filter(|charset| is_text && charset != "utf8mb4"),
         is_nullable: !has("NOT NULL") && !has("AUTO_INCREMENT"),
         counts_up: has("AUTO_INCREMENT"),
+        feeds_formula: false,
         comment: sql.after("COMMENT").and_then(|mut rest| rest.value()).map(Into::into),
     };
     Some(ParsedColumn { column, attributes: sql })
